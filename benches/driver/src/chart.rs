@@ -1,0 +1,49 @@
+//! An SVG bar chart of mcpfn against rmcp.
+
+use crate::cases::{Plan, Unit};
+use crate::report::show;
+use crate::rounds::Row;
+
+// Middle tones on no background, which can be read on a light page and on a dark one.
+const TEXT: &str = "#777f89";
+const RMCP: &str = "#8b949e";
+const MCPFN: &str = "#2f81f7";
+
+const WIDTH: usize = 640;
+const LONGEST_BAR: f64 = 470.0;
+const TOP: usize = 30;
+const ROW_HEIGHT: usize = 64;
+
+pub fn svg(rows: &[Row]) -> String {
+    let compared = rows.iter().filter(|row| matches!(row.case.plan, Plan::Compare(..)));
+    let pairs = compared.filter_map(|row| Some((row.case, row.baseline?, row.mcpfn?)));
+
+    let mut body = String::new();
+    let mut y = TOP;
+    for (case, rmcp, mcpfn) in pairs {
+        // A rate is drawn as time per call, so that the shorter bar is always the better one.
+        let (unit, note) = match case.unit {
+            Unit::Rate => (Unit::Time, ", time per call"),
+            unit => (unit, ""),
+        };
+        let title = case.title.replace('`', "");
+        body += &format!("<text x='8' y='{}' font-weight='bold'>{title}{note}</text>\n", y + 14);
+        let bars = [("rmcp", RMCP, rmcp, y + 22), ("mcpfn", MCPFN, mcpfn, y + 40)];
+        for (name, colour, figure, top) in bars {
+            let length = LONGEST_BAR * figure / rmcp.max(mcpfn);
+            let (label, end, line) = (show(unit, figure), 66.0 + length, top + 12);
+            body += &format!(
+                "<text x='8' y='{line}'>{name}</text>\
+                 <rect x='60' y='{top}' width='{length:.0}' height='14' fill='{colour}'/>\
+                 <text x='{end:.0}' y='{line}'>{label}</text>\n"
+            );
+        }
+        y += ROW_HEIGHT;
+    }
+    format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{y}' \
+         viewBox='0 0 {WIDTH} {y}' role='img' font-family='sans-serif' font-size='13' \
+         fill='{TEXT}'>\n<title>mcpfn against tuned rmcp</title>\n\
+         <text x='8' y='18'>Shorter is better. Each pair has its own scale.</text>\n{body}</svg>\n"
+    )
+}

@@ -1,0 +1,61 @@
+//! What a stdio-only hello world costs to build and to ship.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::call::Call;
+use crate::measure::after_one_call;
+use crate::server::{Sdk, directory};
+
+pub fn clean_cpu(sdk: Sdk) -> Result<f64> {
+    let target = target(sdk)?;
+    if target.exists() {
+        fs::remove_dir_all(target)?;
+    }
+    let before = children_cpu()?;
+    build(sdk)?;
+    Ok(children_cpu()? - before)
+}
+
+pub fn stripped_size(sdk: Sdk) -> Result<f64> {
+    let binary = build(sdk)?;
+    let stripped = binary.with_extension("stripped");
+    run(Command::new("strip").arg("-o").arg(&stripped).arg(binary))?;
+    // A small binary counts only if it works.
+    after_one_call(Command::new(&stripped), Call::add("add"))?;
+    Ok(fs::metadata(stripped)?.len() as f64)
+}
+
+fn target(sdk: Sdk) -> Result<PathBuf> {
+    Ok(directory("BENCH_TARGET")?.join(format!("hello-{}", sdk.name())))
+}
+
+fn build(sdk: Sdk) -> Result<PathBuf> {
+    let target = target(sdk)?;
+    run(Command::new("cargo")
+        .args(["build", "--quiet", "--release", "--no-default-features", "--bin", "hello"])
+        .arg("--target-dir")
+        .arg(&target)
+        .current_dir(directory("BENCH_SOURCES")?.join(sdk.name()))
+        // A compiler cache would make the build anything but clean.
+        .env("RUSTC_WRAPPER", ""))?;
+    Ok(target.join("release/hello"))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("starting {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed: {status}");
+    Ok(())
+}
+
+/// CPU seconds used by the processes that we have waited for, and by theirs.
+fn children_cpu() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    // `cutime` and `cstime` are the 14th and 15th fields after the program's name.
+    let (_, fields) = stat.rsplit_once(')').context("unreadable /proc/self/stat")?;
+    let ticks = fields.split_whitespace().skip(13).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? / rustix::param::clock_ticks_per_second() as f64)
+}

@@ -1,0 +1,64 @@
+//! The load driver: runs the chosen cases and prints their figures as Markdown.
+
+mod call;
+mod cases;
+mod chart;
+mod hello;
+mod http;
+mod measure;
+mod report;
+mod rounds;
+mod server;
+mod stdio;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use cases::{CASES, Case};
+use server::Sdk;
+
+const USAGE: &str = "\
+Usage: benches/run [CASE]... [--skip NAME]... [--chart FILE]
+
+  CASE          Run only the cases whose names start with this. The default is all of them.
+  --skip NAME   Leave out those cases (`build` takes minutes), or floor, rmcp or mcpfn.
+  --chart FILE  Also write an SVG chart of mcpfn against rmcp.
+
+Cases:";
+
+fn main() -> Result<()> {
+    let (mut chosen, mut skipped, mut chart) = (Vec::new(), Vec::new(), None);
+    let mut sdks = vec![Sdk::Floor, Sdk::Rmcp, Sdk::Mcpfn];
+    let mut args = std::env::args().skip(1);
+    while let Some(arg) = args.next() {
+        match arg.as_str() {
+            "--help" => {
+                println!("{USAGE}");
+                CASES.iter().for_each(|case| println!("  {:26}{}", case.name, case.title));
+                return Ok(());
+            }
+            "--chart" => chart = Some(args.next().context("--chart needs a file")?),
+            "--skip" => match args.next().context("--skip needs a name")? {
+                name if Sdk::is_name(&name) => sdks.retain(|sdk| sdk.name() != name),
+                name => skipped.push(name),
+            },
+            option if option.starts_with('-') => bail!("no option {option}; see --help"),
+            _ => chosen.push(arg),
+        }
+    }
+    for name in chosen.iter().chain(&skipped) {
+        ensure!(CASES.iter().any(|case| case.name.starts_with(name)), "no case {name}; see --help");
+    }
+    let among = |names: &[String], case: &Case| names.iter().any(|n| case.name.starts_with(n));
+
+    let mut rows = Vec::new();
+    for case in CASES {
+        if (chosen.is_empty() || among(&chosen, case)) && !among(&skipped, case) {
+            rows.extend(rounds::run(case, &sdks).with_context(|| format!("in {}", case.name))?);
+        }
+    }
+    report::print(&rows);
+    if let Some(file) = chart {
+        std::fs::write(&file, chart::svg(&rows)).with_context(|| format!("writing {file}"))?;
+    }
+    Ok(())
+}
