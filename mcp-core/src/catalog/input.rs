@@ -1,0 +1,202 @@
+//! An item's arguments: one schema, built from its parameters.
+
+use schemars::transform::Transform;
+use serde_json::{Value, json};
+
+use super::item::{Item, Kind};
+use crate::SchemaStyle;
+use crate::handler::signature::Signature;
+use crate::schema::bounds::ALIASES;
+use crate::schema::compile::{BOOLEAN, Compiled, INTEGER, NULL, OBJECT, STRING};
+use crate::schema::conform::{Rules, UnknownKeys};
+use crate::schema::{self, input_generator, list, portable, standalone, strict};
+use crate::wire::json::Members;
+
+pub struct Input {
+    pub compiled: Compiled,
+    pub rules: Rules,
+    /// Deserializing alone enforces the schema.
+    pub is_plain: bool,
+    /// The parameters that are not flattened.
+    pub named: Vec<&'static str>,
+    /// A closure's arguments are `()`.
+    pub is_unit: bool,
+    pub headers: Vec<Mirrored>,
+}
+
+/// An argument that HTTP clients repeat in a header.
+#[derive(Clone)]
+pub struct Mirrored {
+    /// What follows `Mcp-Param-`.
+    pub header: String,
+    /// The keys that lead to the argument.
+    pub path: Vec<String>,
+}
+
+impl Input {
+    /// Returns the input, and its schema as it is published.
+    pub fn new(item: &Item, style: SchemaStyle, repairs: bool) -> Result<(Input, Value), String> {
+        let (derived, is_unit) = derive(&item.signature)?;
+        let full = item.input_schema.as_ref().unwrap_or(&derived);
+        if full["type"] != "object" {
+            return Err("an input schema must have `\"type\": \"object\"`".to_owned());
+        }
+        let compiled = Compiled::new(full)?;
+        let published = match (&item.input_schema, item.kind, style) {
+            (Some(raw), ..) => raw.clone(),
+            (None, Kind::Tool, SchemaStyle::Full) => {
+                let mut full = derived.clone();
+                schema::visit(&mut full, &mut |node| drop(schema::remove(node, ALIASES)));
+                full
+            }
+            (None, Kind::Tool, SchemaStyle::OpenAiStrict) => strict::input(portable::input(full)),
+            (None, ..) => portable::input(full),
+        };
+        if item.input_schema.is_none() {
+            compiled.idle_bound().map_or(Ok(()), Err)?;
+            check_defaults(&item.signature, &compiled)?;
+        }
+        let input = Input {
+            is_plain: item.input_schema.is_none() && compiled.is_plain(),
+            rules: Rules {
+                // Prompts and URIs carry only strings, so theirs are always converted.
+                repair: repairs || item.kind != Kind::Tool,
+                unknown_keys: if repairs {
+                    UnknownKeys::RefuseMisspelled
+                } else {
+                    UnknownKeys::Refuse
+                },
+            },
+            named: item
+                .signature
+                .arguments
+                .iter()
+                .map(|(argument, _)| argument.name)
+                .filter(|name| !name.is_empty())
+                .collect(),
+            is_unit,
+            headers: headers(&published)?,
+            compiled,
+        };
+        Ok((input, published))
+    }
+
+    pub fn knows_each_once(&self, members: &Members) -> bool {
+        let known = &self.compiled.root().properties;
+        members.iter().enumerate().all(|(index, (key, _))| {
+            known.iter().any(|property| property.name == *key)
+                && members[..index].iter().all(|(earlier, _)| earlier != key)
+        })
+    }
+}
+
+fn derive(signature: &Signature) -> Result<(Value, bool), String> {
+    let mut generator = input_generator();
+    let mut root = json!({"type": "object", "properties": {}});
+    let (mut required, mut flattened) = (Vec::new(), Vec::new());
+    for (argument, derive) in &signature.arguments {
+        let mut schema = derive(&mut generator);
+        if argument.name.is_empty() {
+            flattened.push(schema.to_value());
+            continue;
+        }
+        argument.bounds.clone().transform(&mut schema);
+        let notes = [
+            ("description", argument.description.map(Value::from)),
+            ("default", argument.default.clone()),
+            ("x-mcp-header", argument.header.map(Value::from)),
+        ];
+        schema
+            .ensure_object()
+            .extend(notes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        add_property(&mut root, argument.name, schema.to_value())?;
+        required.extend((!argument.optional).then(|| Value::from(argument.name)));
+    }
+    let definitions =
+        if flattened.is_empty() { Value::Null } else { json!({"$defs": generator.definitions()}) };
+    let is_unit = flattened.iter().any(|schema| schema["type"] == "null");
+    let mut unions = Vec::new();
+    for schema in flattened.iter().filter(|schema| schema["type"] != "null") {
+        let schema = schema["$ref"]
+            .as_str()
+            .and_then(|path| schema::resolve(&definitions, path))
+            .unwrap_or(schema);
+        let mut alone = definitions.clone();
+        alone["allOf"] = json!([schema]);
+        if Compiled::new(&alone)?.root().types & OBJECT == 0 || schema["anyOf"][1]["type"] == "null"
+        {
+            return Err("arguments that are flattened, or that a closure takes, must be a struct, an enum with data or a map".to_owned());
+        }
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            add_property(&mut root, name, property.clone())?;
+        }
+        required.extend_from_slice(list(schema, "required"));
+        for keyword in ["additionalProperties", "patternProperties", "propertyNames"] {
+            portable::copy(schema, &mut root, keyword);
+        }
+        unions.extend(
+            ["$ref", "allOf", "anyOf", "oneOf"]
+                .iter()
+                .filter_map(|&key| Some(json!({key: schema.get(key)?}))),
+        );
+    }
+    for (keyword, entries) in [("required", required), ("allOf", unions)] {
+        if !entries.is_empty() {
+            root[keyword] = entries.into();
+        }
+    }
+    Ok((standalone(root, generator), is_unit))
+}
+
+fn add_property(root: &mut Value, name: &str, schema: Value) -> Result<(), String> {
+    match std::mem::replace(&mut root["properties"][name], schema) {
+        Value::Null => Ok(()),
+        _ => Err(format!("two arguments are named `{name}`; rename one")),
+    }
+}
+
+fn check_defaults(signature: &Signature, compiled: &Compiled) -> Result<(), String> {
+    for (argument, _) in &signature.arguments {
+        let Some(default) = argument.default.as_ref().filter(|_| compiled.is_bounded()) else {
+            continue;
+        };
+        if compiled
+            .conform(&json!({argument.name: default}).to_string(), Rules::EXACT)
+            .1
+            .covers(argument.name)
+        {
+            return Err(format!(
+                "the default of `{}`, {default}, breaks its own bounds",
+                argument.name
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Clients drop a tool whose `x-mcp-header` breaks the specification's rules.
+fn headers(schema: &Value) -> Result<Vec<Mirrored>, String> {
+    let (mut found, mut open) = (Vec::<Mirrored>::new(), vec![(Vec::new(), schema)]);
+    while let Some((path, schema)) = open.pop() {
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            open.push(([&path[..], std::slice::from_ref(name)].concat(), property));
+        }
+        let Some(header) = schema["x-mcp-header"].as_str() else { continue };
+        let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+        let types = Compiled::new(&json!({"type": schema["type"]}))?.root().types & !NULL;
+        if header.is_empty() || !header.chars().all(is_token) {
+            return Err(format!(
+                "`{header}` cannot be part of a header's name; set another with `header = \"..\"`"
+            ));
+        } else if ![STRING, INTEGER, BOOLEAN].contains(&types) {
+            return Err(format!(
+                "`{}` cannot go in a header: it must be a string, an integer or a boolean",
+                path.join(".")
+            ));
+        } else if found.iter().any(|other| other.header.eq_ignore_ascii_case(header)) {
+            return Err(format!("two arguments use the header `{header}`"));
+        }
+        found.push(Mirrored { header: header.to_owned(), path });
+    }
+    Ok(found)
+}

@@ -1,0 +1,255 @@
+//! A tool, resource or prompt as it is defined, by a macro or by hand.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::handler::signature::{Argument, FromClient, Param, Signature};
+use crate::handler::{BoxFuture, arguments};
+use crate::{Ctx, Output, Result};
+
+/// Which of the three kinds an item is.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A function that the model calls.
+    Tool,
+    /// Something to read, at a URI or a URI template.
+    Resource,
+    /// Messages that the user picks.
+    Prompt,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Kind::Tool => "tool",
+            Kind::Resource => "resource",
+            Kind::Prompt => "prompt",
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TaskMode {
+    Never,
+    Optional,
+    Required,
+}
+
+/// A tool, resource or prompt made from a closure, for what is only known at run time.
+///
+/// The closure takes a [`Ctx`] and its arguments as one value: a struct whose fields are the
+/// arguments, `()` for none, or a `Value` for any. The methods match the attributes' options.
+#[must_use]
+pub struct Item {
+    pub(crate) kind: Kind,
+    /// A tool's or a prompt's name, or a resource's URI.
+    pub(crate) key: String,
+    /// What is listed as it stands: `title`, `description`, `icons` and so on.
+    pub(crate) fields: Value,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) ttl: Duration,
+    pub(crate) task: TaskMode,
+    pub(crate) input_schema: Option<Value>,
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) signature: Signature,
+    pub(crate) handler: Arc<dyn Fn(Ctx) -> BoxFuture<Result<Output>> + Send + Sync>,
+    pub(crate) location: &'static Location<'static>,
+    pub(crate) faults: Vec<String>,
+}
+
+macro_rules! constructors {
+    ($($(#[$doc:meta])* $constructor:ident($key:ident) => $kind:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $constructor<A, R, O>($key: impl Into<String>, function: impl Fn(Ctx, A) -> R + Send + Sync + 'static) -> Item
+        where
+            A: DeserializeOwned + JsonSchema + Send + 'static,
+            R: Future<Output = Result<O>> + Send + 'static,
+            O: Into<Output>,
+        {
+            Item::from_closure(Kind::$kind, $key.into(), function)
+        }
+    )*};
+}
+
+macro_rules! hints {
+    ($($(#[$doc:meta])* $method:ident => $key:literal;)*) => {$(
+        $(#[$doc])*
+        pub fn $method(self, value: bool) -> Self {
+            let mut item = self.only_for(Kind::Tool, stringify!($method));
+            item.fields["annotations"][$key] = value.into();
+            item
+        }
+    )*};
+}
+
+impl Item {
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn new(
+        kind: Kind,
+        key: impl Into<String>,
+        signature: Signature,
+        handler: Arc<dyn Fn(Ctx) -> BoxFuture<Result<Output>> + Send + Sync>,
+    ) -> Item {
+        let key = key.into();
+        Item {
+            kind,
+            fields: json!({"name": key}),
+            key,
+            scopes: Vec::new(),
+            timeout: None,
+            ttl: Duration::ZERO,
+            task: TaskMode::Never,
+            input_schema: None,
+            output_schema: None,
+            signature,
+            handler,
+            location: Location::caller(),
+            faults: Vec::new(),
+        }
+    }
+
+    constructors! {
+        /// A tool.
+        tool(name) => Tool;
+        /// A resource. The arguments are the variables of the URI template.
+        resource(uri) => Resource;
+        /// A prompt.
+        prompt(name) => Prompt;
+    }
+
+    #[track_caller]
+    fn from_closure<A, R, O>(
+        kind: Kind,
+        key: String,
+        function: impl Fn(Ctx, A) -> R + Send + Sync + 'static,
+    ) -> Item
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        R: Future<Output = Result<O>> + Send + 'static,
+        O: Into<Output>,
+    {
+        let mut signature = Signature { uses_ctx: true, ..Signature::default() };
+        <A as Param<FromClient>>::declare(&mut signature, Argument::default());
+        let function = Arc::new(function);
+        Item::new(
+            kind,
+            key,
+            signature,
+            Arc::new(move |ctx| {
+                let function = function.clone();
+                Box::pin(async move {
+                    let arguments = arguments::read(&ctx, |all| all.take("", None))?;
+                    ctx.begin_task().await;
+                    function(ctx, arguments).await.map(Into::into)
+                })
+            }),
+        )
+    }
+
+    fn only_for(mut self, kind: Kind, option: &str) -> Self {
+        if self.kind != kind {
+            self.faults.push(format!("`{option}` applies only to a {kind}"));
+        }
+        self
+    }
+
+    fn field(mut self, key: &str, value: String) -> Self {
+        self.fields[key] = value.into();
+        self
+    }
+
+    /// A resource's name, which is otherwise its URI.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.only_for(Kind::Resource, "name").field("name", name.into())
+    }
+
+    /// A name for people to read.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        self.field("title", title.into())
+    }
+
+    /// What it does, for the model to read.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        self.field("description", description.into())
+    }
+
+    /// A resource's MIME type.
+    pub fn mime_type(self, mime_type: impl Into<String>) -> Self {
+        self.only_for(Kind::Resource, "mime_type").field("mimeType", mime_type.into())
+    }
+
+    /// An icon, as an `https:` or `data:` URI.
+    pub fn icon(mut self, uri: impl Into<String>) -> Self {
+        self.fields["icons"] = json!([{"src": uri.into()}]);
+        self
+    }
+
+    /// The item's `_meta`, which must be an object.
+    pub fn meta(mut self, meta: Value) -> Self {
+        if !meta.is_object() {
+            self.faults.push("`meta` must be a JSON object".to_owned());
+        }
+        self.fields["_meta"] = meta;
+        self
+    }
+
+    hints! {
+        /// Hints whether a tool leaves everything as it is.
+        read_only => "readOnlyHint";
+        /// Hints whether a tool may destroy something.
+        destructive => "destructiveHint";
+        /// Hints whether calling a tool twice does no more than calling it once.
+        idempotent => "idempotentHint";
+        /// Hints whether a tool reaches things outside the server's own domain.
+        open_world => "openWorldHint";
+    }
+
+    /// The scopes that a caller needs, all of them.
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// How long a tool may run, in place of `Limits::call_timeout`.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Item { timeout: Some(timeout), ..self.only_for(Kind::Tool, "timeout") }
+    }
+
+    /// How long a client may cache what it reads from a resource.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Item { ttl, ..self.only_for(Kind::Resource, "ttl") }
+    }
+
+    /// Runs a tool as a task for clients that support tasks, and as an ordinary call for others.
+    pub fn task(self) -> Self {
+        Item { task: TaskMode::Optional, ..self.only_for(Kind::Tool, "task") }
+    }
+
+    /// Runs a tool as a task, and refuses clients that do not support tasks.
+    pub fn task_required(self) -> Self {
+        Item { task: TaskMode::Required, ..self.only_for(Kind::Tool, "task") }
+    }
+
+    /// Replaces the derived input schema. It is published untouched, and enforced.
+    pub fn input_schema(self, schema: Value) -> Self {
+        Item { input_schema: Some(schema), ..self }
+    }
+
+    /// Gives a tool an output schema, for what it returns through [`Output::data`].
+    pub fn output_schema(self, schema: Value) -> Self {
+        Item { output_schema: Some(schema), ..self.only_for(Kind::Tool, "output_schema") }
+    }
+}

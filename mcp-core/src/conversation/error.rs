@@ -1,0 +1,68 @@
+//! Why a question got no usable answer.
+
+use std::fmt;
+
+/// Why a question or a step failed. A user who declines is not an error: see `Answer`.
+#[derive(Clone, Debug)]
+pub struct AskError {
+    key: String,
+    problem: Problem,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Problem {
+    Unsupported(&'static str),
+    RepeatedKey,
+    InsideStep,
+    Changing,
+    Ended,
+    TimedOut,
+    /// The client answered with an error.
+    Refused(String),
+    BadAnswer(String),
+    /// The handler asked for something that cannot be done.
+    Misuse(String),
+}
+
+impl AskError {
+    pub(crate) fn new(key: &str, problem: Problem) -> AskError {
+        AskError { key: key.to_owned(), problem }
+    }
+
+    /// Whether the client cannot be asked this kind of question at all.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self.problem, Problem::Unsupported(_))
+    }
+}
+
+impl fmt::Display for AskError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let key = &self.key;
+        match &self.problem {
+            Problem::Unsupported(what) => {
+                write!(f, "The client does not support {what}, which `{key}` needs.")
+            }
+            Problem::RepeatedKey => write!(
+                f,
+                "The key `{key}` is used twice in one call; each question and step needs its own."
+            ),
+            Problem::InsideStep => write!(
+                f,
+                "`{key}` is inside a step, which must finish before the call can pause; move it out."
+            ),
+            Problem::Changing => write!(
+                f,
+                "The question `{key}` changes each time the function runs, so no answer fits it; compute what varies in `ctx.step`."
+            ),
+            Problem::Ended => write!(f, "`{key}` cannot be answered: the call is over."),
+            Problem::TimedOut => {
+                write!(f, "`{key}` was not answered in time (`Limits::answer_timeout`).")
+            }
+            Problem::Refused(why) => write!(f, "The client could not answer `{key}`: {why}"),
+            Problem::BadAnswer(why) => write!(f, "The answer to `{key}` is not valid:{why}"),
+            Problem::Misuse(why) => write!(f, "`{key}`: {why}"),
+        }
+    }
+}
+
+impl std::error::Error for AskError {}

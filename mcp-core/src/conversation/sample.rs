@@ -1,0 +1,124 @@
+//! Questions for the client itself: a model's reply, and the folders in use.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::error::{AskError, Problem};
+use crate::handler::content::Body;
+use crate::{Ctx, Message};
+
+/// A request for a reply from the client's model. Text converts into one.
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    messages: Vec<Message>,
+    params: Value,
+}
+
+impl Sampling {
+    /// Asks for the next turn of a conversation of text, images and audio, in up to 1,024 tokens.
+    pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
+        Sampling { messages: messages.into_iter().collect(), params: json!({"maxTokens": 1024}) }
+    }
+
+    /// The most tokens that the reply may have.
+    pub fn max_tokens(self, tokens: u32) -> Self {
+        self.param("maxTokens", tokens)
+    }
+
+    /// A system prompt, which the client may change or drop.
+    pub fn system(self, prompt: impl Into<String>) -> Self {
+        self.param("systemPrompt", prompt.into())
+    }
+
+    /// Any other parameter, by its name in the specification, such as `temperature`.
+    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.params[name] = value.into();
+        self
+    }
+}
+
+impl From<String> for Sampling {
+    fn from(text: String) -> Self {
+        Sampling::new([Message::user(text)])
+    }
+}
+
+impl From<&str> for Sampling {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+/// A reply from the client's model.
+#[derive(Clone, Debug)]
+pub struct Sampled(Value);
+
+impl Sampled {
+    /// The reply's text.
+    pub fn text(&self) -> String {
+        let content = &self.0["content"];
+        let blocks = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+        blocks.iter().filter_map(|block| block["text"].as_str()).collect()
+    }
+
+    /// The whole result, with `model` and `stopReason`.
+    pub fn raw(&self) -> &Value {
+        &self.0
+    }
+}
+
+/// A folder or file that the client is working in.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Root {
+    /// A `file://` URI.
+    pub uri: String,
+    /// A name to show.
+    pub name: Option<String>,
+}
+
+impl Ctx {
+    /// Asks the client's model for a reply. It pauses the call as [`ask`](Ctx::ask) does.
+    pub async fn sample(
+        &self,
+        key: &str,
+        sampling: impl Into<Sampling>,
+    ) -> Result<Sampled, AskError> {
+        let (Sampling { messages, mut params }, revision) = (sampling.into(), self.0.revision);
+        self.need(key, self.client().can_sample(), "sampling", json!({"sampling": {}}))?;
+        if params.get("tools").or(params.get("toolChoice")).is_some() {
+            let has_tools = self.client().capabilities()["sampling"]["tools"].is_object();
+            self.need(key, has_tools, "sampling with tools", json!({"sampling": {"tools": {}}}))?;
+        }
+        let turns = messages.iter().map(|message| match message.content.0 {
+            Body::Audio(_) if !revision.has_audio() => Err(Problem::Unsupported("audio")),
+            Body::Text(_) | Body::Image(_) | Body::Audio(_) => {
+                let mut text = String::new();
+                message.write(&mut text, revision);
+                Ok(text.parse::<Value>().unwrap_or_default())
+            }
+            _ => Err(Problem::Misuse("sampling takes only text, images and audio".to_owned())),
+        });
+        params["messages"] =
+            turns.collect::<Result<_, _>>().map_err(|problem| AskError::new(key, problem))?;
+        let result = self.question(key, "sampling/createMessage", params).await?;
+        match result["content"] {
+            Value::Object(_) | Value::Array(_) => Ok(Sampled(result)),
+            _ => Err(AskError::new(key, Problem::BadAnswer(" it has no `content`".to_owned()))),
+        }
+    }
+
+    /// Asks the client for its roots. It pauses the call as [`ask`](Ctx::ask) does.
+    pub async fn roots(&self, key: &str) -> Result<Vec<Root>, AskError> {
+        self.need(key, self.client().has_roots(), "roots", json!({"roots": {}}))?;
+        let result = self.question(key, "roots/list", json!({})).await?;
+        serde_json::from_str(&result["roots"].to_string()).map_err(|_| {
+            AskError::new(
+                key,
+                Problem::BadAnswer(
+                    " `roots` must be a list of objects, each with a `uri`".to_owned(),
+                ),
+            )
+        })
+    }
+}

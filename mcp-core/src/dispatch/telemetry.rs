@@ -1,0 +1,123 @@
+//! A span for each request, named by OpenTelemetry's conventions for MCP. Arguments, results,
+//! URIs and tokens are never recorded.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::dispatch;
+use super::request::Request;
+use crate::handler::BoxFuture;
+use crate::wire::envelope::{Field, Method};
+use crate::wire::json::excerpt;
+use crate::wire::reply::{Reply, RpcError};
+
+/// The work of answering a request, in its span.
+pub fn observed(request: Arc<Request>) -> BoxFuture<Reply> {
+    let span = open(&request);
+    #[cfg(feature = "otel")]
+    let started = otel::begin(&request, &span);
+    Box::pin(async move {
+        let outcome = dispatch(&request).instrument(span.clone()).await;
+        let failure = failure(&request, &outcome);
+        if let Some(failure) = &failure {
+            span.record("error.type", failure).record("otel.status_code", "ERROR");
+            span.record("rpc.response.status_code", outcome.is_err().then_some(failure));
+        }
+        #[cfg(feature = "otel")]
+        otel::record(&request, started, failure);
+        outcome.unwrap_or_else(|error| error.reply(request.message.id()))
+    })
+}
+
+/// The tool or prompt that is named, if it exists: a client's inventions would be unbounded.
+fn target(request: &Request, method: Method) -> Option<String> {
+    let name = request.message.text(Field::Name).filter(|_| request.method() == method)?;
+    let catalog = request.server.catalog();
+    let shelf = if method == Method::CallTool { &catalog.tools } else { &catalog.prompts };
+    shelf.get(&name).map(|_| name.into_owned())
+}
+
+fn open(request: &Request) -> Span {
+    let method = request.method();
+    // The fields are evaluated only if something is listening.
+    tracing::info_span!(
+        target: "mcpfn",
+        "mcp.request",
+        otel.name = match target(request, Method::CallTool).or_else(|| target(request, Method::GetPrompt)) {
+            Some(target) => format!("{} {target}", method.as_str()),
+            None => method.as_str().to_owned(),
+        },
+        otel.kind = "server",
+        mcp.method.name = method.as_str(),
+        mcp.protocol.version = request.revision.as_str(),
+        jsonrpc.request.id = request.message.id().map(|id| excerpt(id.trim_matches('"'))),
+        gen_ai.operation.name = (method == Method::CallTool).then_some("execute_tool"),
+        gen_ai.tool.name = target(request, Method::CallTool),
+        gen_ai.prompt.name = target(request, Method::GetPrompt),
+        "error.type" = Empty,
+        rpc.response.status_code = Empty,
+        otel.status_code = Empty,
+    )
+}
+
+fn failure(request: &Request, outcome: &Result<Reply, RpcError>) -> Option<String> {
+    match outcome {
+        Err(error) => Some(error.code.to_string()),
+        Ok(_) => request.tool_failed.load(Ordering::Relaxed).then(|| "tool_error".to_owned()),
+    }
+}
+
+#[cfg(feature = "otel")]
+mod otel {
+    use std::collections::HashMap;
+    use std::time::Instant;
+
+    use opentelemetry::KeyValue;
+    use opentelemetry::propagation::TextMapPropagator;
+    use opentelemetry_sdk::propagation::TraceContextPropagator;
+    use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+    use super::*;
+
+    /// Continues the client's trace.
+    pub fn begin(request: &Request, span: &Span) -> Instant {
+        if !span.is_disabled() && request.message.raw(Field::TraceParent).is_some() {
+            let entry = |field: Field| {
+                Some((field.key().to_owned(), request.message.text(field)?.into_owned()))
+            };
+            let carrier: HashMap<_, _> =
+                [Field::TraceParent, Field::TraceState].into_iter().filter_map(entry).collect();
+            // This fails only if the subscriber has no OpenTelemetry layer.
+            let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
+        }
+        Instant::now()
+    }
+
+    pub fn record(request: &Request, started: Instant, failure: Option<String>) {
+        let durations = request.server.0.durations.get_or_init(|| {
+            let seconds =
+                [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
+            let meter = opentelemetry::global::meter("mcpfn");
+            meter
+                .f64_histogram("mcp.server.operation.duration")
+                .with_unit("s")
+                .with_boundaries(seconds.into())
+                .build()
+        });
+        let attributes = [
+            ("mcp.method.name", Some(request.method().as_str().to_owned())),
+            ("mcp.protocol.version", Some(request.revision.to_string())),
+            ("gen_ai.tool.name", target(request, Method::CallTool)),
+            ("gen_ai.prompt.name", target(request, Method::GetPrompt)),
+            ("error.type", failure),
+        ];
+        let attributes: Vec<_> = attributes
+            .into_iter()
+            .filter_map(|(key, value)| Some(KeyValue::new(key, value?)))
+            .collect();
+        durations.record(started.elapsed().as_secs_f64(), &attributes);
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads a call's arguments from JSON text into the types of its parameters.
+
+use serde::de::value::Error as PlainError;
+use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
+use serde::forward_to_deserialize_any;
+
+use crate::catalog::input::Input;
+use crate::error::Cause;
+use crate::schema::fault::{Faults, locate};
+use crate::wire::json::{self, Members};
+use crate::{Ctx, Result};
+
+pub struct Arguments<'a> {
+    input: &'a Input,
+    members: Members<'a>,
+    faults: Faults,
+}
+
+/// Runs `take`, which takes each parameter in turn, on the arguments as they were sent, and if
+/// that fails, on their repaired form.
+pub fn read<T>(ctx: &Ctx, mut take: impl FnMut(&mut Arguments) -> Option<T>) -> Result<T> {
+    let mut taken = None;
+    let faults = read_with(ctx, &mut |arguments| {
+        taken = take(arguments);
+        taken.is_some()
+    });
+    taken.filter(|_| faults.count == 0).ok_or_else(|| invalid(&faults))
+}
+
+pub(crate) fn invalid(faults: &Faults) -> crate::Error {
+    Cause::Arguments(format!("Invalid arguments:{faults}")).into()
+}
+
+fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {
+    let Some(entry) = ctx.0.entry.get() else { return Faults::default() };
+    let (input, raw) = (&entry.prepared.input, ctx.0.arguments());
+    if input.is_plain
+        && let Some(members) = json::members(raw).filter(|members| input.knows_each_once(members))
+        && take(&mut Arguments { input, members, faults: Faults::default() })
+    {
+        return Faults::default();
+    }
+    let (repaired, faults) = input.compiled.conform(raw, input.rules);
+    let mut arguments =
+        Arguments { input, members: json::members(&repaired).unwrap_or_default(), faults };
+    // Even after faults, because serde knows of others: a malformed date, say.
+    take(&mut arguments);
+    arguments.faults
+}
+
+impl Arguments<'_> {
+    pub(crate) fn take<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        default: Option<fn() -> T>,
+    ) -> Option<T> {
+        if self.faults.covers(name) || (name.is_empty() && self.faults.count > 0) {
+            return None;
+        }
+        let rest;
+        let raw = if name.is_empty() {
+            rest = self.unclaimed();
+            &rest
+        } else if let Some((_, raw)) = self.members.iter().find(|(key, _)| key == name) {
+            *raw
+        } else {
+            return default.map(|default| default()).or_else(absent).or_else(|| {
+                self.faults.add(name, || "missing".to_owned());
+                None
+            });
+        };
+        serde_json::from_str(raw).map_err(|error| explain(&mut self.faults, name, raw, &error)).ok()
+    }
+
+    /// What a flattened parameter is read from: the members that no other parameter names.
+    fn unclaimed(&self) -> String {
+        if self.input.is_unit {
+            return "null".to_owned();
+        }
+        let rest = self.members.iter().filter(|(key, _)| !self.input.named.contains(&&**key));
+        json::object(rest.map(|(key, value)| (key, value)))
+    }
+}
+
+/// Turns serde's line and column into a path.
+pub(crate) fn explain(faults: &mut Faults, name: &str, raw: &str, error: &serde_json::Error) {
+    let line_start: usize =
+        raw.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let (path, value) = locate(raw, line_start + error.column(), name.to_owned());
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    faults.add(path, || format!("{}, got {}", json::shorten(message, 300), json::excerpt(value)));
+}
+
+/// The value that a missing argument has, if its type allows one: `None` for an `Option`.
+pub(crate) fn absent<T: DeserializeOwned>() -> Option<T> {
+    struct Absent;
+    impl<'de> Deserializer<'de> for Absent {
+        type Error = PlainError;
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, PlainError> {
+            Err(PlainError::custom("missing"))
+        }
+        fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PlainError> {
+            visitor.visit_none()
+        }
+        forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+            unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        }
+    }
+    T::deserialize(Absent).ok()
+}

@@ -1,0 +1,174 @@
+//! Finds, at compile time, how a return type becomes an [`Output`].
+//!
+//! `Returns::<R>::new().result().error().option().leaf()` peels `Result`, then `Option`, then
+//! looks at what is left. At each step an inherent method that fits the type wins over a trait's
+//! fallback. Trait impls alone cannot do this: `String` is both text and `Serialize`.
+
+use std::convert::Infallible;
+use std::error::Error as StdError;
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+
+use crate::error::with_causes;
+use crate::schema::Derive;
+use crate::{Error, Output, Result};
+
+pub struct Returns<R>(PhantomData<R>);
+
+impl<R> Returns<R> {
+    pub const NEW: Self = Returns(PhantomData);
+}
+
+impl<T, E> Returns<Result<T, E>> {
+    pub fn result(self) -> Split<Result<T, E>, T, E> {
+        Split(|result| result)
+    }
+}
+
+pub trait NotResult<R> {
+    fn result(self) -> Split<R, R, Infallible>;
+}
+
+impl<R> NotResult<R> for Returns<R> {
+    fn result(self) -> Split<R, R, Infallible> {
+        Split(Ok)
+    }
+}
+
+pub struct Split<R, T, E>(fn(R) -> Result<T, E>);
+
+impl<R, T, E: Into<Error>> Split<R, T, E> {
+    pub fn error(self) -> Fallible<R, T, E> {
+        Fallible(self.0, Into::into)
+    }
+}
+
+/// `Box<dyn Error>`, and anyhow's error.
+pub trait BoxedError<R, T, E> {
+    fn error(self) -> Fallible<R, T, E>;
+}
+
+impl<R, T, E: Deref<Target: StdError>> BoxedError<R, T, E> for Split<R, T, E> {
+    fn error(self) -> Fallible<R, T, E> {
+        Fallible(self.0, |error| Error::foreign(with_causes(&&*error)))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used as an error",
+    note = "implement `Display` for it, or return `mcpfn::Result`"
+)]
+pub trait Reportable: Display {}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display> Reportable for E {}
+
+pub trait OtherError<R, T, E> {
+    fn error(self) -> Fallible<R, T, E>
+    where
+        E: Reportable;
+}
+
+impl<R, T, E> OtherError<R, T, E> for &Split<R, T, E> {
+    fn error(self) -> Fallible<R, T, E>
+    where
+        E: Reportable,
+    {
+        Fallible(self.0, |error| Error::foreign(error.to_string()))
+    }
+}
+
+pub struct Fallible<R, T, E>(fn(R) -> Result<T, E>, fn(E) -> Error);
+
+impl<R, L, E> Fallible<R, Option<L>, E> {
+    pub fn option(self) -> Optional<R, Option<L>, E, L> {
+        Optional { fallible: self, unwrap: |option| option, is_option: true }
+    }
+}
+
+pub trait NotOption<R, T, E> {
+    fn option(self) -> Optional<R, T, E, T>;
+}
+
+impl<R, T, E> NotOption<R, T, E> for Fallible<R, T, E> {
+    fn option(self) -> Optional<R, T, E, T> {
+        Optional { fallible: self, unwrap: Some, is_option: false }
+    }
+}
+
+pub struct Optional<R, T, E, L> {
+    fallible: Fallible<R, T, E>,
+    unwrap: fn(T) -> Option<L>,
+    is_option: bool,
+}
+
+impl<R, T, E, L: Into<Output>> Optional<R, T, E, L> {
+    pub fn leaf(self) -> Shape<R, T, E, L> {
+        Shape {
+            optional: self,
+            schema: None,
+            output: |leaf| Ok(leaf.map(Into::into).unwrap_or_default()),
+        }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be returned to a client",
+    label = "not text, content or data",
+    note = "put `#[data]` on the type, or derive `Serialize` and `JsonSchema` for it"
+)]
+pub trait Data {
+    fn schema(optional: bool) -> Derive;
+    fn output(value: Option<Self>) -> Result<Output>
+    where
+        Self: Sized;
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Serialize + JsonSchema> Data for L {
+    fn schema(optional: bool) -> Derive {
+        if optional {
+            SchemaGenerator::subschema_for::<Option<L>>
+        } else {
+            SchemaGenerator::subschema_for::<L>
+        }
+    }
+
+    fn output(value: Option<L>) -> Result<Output> {
+        Ok(Output { typed: true, ..Output::data(&value)? })
+    }
+}
+
+pub trait DataLeaf<R, T, E, L> {
+    fn leaf(self) -> Shape<R, T, E, L>
+    where
+        L: Data;
+}
+
+impl<R, T, E, L> DataLeaf<R, T, E, L> for Optional<R, T, E, L> {
+    fn leaf(self) -> Shape<R, T, E, L>
+    where
+        L: Data,
+    {
+        Shape { schema: Some(L::schema(self.is_option)), optional: self, output: L::output }
+    }
+}
+
+pub struct Shape<R, T, E, L> {
+    optional: Optional<R, T, E, L>,
+    pub schema: Option<Derive>,
+    output: fn(Option<L>) -> Result<Output>,
+}
+
+impl<R, T, E, L> Shape<R, T, E, L> {
+    pub fn convert(self, returned: R) -> Result<Output> {
+        let Fallible(split, report) = self.optional.fallible;
+        let leaf = (self.optional.unwrap)(split(returned).map_err(report)?);
+        let missing = leaf.is_none();
+        Ok(Output { missing, ..(self.output)(leaf)? })
+    }
+}

@@ -1,0 +1,149 @@
+//! What a function declares about its parameters.
+
+use std::any::TypeId;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::arguments::{Arguments, absent};
+use super::callback::{Callback, Erased, Listed};
+use crate::schema::Derive;
+use crate::schema::bounds::Bounds;
+use crate::{Ctx, Error, Inject, Result};
+
+#[derive(Default)]
+pub struct Signature {
+    pub(crate) arguments: Vec<(Argument, Derive)>,
+    pub(crate) states: Vec<(TypeId, &'static str)>,
+    pub(crate) uses_ctx: bool,
+    pub(crate) completers: Vec<(String, Erased<String>)>,
+    pub(crate) lister: Option<Erased<Listed>>,
+    pub output: Option<Derive>,
+}
+
+impl Signature {
+    pub fn complete<M>(&mut self, argument: &str, completer: impl Callback<M, String>) {
+        let completer = completer.erase(self);
+        self.completers.push((argument.to_owned(), completer));
+    }
+
+    pub fn list<M>(&mut self, lister: impl Callback<M, Listed>) {
+        self.lister = Some(lister.erase(self));
+    }
+}
+
+#[derive(Default)]
+pub struct Argument {
+    /// Empty for a parameter that is flattened.
+    pub name: &'static str,
+    pub description: Option<&'static str>,
+    pub optional: bool,
+    pub default: Option<Value>,
+    pub bounds: Bounds,
+    pub header: Option<&'static str>,
+}
+
+/// Markers that keep the three impls of [`Param`] apart.
+pub struct FromClient;
+pub struct Injected;
+pub struct MaybeInjected;
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a parameter",
+    label = "neither an argument nor injected",
+    note = "for an argument, put `#[data]` on the type, or derive `Deserialize` and `JsonSchema` for it",
+    note = "for shared state, write `State<{Self}>`; for anything else the server supplies, implement `Inject`"
+)]
+pub trait Param<Marker>: Sized + Send + 'static {
+    fn declare(signature: &mut Signature, argument: Argument);
+
+    /// `None` is a fault, which `arguments` has noted. `Some(None)` is left to [`Param::finish`].
+    fn read(
+        _: &mut Arguments,
+        _name: &str,
+        _default: Option<fn() -> Self>,
+    ) -> Option<Option<Self>> {
+        Some(None)
+    }
+
+    fn finish(read: Option<Self>, ctx: &Ctx) -> impl Future<Output = Result<Self>> + Send;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> Param<FromClient> for T {
+    fn declare(signature: &mut Signature, mut argument: Argument) {
+        argument.optional |= absent::<T>().is_some();
+        signature.arguments.push((argument, SchemaGenerator::subschema_for::<T>));
+    }
+
+    fn read(
+        arguments: &mut Arguments,
+        name: &str,
+        default: Option<fn() -> T>,
+    ) -> Option<Option<T>> {
+        arguments.take(name, default).map(Some)
+    }
+
+    fn finish(read: Option<T>, _: &Ctx) -> impl Future<Output = Result<T>> + Send {
+        std::future::ready(read.ok_or_else(|| Error::msg("An argument was not read.")))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Inject> Param<Injected> for T {
+    fn declare(signature: &mut Signature, _: Argument) {
+        <T as Inject>::declare(signature);
+    }
+
+    fn finish(_: Option<T>, ctx: &Ctx) -> impl Future<Output = Result<T>> + Send {
+        T::inject(ctx)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Inject> Param<MaybeInjected> for Option<T> {
+    fn declare(signature: &mut Signature, _: Argument) {
+        let mut optional = Signature::default();
+        <T as Inject>::declare(&mut optional);
+        signature.uses_ctx |= optional.uses_ctx;
+    }
+
+    async fn finish(_: Option<Self>, ctx: &Ctx) -> Result<Self> {
+        Ok(T::inject(ctx).await.ok())
+    }
+}
+
+/// Asserted of a resource's parameter that its URI does not name.
+#[diagnostic::on_unimplemented(
+    message = "this parameter is not a variable of the resource's URI",
+    label = "`{Self}` is not injected, so it must come from the URI",
+    note = "add `{{its_name}}` to the URI template, or remove the parameter"
+)]
+pub trait NotInUri<Marker> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Inject> NotInUri<Injected> for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Inject> NotInUri<MaybeInjected> for Option<T> {}
+
+pub fn not_in_uri<T: NotInUri<M>, M>() {}
+
+/// A default value, for its schema to show if the type can be serialized.
+pub struct Shown<T>(pub T);
+
+impl<T: Serialize> Shown<T> {
+    pub fn shown(self) -> Option<Value> {
+        serde_json::to_value(self.0).ok()
+    }
+}
+
+pub trait NotShown: Sized {
+    fn shown(self) -> Option<Value> {
+        None
+    }
+}
+
+impl<T> NotShown for Shown<T> {}

@@ -1,0 +1,67 @@
+//! Writes what `#[arg]` declares into a schema, for parameters and fields alike.
+
+use schemars::Schema;
+use schemars::transform::Transform;
+use serde_json::Value;
+
+use super::type_names;
+
+/// Carries serde's aliases from `#[data]` to the checker. It is never published.
+pub const ALIASES: &str = "x-mcpfn-aliases";
+
+#[derive(Clone, Default)]
+#[allow(missing_docs)]
+pub struct Bounds {
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    pub min_len: Option<usize>,
+    pub max_len: Option<usize>,
+    pub pattern: Option<&'static str>,
+    pub aliases: &'static [&'static str],
+}
+
+impl Bounds {
+    #[doc(hidden)]
+    pub fn with_aliases(self, aliases: &'static [&'static str]) -> Self {
+        Bounds { aliases, ..self }
+    }
+}
+
+/// The Rust numbers that can be a `min` or a `max`.
+#[diagnostic::on_unimplemented(message = "`min` and `max` take a number, not `{Self}`")]
+pub trait Limit: Into<Value> {}
+
+macro_rules! limits {
+    ($($number:ty)*) => { $(#[diagnostic::do_not_recommend] impl Limit for $number {})* };
+}
+
+limits!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+/// A `min` or a `max` as JSON.
+pub fn limit<T: Limit>(number: T) -> Value {
+    number.into()
+}
+
+impl Transform for Bounds {
+    fn transform(&mut self, schema: &mut Schema) {
+        let types = type_names(schema.as_value());
+        // Behind a reference the type is not known, and each keyword binds only its own type.
+        let measures: &[&str] = match () {
+            () if types.is_empty() => &["Length", "Items", "Properties"],
+            () if types.contains(&"array") => &["Items"],
+            () if types.contains(&"object") => &["Properties"],
+            () => &["Length"],
+        };
+        let mut set = |keyword: String, value: Option<Value>| {
+            value.map(|value| schema.insert(keyword, value));
+        };
+        set("minimum".into(), self.min.clone());
+        set("maximum".into(), self.max.clone());
+        for measure in measures {
+            set(format!("min{measure}"), self.min_len.map(Value::from));
+            set(format!("max{measure}"), self.max_len.map(Value::from));
+        }
+        set("pattern".into(), self.pattern.map(Value::from));
+        set(ALIASES.into(), (!self.aliases.is_empty()).then(|| self.aliases.into()));
+    }
+}

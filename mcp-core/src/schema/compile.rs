@@ -1,0 +1,370 @@
+//! Turns a schema into nodes that are quick to check against.
+
+use std::collections::HashMap;
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::bounds::ALIASES;
+use super::number::Number;
+use super::{list, resolve, type_names};
+
+/// A set of JSON types.
+pub type Types = u8;
+pub const NULL: Types = 1;
+pub const BOOLEAN: Types = 2;
+pub const INTEGER: Types = 4;
+pub const FRACTION: Types = 8;
+pub const NUMBER: Types = INTEGER | FRACTION;
+pub const STRING: Types = 16;
+pub const ARRAY: Types = 32;
+pub const OBJECT: Types = 64;
+pub const ANY: Types = 127;
+
+pub type NodeId = usize;
+
+/// The least and the most of something that is counted.
+pub type Count = (Option<usize>, Option<usize>);
+
+#[derive(Default)]
+pub struct Node {
+    /// The types that can pass, taking account of the schemas that this one refers to.
+    pub types: Types,
+    pub format: Option<String>,
+    pub values: Option<Vec<Value>>,
+    /// Each with whether it is exclusive.
+    pub minimum: Option<(Number, bool)>,
+    pub maximum: Option<(Number, bool)>,
+    pub multiple_of: Option<Number>,
+    pub length: Count,
+    pub pattern: Option<Regex>,
+    pub prefix_items: Vec<NodeId>,
+    pub items: Option<NodeId>,
+    pub item_count: Count,
+    pub unique: bool,
+    pub contains: Option<NodeId>,
+    pub properties: Vec<Property>,
+    pub pattern_properties: Vec<(Regex, NodeId)>,
+    pub additional: Option<NodeId>,
+    pub unevaluated: Option<NodeId>,
+    pub property_names: Option<NodeId>,
+    pub property_count: Count,
+    pub all_of: Vec<NodeId>,
+    pub unions: Vec<Union>,
+    pub not: Option<NodeId>,
+    /// `if`, `then` and `else`.
+    pub condition: Option<[NodeId; 3]>,
+    /// Whether it says more than the Rust type's `Deserialize` can be trusted to enforce.
+    pub bounded: bool,
+}
+
+pub struct Property {
+    pub name: String,
+    pub aliases: Vec<String>,
+    /// `None` if the property is only named under `required`.
+    pub node: Option<NodeId>,
+    pub required: bool,
+}
+
+impl Property {
+    pub fn answers_to(&self, key: &str) -> bool {
+        self.name == key || self.aliases.iter().any(|alias| alias == key)
+    }
+}
+
+pub struct Union {
+    pub branches: Vec<NodeId>,
+    /// `oneOf`, where a value must not match two branches.
+    pub exclusive: bool,
+}
+
+pub struct Compiled {
+    nodes: Vec<Node>,
+    bounded: bool,
+}
+
+impl Compiled {
+    pub fn new(schema: &Value) -> Result<Compiled, String> {
+        let mut compiler =
+            Compiler { root: schema, nodes: Vec::new(), references: HashMap::from([("#", 0)]) };
+        compiler.add(schema)?;
+        let bounded = compiler.nodes.iter().any(|node| node.bounded);
+        let mut compiled = Compiled { nodes: compiler.nodes, bounded };
+        for id in 0..compiled.nodes.len() {
+            compiled.nodes[id].types = compiled.reachable_types(id, 0)?;
+        }
+        Ok(compiled)
+    }
+
+    pub fn root(&self) -> &Node {
+        &self[0]
+    }
+
+    fn reachable_types(&self, id: NodeId, depth: usize) -> Result<Types, String> {
+        if depth > 32 {
+            return Err("the schema refers to itself without going into a value".to_owned());
+        }
+        let node = &self[id];
+        let mut types = node.types;
+        for &part in &node.all_of {
+            types &= self.reachable_types(part, depth + 1)?;
+        }
+        for union in &node.unions {
+            let mut each =
+                union.branches.iter().map(|&branch| self.reachable_types(branch, depth + 1));
+            types &= each.try_fold(0, |all, types| types.map(|types| all | types))?;
+        }
+        for &test in node.not.iter().chain(node.condition.iter().flatten()) {
+            self.reachable_types(test, depth + 1)?;
+        }
+        Ok(types)
+    }
+
+    /// `node`, and every node that describes the same value through a reference or a union.
+    pub fn layers<'a>(&'a self, node: &'a Node) -> Vec<&'a Node> {
+        let branches = node.unions.iter().flat_map(|union| &union.branches);
+        let inner = node.all_of.iter().chain(branches).flat_map(|&id| self.layers(&self[id]));
+        std::iter::once(node).chain(inner).collect()
+    }
+
+    /// Whether deserializing the arguments enforces all that the schema says. A nested object
+    /// rules it out, because serde would pass over a misspelled key in silence.
+    pub fn is_plain(&self) -> bool {
+        self.root().unions.is_empty()
+            && !self.is_bounded()
+            && self.nodes[1..].iter().all(|node| node.properties.is_empty())
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        self.bounded
+    }
+
+    pub fn has_floats(&self) -> bool {
+        self.nodes.iter().any(|node| node.types != ANY && node.types & FRACTION != 0)
+    }
+
+    /// A bound that no value of its type could break, such as a minimum on a string.
+    pub fn idle_bound(&self) -> Option<&'static str> {
+        self.nodes.iter().find_map(|node| {
+            let counted = [(node.length, STRING), (node.item_count, ARRAY), (node.property_count, OBJECT)];
+            let counted = counted.iter().filter(|(count, _)| *count != (None, None));
+            let countable = counted.fold(0, |all, (_, types)| all | types);
+            if node.minimum.or(node.maximum).is_some() && node.types & NUMBER == 0 {
+                Some("`min` and `max` bound numbers; for text and lists use `min_len` and `max_len`")
+            } else if countable != 0 && node.types & countable == 0 {
+                Some("`min_len` and `max_len` bound text, lists and maps; for numbers use `min` and `max`")
+            } else if node.pattern.is_some() && node.types & STRING == 0 {
+                Some("`pattern` applies only to text")
+            } else {
+                None
+            }
+        })
+    }
+}
+
+impl std::ops::Index<NodeId> for Compiled {
+    type Output = Node;
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+/// The range of the Rust integer that schemars calls `format`.
+pub fn natural_range(format: &str) -> (Option<i128>, Option<i128>) {
+    let Some(width) = format.trim_start_matches('u').strip_prefix("int") else {
+        return (None, None);
+    };
+    let bits = if width.is_empty() { Some(usize::BITS) } else { width.parse().ok() };
+    match (format.starts_with('u'), bits.filter(|bits| (8..=64).contains(bits))) {
+        (true, bits) => (Some(0), bits.map(|bits| (1 << bits) - 1)),
+        (false, bits) => {
+            (bits.map(|bits| -(1 << (bits - 1))), bits.map(|bits| (1 << (bits - 1)) - 1))
+        }
+    }
+}
+
+struct Compiler<'a> {
+    root: &'a Value,
+    nodes: Vec<Node>,
+    references: HashMap<&'a str, NodeId>,
+}
+
+impl<'a> Compiler<'a> {
+    fn add(&mut self, schema: &'a Value) -> Result<NodeId, String> {
+        let id = self.nodes.len();
+        self.nodes.push(Node::default());
+        let mut node = Node { types: ANY, ..Node::default() };
+        match schema {
+            Value::Bool(allowed) => node.types = if *allowed { ANY } else { 0 },
+            Value::Object(keywords) => {
+                for (keyword, value) in keywords {
+                    self.keyword(&mut node, schema, keyword, value)?;
+                }
+            }
+            _ => return Err(format!("`{schema}` is not a schema")),
+        }
+        for name in list(schema, "required").iter().filter_map(Value::as_str) {
+            match node.properties.iter_mut().find(|property| property.name == name) {
+                Some(property) => property.required = true,
+                None => node.properties.push(Property {
+                    name: name.into(),
+                    aliases: vec![],
+                    node: None,
+                    required: true,
+                }),
+            }
+        }
+        let (least, most) = node.format.as_deref().map(natural_range).unwrap_or_default();
+        for (bound, natural, keywords) in [
+            (&mut node.minimum, least, ["minimum", "exclusiveMinimum"]),
+            (&mut node.maximum, most, ["maximum", "exclusiveMaximum"]),
+        ] {
+            let natural = natural.map(|limit| (Number::Integer(limit), false));
+            let [inclusive, exclusive] = keywords.map(|keyword| Number::of(&schema[keyword]));
+            let declared = [inclusive.map(|n| (n, false)), exclusive.map(|n| (n, true))];
+            let is_lower = keywords[0] == "minimum";
+            *bound =
+                natural.into_iter().chain(declared.into_iter().flatten()).reduce(|held, next| {
+                    if next.0 == held.0 || (next.0 > held.0) == is_lower { next } else { held }
+                });
+            node.bounded |= *bound != natural;
+        }
+        self.nodes[id] = node;
+        Ok(id)
+    }
+
+    fn add_all(&mut self, schemas: &'a Value) -> Result<Vec<NodeId>, String> {
+        schemas.as_array().into_iter().flatten().map(|schema| self.add(schema)).collect()
+    }
+
+    fn keyword(
+        &mut self,
+        node: &mut Node,
+        schema: &'a Value,
+        keyword: &str,
+        value: &'a Value,
+    ) -> Result<(), String> {
+        let entries = || value.as_object().into_iter().flatten();
+        match keyword {
+            "type" => {
+                node.types &=
+                    type_names(schema).into_iter().map(named_type).fold(0, |all, one| all | one)
+            }
+            "format" => node.format = value.as_str().map(str::to_owned),
+            "enum" | "const" => {
+                let values = if keyword == "enum" {
+                    list(schema, keyword).to_vec()
+                } else {
+                    vec![value.clone()]
+                };
+                node.types &= values.iter().fold(0, |all, value| all | type_of(&value.to_string()));
+                node.values = Some(values);
+            }
+            "$ref" => {
+                let reference = value.as_str().unwrap_or_default();
+                let target = resolve(self.root, reference).ok_or_else(|| {
+                    format!("`$ref` {value} is not a JSON pointer into the same schema")
+                })?;
+                let fresh = self.nodes.len();
+                let id = *self.references.entry(reference).or_insert(fresh);
+                node.all_of.push(if id == fresh { self.add(target)? } else { id });
+            }
+            "allOf" => node.all_of.extend(self.add_all(value)?),
+            "anyOf" | "oneOf" => {
+                node.unions
+                    .push(Union { branches: self.add_all(value)?, exclusive: keyword == "oneOf" });
+            }
+            "prefixItems" => node.prefix_items = self.add_all(value)?,
+            "items" => node.items = Some(self.add(value)?),
+            "additionalProperties" => node.additional = Some(self.add(value)?),
+            "unevaluatedProperties" => node.unevaluated = Some(self.add(value)?),
+            "properties" => {
+                for (name, property) in entries() {
+                    let aliases = list(property, ALIASES)
+                        .iter()
+                        .filter_map(|alias| alias.as_str().map(str::to_owned));
+                    let (aliases, id) = (aliases.collect(), self.add(property)?);
+                    node.properties.push(Property {
+                        name: name.clone(),
+                        aliases,
+                        node: Some(id),
+                        required: false,
+                    });
+                }
+            }
+            "patternProperties" => {
+                for (pattern, property) in entries() {
+                    node.pattern_properties.push((regex(pattern)?, self.add(property)?));
+                }
+            }
+            _ => return self.bound(node, schema, keyword, value),
+        }
+        Ok(())
+    }
+
+    fn bound(
+        &mut self,
+        node: &mut Node,
+        schema: &'a Value,
+        keyword: &str,
+        value: &'a Value,
+    ) -> Result<(), String> {
+        let count = value.as_u64().and_then(|count| count.try_into().ok());
+        match keyword {
+            "multipleOf" => node.multiple_of = Number::of(value),
+            "minLength" => node.length.0 = count,
+            "maxLength" => node.length.1 = count,
+            "minItems" => node.item_count.0 = count,
+            "maxItems" => node.item_count.1 = count,
+            "minProperties" => node.property_count.0 = count,
+            "maxProperties" => node.property_count.1 = count,
+            "pattern" => node.pattern = Some(regex(value.as_str().unwrap_or_default())?),
+            "uniqueItems" => node.unique = value == true,
+            "contains" => node.contains = Some(self.add(value)?),
+            "propertyNames" => node.property_names = Some(self.add(value)?),
+            "not" => node.not = Some(self.add(value)?),
+            "if" => {
+                let mut branch =
+                    |keyword| self.add(schema.get(keyword).unwrap_or(&Value::Bool(true)));
+                node.condition = Some([branch("if")?, branch("then")?, branch("else")?]);
+            }
+            "$dynamicRef" | "dependencies" | "dependentRequired" | "dependentSchemas"
+            | "minContains" | "maxContains" | "unevaluatedItems" => {
+                return Err(format!("`{keyword}` cannot be enforced; express it another way"));
+            }
+            _ => return Ok(()),
+        }
+        node.bounded = true;
+        Ok(())
+    }
+}
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern).map_err(|error| format!("the pattern `{pattern}` cannot be used: {error}"))
+}
+
+fn named_type(name: &str) -> Types {
+    match name {
+        "null" => NULL,
+        "boolean" => BOOLEAN,
+        "integer" => INTEGER,
+        "number" => NUMBER,
+        "string" => STRING,
+        "array" => ARRAY,
+        "object" => OBJECT,
+        _ => 0,
+    }
+}
+
+/// The type of a valid JSON value. As for serde, `5.0` and `-0` are not integers.
+pub fn type_of(raw: &str) -> Types {
+    match raw.as_bytes().first() {
+        Some(b'"') => STRING,
+        Some(b'{') => OBJECT,
+        Some(b'[') => ARRAY,
+        Some(b't' | b'f') => BOOLEAN,
+        Some(b'n') => NULL,
+        _ if raw == "-0" || raw.contains(['.', 'e', 'E']) => FRACTION,
+        _ => INTEGER,
+    }
+}

@@ -1,0 +1,357 @@
+//! Holds JSON text to a schema. Text that fits is only read; the rest is repaired or explained.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::compile::*;
+use super::describe::notes;
+use super::fault::{Faults, Path, is_misspelling};
+use super::number::Number;
+use super::repair;
+use crate::wire::json::{self, Members};
+
+/// How forgiving a check is.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Rules {
+    pub repair: bool,
+    pub unknown_keys: UnknownKeys,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum UnknownKeys {
+    Allow,
+    RefuseMisspelled,
+    Refuse,
+}
+
+impl Rules {
+    /// What the schema says, no more and no less.
+    pub const EXACT: Rules = Rules { repair: false, unknown_keys: UnknownKeys::Allow };
+    pub const FORGIVING: Rules =
+        Rules { repair: true, unknown_keys: UnknownKeys::RefuseMisspelled };
+}
+
+impl Compiled {
+    /// The valid JSON text `raw` with its repairs made, and the faults that remain.
+    pub fn conform<'a>(&self, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
+        // Untagged unions that nest can take exponential time, so the work is rationed.
+        let budget = raw.len().saturating_mul(512).saturating_add(1 << 22);
+        let mut walk =
+            Walk { schema: self, rules, faults: Faults::default(), quiet: false, budget, depth: 0 };
+        let repaired = walk.value(self.root(), raw, &Path::Root);
+        if walk.budget == 0 {
+            walk.faults = Faults::default();
+            walk.faults.add("", || "too deep or too ambiguous to check".to_owned());
+        }
+        (repaired.map_or(Cow::Borrowed(raw), Cow::Owned), walk.faults)
+    }
+}
+
+/// Each step returns the value's new text, or `None` if it stays as it is.
+pub(super) struct Walk<'s> {
+    pub schema: &'s Compiled,
+    pub rules: Rules,
+    pub faults: Faults,
+    /// Faults are only being counted.
+    pub quiet: bool,
+    budget: usize,
+    depth: usize,
+}
+
+impl<'s> Walk<'s> {
+    pub fn fault(&mut self, path: &Path, problem: impl FnOnce() -> String) {
+        if self.quiet { self.faults.count += 1 } else { self.faults.add(path, problem) }
+    }
+
+    pub fn mismatch(&mut self, node: &Node, raw: &str, path: &Path) {
+        let schema = self.schema;
+        self.fault(path, || {
+            format!("expected {}, got {}", schema.expected(node), json::excerpt(raw))
+        });
+    }
+
+    /// Checks a value that has a place of its own: the root, a member or an item.
+    fn value(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        // JSON that is unpacked from a string has not passed the envelope's limit on depth.
+        if self.depth > 120 {
+            self.budget = 0;
+        }
+        let mut repaired = None;
+        if node.types & type_of(raw) == 0 {
+            repaired = repair::retype(raw, node.types, self.rules.repair);
+            if repaired.is_none() {
+                self.mismatch(node, raw, path);
+                return None;
+            }
+        }
+        self.depth += 1;
+        repaired = self.layer(node, repaired.as_deref().unwrap_or(raw), path).or(repaired);
+        self.depth -= 1;
+        let current = repaired.as_deref().unwrap_or(raw);
+        let checks_keys = self.rules.unknown_keys != UnknownKeys::Allow;
+        if current.starts_with('{') && checks_keys {
+            repaired = self.unknown_keys(node, current, path).or(repaired);
+        }
+        repaired
+    }
+
+    /// Applies one node, and those it refers to, to a value.
+    pub fn layer(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        self.budget = self.budget.saturating_sub(raw.len() + 16);
+        let found = type_of(raw);
+        if self.budget == 0 || node.types & found == 0 || !is_listed(node, raw) {
+            self.mismatch(node, raw, path);
+            return None;
+        }
+        let mut repaired = match found {
+            OBJECT => self.object(node, raw, path),
+            ARRAY => self.array(node, raw, path),
+            _ => {
+                self.scalar(node, raw, path);
+                None
+            }
+        };
+        let schema = self.schema;
+        for &part in &node.all_of {
+            repaired =
+                self.layer(&schema[part], repaired.as_deref().unwrap_or(raw), path).or(repaired);
+        }
+        for union in &node.unions {
+            repaired =
+                self.union(node, union, repaired.as_deref().unwrap_or(raw), path).or(repaired);
+        }
+        if let Some([test, then, otherwise]) = node.condition {
+            let current = repaired.as_deref().unwrap_or(raw);
+            let branch = if self.fits(test, current) { then } else { otherwise };
+            repaired = self.layer(&schema[branch], current, path).or(repaired);
+        }
+        if node.not.is_some_and(|banned| self.fits(banned, repaired.as_deref().unwrap_or(raw))) {
+            self.fault(path, || format!("{} is not allowed here", json::excerpt(raw)));
+        }
+        repaired
+    }
+
+    /// Runs `step` under other rules, keeping its faults apart.
+    pub fn attempt<T>(
+        &mut self,
+        rules: Rules,
+        quiet: bool,
+        step: impl FnOnce(&mut Self) -> T,
+    ) -> (T, Faults) {
+        let outer = (self.rules, self.quiet, std::mem::take(&mut self.faults));
+        (self.rules, self.quiet) = (rules, quiet || self.quiet);
+        let outcome = step(self);
+        (self.rules, self.quiet) = (outer.0, outer.1);
+        (outcome, std::mem::replace(&mut self.faults, outer.2))
+    }
+
+    pub fn fits(&mut self, id: NodeId, raw: &str) -> bool {
+        let node = &self.schema[id];
+        self.attempt(Rules::EXACT, true, |walk| walk.value(node, raw, &Path::Root)).1.count == 0
+    }
+
+    fn scalar(&mut self, node: &Node, raw: &str, path: &Path) {
+        if type_of(raw) & NUMBER != 0
+            && !Number::parse(raw).is_some_and(|number| in_range(node, number))
+        {
+            let range = || notes(node, true).join(", ");
+            self.fault(path, || {
+                format!("expected a number that is {}, got {}", range(), json::excerpt(raw))
+            });
+        } else if node.bounded
+            && raw.starts_with('"')
+            && !json::text(raw).is_some_and(|text| {
+                within(node.length, text.chars().count())
+                    && node.pattern.iter().all(|pattern| pattern.is_match(&text))
+            })
+        {
+            self.mismatch(node, raw, path);
+        }
+    }
+
+    fn array(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        if node.items.is_none() && node.prefix_items.is_empty() && !node.bounded {
+            return None;
+        }
+        let schema = self.schema;
+        let mut items: Vec<Cow<str>> = json::items(raw)?.into_iter().map(Cow::Borrowed).collect();
+        let mut changed = false;
+        for (index, item) in items.iter_mut().enumerate() {
+            let Some(id) = node.prefix_items.get(index).copied().or(node.items) else { break };
+            if let Some(repaired) = self.value(&schema[id], item, &Path::Index(path, index)) {
+                (*item, changed) = (Cow::Owned(repaired), true);
+            }
+        }
+        let mut seen = HashSet::new();
+        if !within(node.item_count, items.len())
+            || (node.unique && !items.iter().all(|item| seen.insert(canonical(item))))
+        {
+            self.mismatch(node, raw, path);
+        }
+        if let Some(wanted) =
+            node.contains.filter(|&wanted| !items.iter().any(|item| self.fits(wanted, item)))
+        {
+            self.fault(path, || {
+                format!("expected an item that is {}", schema.expected(&schema[wanted]))
+            });
+        }
+        changed.then(|| format!("[{}]", items.join(",")))
+    }
+
+    fn object(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        let schema = self.schema;
+        let is_map =
+            node.additional.or(node.unevaluated).is_some() || !node.pattern_properties.is_empty();
+        if node.properties.is_empty() && !is_map && !node.bounded {
+            return None;
+        }
+        let Some(members) = json::members(raw) else {
+            self.fault(path, || "a key is not valid Unicode".to_owned());
+            return None;
+        };
+        let evaluated = node.unevaluated.map(|_| schema.layers(node)).unwrap_or_default();
+        let mut supplied = vec![false; node.properties.len()];
+        let mut kept = Vec::with_capacity(members.len());
+        let mut changed = false;
+        for (key, value) in &members {
+            let here = Path::Key(path, key);
+            let position = node.properties.iter().position(|property| property.answers_to(key));
+            let property = position.map(|position| &node.properties[position]);
+            let patterns =
+                node.pattern_properties.iter().filter(|(pattern, _)| pattern.is_match(key));
+            let mut targets = property
+                .and_then(|property| property.node)
+                .into_iter()
+                .chain(patterns.map(|entry| entry.1))
+                .peekable();
+            let unevaluated = node.unevaluated.filter(|_| !declares(&evaluated, key));
+            let additional = node.additional.or(unevaluated).filter(|_| targets.peek().is_none());
+            if additional.is_some_and(|id| schema[id].types == 0)
+                || node.property_names.is_some_and(|names| !self.fits(names, &json::quoted(key)))
+            {
+                self.fault(&here, || "this key is not allowed".to_owned());
+                kept.push((key, Cow::Borrowed(*value)));
+                continue;
+            }
+            if self.rules.repair
+                && property.is_some_and(|property| repair::means_absent(schema, property, value))
+            {
+                changed = true;
+                continue;
+            }
+            if position.is_some_and(|position| std::mem::replace(&mut supplied[position], true)) {
+                self.fault(&here, || "given twice".to_owned());
+            }
+            let mut value = Cow::Borrowed(*value);
+            for id in targets.chain(additional) {
+                if let Some(repaired) = self.value(&schema[id], &value, &here) {
+                    (value, changed) = (Cow::Owned(repaired), true);
+                }
+            }
+            kept.push((key, value));
+        }
+        for (property, _) in node
+            .properties
+            .iter()
+            .zip(supplied)
+            .filter(|(property, supplied)| property.required && !supplied)
+        {
+            let expected =
+                || property.node.map_or("a value".to_owned(), |id| schema.expected(&schema[id]));
+            self.fault(&Path::Key(path, &property.name), || {
+                format!("missing; expected {}", expected())
+            });
+        }
+        if !within(node.property_count, kept.len()) {
+            self.mismatch(node, raw, path);
+        }
+        changed.then(|| json::object(kept))
+    }
+
+    /// Looks at the keys that no part of an object's schema names.
+    fn unknown_keys(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        let layers = self.schema.layers(node);
+        let properties = || layers.iter().flat_map(|layer| &layer.properties);
+        let is_map = |layer: &&Node| {
+            layer.additional.or(layer.unevaluated).is_some_and(|id| self.schema[id].types != 0)
+                || !layer.pattern_properties.is_empty()
+        };
+        // An object whose schema names nothing is free-form, unless it is a call's arguments.
+        if layers.iter().any(is_map)
+            || (properties().next().is_none() && !matches!(path, Path::Root))
+        {
+            return None;
+        }
+        let members: Members = json::members(raw)?;
+        if members.iter().all(|(key, _)| declares(&layers, key)) {
+            return None;
+        }
+        let absent: Vec<_> = properties()
+            .filter(|property| !members.iter().any(|(key, _)| property.answers_to(key)))
+            .collect();
+        for (key, _) in members.iter().filter(|(key, _)| !declares(&layers, key)) {
+            let here = Path::Key(path, key);
+            if let Some(meant) = absent.iter().find(|property| is_misspelling(key, &property.name))
+            {
+                self.fault(&here, || format!("unknown key; did you mean `{}`?", meant.name));
+            } else if self.rules.unknown_keys == UnknownKeys::Refuse {
+                self.fault(&here, || "unknown key".to_owned());
+            }
+        }
+        // serde may know one of these keys as an alias, which would slip a value past its bounds.
+        (!absent.is_empty() && self.schema.is_bounded()).then(|| {
+            json::object(
+                members
+                    .iter()
+                    .filter(|(key, _)| declares(&layers, key))
+                    .map(|(key, value)| (key, value)),
+            )
+        })
+    }
+}
+
+fn declares(layers: &[&Node], key: &str) -> bool {
+    layers.iter().any(|layer| {
+        layer.properties.iter().any(|property| property.answers_to(key))
+            || layer.pattern_properties.iter().any(|(pattern, _)| pattern.is_match(key))
+    })
+}
+
+pub(super) fn is_listed(node: &Node, raw: &str) -> bool {
+    let Some(values) = &node.values else { return true };
+    match json::text(raw) {
+        Some(text) => values.iter().any(|value| value.as_str() == Some(&text)),
+        None => {
+            let sent = canonical(raw);
+            values.iter().any(|value| canonical(&value.to_string()) == sent)
+        }
+    }
+}
+
+fn in_range(node: &Node, number: Number) -> bool {
+    node.minimum.is_none_or(|(least, exclusive)| number > least || (!exclusive && number == least))
+        && node
+            .maximum
+            .is_none_or(|(most, exclusive)| number < most || (!exclusive && number == most))
+        && node.multiple_of.is_none_or(|step| number.is_multiple_of(step))
+}
+
+fn within((least, most): Count, count: usize) -> bool {
+    least.is_none_or(|least| count >= least) && most.is_none_or(|most| count <= most)
+}
+
+/// One spelling for equal values.
+pub fn canonical(raw: &str) -> String {
+    if type_of(raw) & NUMBER != 0 {
+        return Number::parse(raw).map(|number| number.to_string()).unwrap_or_default();
+    }
+    serde_json::from_str(raw).map_or_else(
+        |_| raw.to_owned(),
+        |mut value: Value| {
+            value.sort_all_objects();
+            value.to_string()
+        },
+    )
+}

@@ -1,0 +1,114 @@
+//! What is wrong with a value, and where.
+
+use std::fmt::{self, Write};
+
+use crate::wire::json;
+
+/// Where a value lies. It lives on the stack, and is spelled out only for a fault.
+#[derive(Clone, Copy)]
+pub enum Path<'a> {
+    Root,
+    Key(&'a Path<'a>, &'a str),
+    Index(&'a Path<'a>, usize),
+}
+
+impl fmt::Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Path::Root => Ok(()),
+            Path::Key(Path::Root, key) => f.write_str(&json::excerpt(key)),
+            Path::Key(parent, key) => write!(f, "{parent}.{}", json::excerpt(key)),
+            Path::Index(parent, index) => write!(f, "{parent}[{index}]"),
+        }
+    }
+}
+
+/// The first few faults in full, and a count of them all.
+#[derive(Default, Debug)]
+pub struct Faults {
+    shown: Vec<(String, String)>,
+    pub count: usize,
+}
+
+const MOST_SHOWN: usize = 20;
+
+impl Faults {
+    pub fn add(&mut self, path: impl fmt::Display, problem: impl FnOnce() -> String) {
+        self.count += 1;
+        if self.shown.len() < MOST_SHOWN {
+            self.shown
+                .push((json::shorten(&path.to_string(), 200), json::shorten(&problem(), 1500)));
+        }
+    }
+
+    pub fn absorb(&mut self, other: Faults) {
+        self.count += other.count;
+        self.shown.extend(other.shown);
+        self.shown.truncate(MOST_SHOWN);
+    }
+
+    /// Whether a fault is already reported in or under the top-level key.
+    pub fn covers(&self, key: &str) -> bool {
+        let mut rests = self.shown.iter().filter_map(|(path, _)| path.strip_prefix(key));
+        rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (path, problem) in &self.shown {
+            f.write_str("\n- ")?;
+            if !path.is_empty() {
+                write!(f, "`{path}`: ")?;
+            }
+            f.write_str(problem)?;
+        }
+        if self.count > self.shown.len() {
+            write!(f, "\n- and {} more", self.count - self.shown.len())?;
+        }
+        Ok(())
+    }
+}
+
+/// The path and text of the innermost value in `raw` that reaches to byte `offset`.
+pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) {
+    let target = raw.as_ptr().addr() + offset;
+    let holds =
+        |value: &str| (1..=value.len()).contains(&target.wrapping_sub(value.as_ptr().addr()));
+    loop {
+        if let Some((key, value)) =
+            json::members(raw).and_then(|all| all.into_iter().find(|(_, value)| holds(value)))
+        {
+            let dot = if path.is_empty() { "" } else { "." };
+            let _ = write!(path, "{dot}{}", json::excerpt(&key));
+            raw = value;
+        } else if let Some((index, value)) = json::items(raw)
+            .and_then(|all| all.into_iter().enumerate().find(|(_, value)| holds(value)))
+        {
+            let _ = write!(path, "[{index}]");
+            raw = value;
+        } else {
+            return (path, raw);
+        }
+    }
+}
+
+/// Whether `sent` is `name` but for case, separators or one slip.
+pub fn is_misspelling(sent: &str, name: &str) -> bool {
+    let fold = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
+    if sent.len() > name.len() * 2 + 2 {
+        return false;
+    }
+    let (sent, name) = (fold(sent), fold(name));
+    sent == name || (name.len() >= 4 && strsim::osa_distance(&sent, &name) == 1)
+}
+
+/// A sentence that suggests the name nearest to `sent`, or nothing if none is near.
+pub fn suggestion<'a>(sent: &str, names: impl Iterator<Item = &'a str>) -> String {
+    let sent = json::shorten(sent, 128).to_lowercase();
+    let scored = names.map(|name| (strsim::jaro_winkler(&sent, &name.to_lowercase()), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1))) {
+        Some((score, name)) if score > 0.7 => format!(" Did you mean `{name}`?"),
+        _ => String::new(),
+    }
+}

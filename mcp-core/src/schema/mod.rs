@@ -1,0 +1,118 @@
+//! JSON Schema: deriving it, rewriting it for hosts, and holding values to it.
+
+pub mod bounds;
+pub mod compile;
+pub mod conform;
+pub mod describe;
+pub mod fault;
+pub mod form;
+pub mod number;
+pub mod output;
+pub mod portable;
+mod repair;
+pub mod strict;
+mod union;
+
+use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
+use serde_json::Value;
+
+/// How the input schemas of tools are written for clients.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SchemaStyle {
+    /// Only the keywords that the common hosts accept.
+    #[default]
+    Portable,
+    /// JSON Schema 2020-12 as it is derived, with `$ref`, `default` and the rest.
+    Full,
+    /// OpenAI's strict mode: closed objects in which every property is required.
+    OpenAiStrict,
+}
+
+pub type Derive = fn(&mut SchemaGenerator) -> Schema;
+
+pub fn input_generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().for_deserialize().into_generator()
+}
+
+/// Makes `schema` stand alone: a reference at its root is opened, and the definitions that it
+/// uses are attached.
+pub fn standalone(schema: Value, mut generator: SchemaGenerator) -> Value {
+    let mut root = serde_json::json!({"$defs": generator.take_definitions(false)});
+    let mut schema = match schema["$ref"].as_str().and_then(|path| resolve(&root, path)) {
+        Some(target) => target.clone(),
+        None => schema,
+    };
+    if !schema.is_object() {
+        schema = Schema::try_from(schema)
+            .map(|mut any| any.ensure_object().clone().into())
+            .unwrap_or_default();
+    }
+    let (mut used, mut open) = (Vec::new(), vec![schema.clone()]);
+    while let Some(mut next) = open.pop() {
+        visit(&mut next, &mut |node| {
+            if let Some(target) = node["$ref"].as_str().and_then(|path| resolve(&root, path))
+                && !used.contains(target)
+            {
+                used.push(target.clone());
+                open.push(target.clone());
+            }
+        });
+    }
+    if let Value::Object(mut definitions) = root["$defs"].take() {
+        definitions.retain(|_, definition| used.contains(definition));
+        if !definitions.is_empty() {
+            schema["$defs"] = definitions.into();
+        }
+    }
+    schema
+}
+
+/// The target of a reference within the same schema.
+pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
+    root.pointer(&pointer.decode_utf8().ok()?)
+}
+
+/// Calls `each` on a schema and every schema inside it. Names of properties, and values such as
+/// defaults, are not schemas, whatever they look like.
+pub fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Value)) {
+    each(schema);
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "$defs", Value::Object(map)) => {
+                map.values_mut().for_each(|inner| visit(inner, each));
+            }
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(list)) => {
+                list.iter_mut().for_each(|inner| visit(inner, each));
+            }
+            ("additionalProperties" | "unevaluatedProperties", Value::Bool(_)) => {}
+            (
+                "items"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                | "propertyNames"
+                | "not",
+                inner,
+            ) => {
+                visit(inner, each);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The entries of a keyword that holds a list, such as `anyOf` or `required`.
+pub fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
+    schema[keyword].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The names under `type`, whether it holds one or several.
+pub fn type_names(schema: &Value) -> Vec<&str> {
+    list(schema, "type").iter().chain([&schema["type"]]).filter_map(Value::as_str).collect()
+}
+
+pub fn remove(schema: &mut Value, keyword: &str) -> Option<Value> {
+    schema.as_object_mut()?.shift_remove(keyword)
+}

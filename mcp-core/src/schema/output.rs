@@ -1,0 +1,85 @@
+//! Output schemas. Clients validate results against them, so they are never narrowed.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::bounds::ALIASES;
+use super::compile::{ANY, Compiled, OBJECT};
+use super::conform::Rules;
+use super::{Derive, remove, standalone, visit};
+use crate::{Error, Result};
+
+pub struct OutputSchema {
+    pub published: Value,
+    /// The value is not always an object, so it travels as `{"result": ..}`.
+    pub wrapped: bool,
+    compiled: Compiled,
+    is_raw: bool,
+}
+
+impl OutputSchema {
+    /// The schema of what a type serializes to; `None` if that can be anything.
+    pub fn derive(derive: Derive) -> Result<Option<OutputSchema>, String> {
+        let settings = SchemaSettings::draft2020_12().for_serialize();
+        let mut generator =
+            settings.with(|settings| settings.inline_subschemas = true).into_generator();
+        let mut schema = standalone(derive(&mut generator).to_value(), generator);
+        visit(&mut schema, &mut |node| {
+            if *node == true {
+                *node = json!({});
+            }
+            remove(node, ALIASES);
+            // Validators warn of formats that they do not know, or refuse the schema.
+            if !matches!(node["format"].as_str(), Some("date-time" | "date" | "uuid")) {
+                remove(node, "format");
+            }
+        });
+        let compiled = Compiled::new(&schema)?;
+        let wrapped = match compiled.root().types {
+            ANY => return Ok(None),
+            types => types != OBJECT,
+        };
+        if wrapped {
+            let definitions = remove(&mut schema, "$defs");
+            schema =
+                json!({"type": "object", "properties": {"result": schema}, "required": ["result"]});
+            if let Some(definitions) = definitions {
+                schema["$defs"] = definitions;
+            }
+        } else {
+            schema["type"] = "object".into();
+        }
+        Ok(Some(OutputSchema { published: schema, wrapped, compiled, is_raw: false }))
+    }
+
+    pub fn raw(schema: Value) -> Result<OutputSchema, String> {
+        if schema["type"] != "object" {
+            return Err("an output schema must have `\"type\": \"object\"`".to_owned());
+        }
+        Ok(OutputSchema {
+            compiled: Compiled::new(&schema)?,
+            published: schema,
+            wrapped: false,
+            is_raw: true,
+        })
+    }
+
+    /// Refuses a result that clients would. A derived type can break its own schema only by a
+    /// declared bound, or by a float that is not finite, which is written as null.
+    pub fn check(&self, data: &str, trusted: bool) -> Result<()> {
+        let has_lost_float = self.compiled.has_floats() && data.contains("null");
+        if trusted && !self.is_raw && !self.compiled.is_bounded() && !has_lost_float {
+            return Ok(());
+        }
+        match self.compiled.conform(data, Rules::EXACT).1 {
+            faults if faults.count == 0 => Ok(()),
+            faults => {
+                let hint =
+                    if has_lost_float { " (NaN and infinity are written as null)" } else { "" };
+                Err(Error::foreign(format!(
+                    "The result does not fit the tool's output schema{hint}:{faults}"
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The repairs themselves: what a value of the wrong type plainly means.
+
+use serde_json::value::RawValue;
+
+use super::compile::*;
+use super::number::integer_digits;
+use crate::wire::json;
+
+/// Rewrites `raw` as one of the `wanted` types, if there is only one way to read it.
+/// Unless `freely`, only as JSON Schema itself allows: `5.0` is an integer.
+pub fn retype(raw: &str, wanted: Types, freely: bool) -> Option<String> {
+    match type_of(raw) {
+        FRACTION if wanted & INTEGER != 0 => integer_digits(raw),
+        _ if !freely => None,
+        INTEGER | FRACTION | BOOLEAN if wanted & STRING != 0 => Some(json::quoted(raw)),
+        STRING => {
+            let text = json::text(raw)?;
+            let boolean =
+                ["true", "false"].into_iter().find(|word| text.trim().eq_ignore_ascii_case(word));
+            let inner = serde_json::from_str::<&RawValue>(boolean.unwrap_or(&text)).ok()?.get();
+            match type_of(inner) {
+                found if found & wanted != 0 => Some(inner.to_owned()),
+                FRACTION if wanted & INTEGER != 0 => integer_digits(inner),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+/// Whether `raw` is a host's way of leaving out an optional property.
+pub fn means_absent(schema: &Compiled, property: &Property, raw: &str) -> bool {
+    let Some(node) = property.node.map(|id| &schema[id]).filter(|_| !property.required) else {
+        return false;
+    };
+    match raw {
+        "null" => node.types & NULL == 0,
+        r#""""# | r#""null""# => !is_text(schema, node, raw),
+        _ => false,
+    }
+}
+
+/// Whether `raw` could be meant as the string it is. An enum, a date or a UUID is not text.
+fn is_text(schema: &Compiled, node: &Node, raw: &str) -> bool {
+    match schema.choices(node) {
+        Some(choices) => choices.iter().any(|choice| choice.as_str() == json::text(raw).as_deref()),
+        None => schema.layers(node).iter().any(|layer| {
+            layer.types & STRING != 0
+                && layer
+                    .format
+                    .as_deref()
+                    .is_none_or(|format| format == crate::handler::path::FORMAT)
+                && layer.values.is_none()
+                && layer.all_of.is_empty()
+                && layer.unions.is_empty()
+        }),
+    }
+}

@@ -1,0 +1,388 @@
+//! Reads a message in one pass, noting where each known field lies in its text.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::json::{self, Text};
+use super::reply::{INVALID_REQUEST, PARSE_ERROR, Reply, RpcError, Status};
+use crate::Limits;
+
+/// A field that the server reads, from the envelope, `params` or `params._meta`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+#[rustfmt::skip]
+pub enum Field {
+    JsonRpc, Id, Method, Params, Result, Error,
+    Name, Uri, Arguments, Meta, Cursor, TaskId, InputResponses, RequestState, RequestId,
+    Version, Capabilities, ClientInfo, LogLevel, ProgressToken, TraceParent, TraceState,
+}
+
+const FIELDS: usize = Field::TraceState as usize + 1;
+type Keys = &'static [(&'static str, Field)];
+
+const ENVELOPE: Keys = &[
+    ("jsonrpc", Field::JsonRpc),
+    ("id", Field::Id),
+    ("method", Field::Method),
+    ("params", Field::Params),
+    ("result", Field::Result),
+    ("error", Field::Error),
+];
+const PARAMS: Keys = &[
+    ("name", Field::Name),
+    ("arguments", Field::Arguments),
+    ("_meta", Field::Meta),
+    ("uri", Field::Uri),
+    ("cursor", Field::Cursor),
+    ("taskId", Field::TaskId),
+    ("inputResponses", Field::InputResponses),
+    ("requestState", Field::RequestState),
+    ("requestId", Field::RequestId),
+];
+const META: Keys = &[
+    ("io.modelcontextprotocol/protocolVersion", Field::Version),
+    ("io.modelcontextprotocol/clientCapabilities", Field::Capabilities),
+    ("io.modelcontextprotocol/clientInfo", Field::ClientInfo),
+    ("io.modelcontextprotocol/logLevel", Field::LogLevel),
+    ("progressToken", Field::ProgressToken),
+    ("traceparent", Field::TraceParent),
+    ("tracestate", Field::TraceState),
+];
+
+impl Field {
+    pub(crate) fn key(self) -> &'static str {
+        let mut keys = ENVELOPE.iter().chain(PARAMS).chain(META);
+        keys.find(|(_, field)| *field == self).map_or("", |(key, _)| key)
+    }
+}
+
+/// A method that the server knows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+#[rustfmt::skip]
+pub enum Method {
+    CallTool, ReadResource, GetPrompt, ListTools, ListResources, ListTemplates, ListPrompts,
+    Complete, Initialize, Discover, Ping, SetLevel, Subscribe, Unsubscribe, Listen,
+    GetTask, UpdateTask, CancelTask, Cancelled, Unknown,
+}
+
+const METHODS: &[(&str, Method)] = &[
+    ("tools/call", Method::CallTool),
+    ("resources/read", Method::ReadResource),
+    ("prompts/get", Method::GetPrompt),
+    ("tools/list", Method::ListTools),
+    ("resources/list", Method::ListResources),
+    ("resources/templates/list", Method::ListTemplates),
+    ("prompts/list", Method::ListPrompts),
+    ("completion/complete", Method::Complete),
+    ("initialize", Method::Initialize),
+    ("server/discover", Method::Discover),
+    ("ping", Method::Ping),
+    ("logging/setLevel", Method::SetLevel),
+    ("resources/subscribe", Method::Subscribe),
+    ("resources/unsubscribe", Method::Unsubscribe),
+    ("subscriptions/listen", Method::Listen),
+    ("tasks/get", Method::GetTask),
+    ("tasks/update", Method::UpdateTask),
+    ("tasks/cancel", Method::CancelTask),
+    ("notifications/cancelled", Method::Cancelled),
+];
+
+impl Method {
+    /// The method's name; `_OTHER`, as in OpenTelemetry, for one that is not known.
+    pub(crate) fn as_str(self) -> &'static str {
+        METHODS.iter().find(|(_, method)| *method == self).map_or("_OTHER", |(name, _)| name)
+    }
+
+    /// The field that says what the method acts on.
+    pub fn target(self) -> Option<Field> {
+        match self {
+            Method::CallTool | Method::GetPrompt => Some(Field::Name),
+            Method::ReadResource => Some(Field::Uri),
+            Method::GetTask | Method::UpdateTask | Method::CancelTask => Some(Field::TaskId),
+            _ => None,
+        }
+    }
+}
+
+/// One message, or a batch in which each is read on its own.
+#[allow(missing_docs, clippy::large_enum_variant)]
+pub enum Incoming {
+    One(Message),
+    Batch(Vec<Result<Message, Reply>>),
+}
+
+impl Incoming {
+    /// Reads one line or body. A fault comes back as the reply that reports it.
+    pub fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Incoming, Reply> {
+        let mut text = String::from_utf8(bytes)
+            .map_err(|error| refuse(None, PARSE_ERROR, format!("Parse error: {error}")))?;
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        if !text.trim_start().starts_with('[') {
+            return Message::parse(text, limits).map(Incoming::One);
+        }
+        let items: Vec<&RawValue> = serde_json::from_str(&text).map_err(parse_error)?;
+        if items.is_empty() || items.len() > limits.max_in_flight {
+            let most = limits.max_in_flight;
+            let why = format!("A batch holds 1 to {most} messages (`Limits::max_in_flight`).");
+            return Err(refuse(None, INVALID_REQUEST, why));
+        }
+        let messages = items.iter().map(|item| Message::parse(item.get().to_owned(), limits));
+        Ok(Incoming::Batch(messages.collect()))
+    }
+}
+
+/// A request, notification or response with a sound envelope.
+#[derive(Clone, Debug)]
+pub struct Message {
+    text: String,
+    spans: [(u32, u32); FIELDS],
+    method: Option<Method>,
+}
+
+impl Message {
+    fn parse(text: String, limits: &Limits) -> Result<Message, Reply> {
+        let mut scan = Scan { base: text.as_ptr().addr(), spans: [(0, 0); FIELDS], fault: None };
+        let mut reader = serde_json::Deserializer::from_str(&text);
+        let outcome = Level(&mut scan, ENVELOPE).deserialize(&mut reader);
+        if outcome.and_then(|()| reader.end()).is_err() {
+            serde_json::from_str::<IgnoredAny>(&text).map_err(parse_error)?;
+            scan.fault = Some("a message, its `params` and their `_meta` must be objects".into());
+            // The scan may have stopped short of the id.
+            let members = json::members(&text).unwrap_or_default();
+            if let Some((_, id)) = members.iter().find(|(key, _)| key == "id") {
+                scan.note(Field::Id, id);
+            }
+        }
+        let Scan { spans, fault, .. } = scan;
+        let mut message = Message { text, spans, method: None };
+        message.method = message.text(Field::Method).map(|name| {
+            METHODS
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map_or(Method::Unknown, |found| found.1)
+        });
+        match fault.or_else(|| message.fault(limits)) {
+            Some(why) => {
+                Err(refuse(message.id(), INVALID_REQUEST, format!("Invalid request: {why}.")))
+            }
+            None => Ok(message),
+        }
+    }
+
+    fn fault(&self, limits: &Limits) -> Option<String> {
+        let is_response = self.raw(Field::Result).or(self.raw(Field::Error)).is_some();
+        Some(if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
+            "`jsonrpc` must be \"2.0\"".into()
+        } else if self.method.is_some() == is_response {
+            "a message needs a `method` that is a string, or else a `result` or an `error`".into()
+        } else if !is_response && self.spans[Field::Id as usize].1 > 0 && self.id().is_none() {
+            "`id` must be a string or an integer".into()
+        } else if json::deeper_than(&self.text, limits.max_depth) {
+            format!("it nests more than {} deep (`Limits::max_depth`)", limits.max_depth)
+        } else {
+            return None;
+        })
+    }
+
+    /// A field's JSON text, unless it is absent or null.
+    pub fn raw(&self, field: Field) -> Option<&str> {
+        let (start, end) = self.spans[field as usize];
+        self.text.get(start as usize..end as usize).filter(|raw| !matches!(*raw, "" | "null"))
+    }
+
+    /// A field's value, if it is a string.
+    pub fn text(&self, field: Field) -> Option<Cow<'_, str>> {
+        self.raw(field).and_then(json::text)
+    }
+
+    pub(crate) fn require(&self, field: Field) -> Result<Cow<'_, str>, RpcError> {
+        self.text(field).ok_or_else(|| {
+            let mut why = format!("`params.{}` must be a string.", field.key());
+            let params = self.params();
+            let stray = ["tool", "prompt", "resource", "url"]
+                .into_iter()
+                .find(|key| params[key].is_string());
+            if let Some(stray) = stray {
+                why += &format!(" Write \"{}\" where you wrote \"{stray}\".", field.key());
+            }
+            RpcError::invalid_params(why)
+        })
+    }
+
+    /// All of `params` as a tree, for the methods whose speed does not matter.
+    pub(crate) fn params(&self) -> serde_json::Value {
+        let members = json::members(&self.text).unwrap_or_default();
+        let params = members.iter().find(|(key, _)| key == "params");
+        params.and_then(|(_, raw)| serde_json::from_str(raw).ok()).unwrap_or_default()
+    }
+
+    /// The id's JSON text.
+    pub fn id(&self) -> Option<&str> {
+        self.token(Field::Id)
+    }
+
+    /// The JSON text of a field that must be a string or an integer.
+    pub(crate) fn token(&self, field: Field) -> Option<&str> {
+        self.raw(field).filter(|raw| {
+            raw.starts_with('"')
+                || raw.parse::<i64>().is_ok()
+                || raw.parse::<f64>().is_ok_and(|n| n.fract() == 0.0)
+        })
+    }
+
+    /// The method, or `None` for a response.
+    pub fn method(&self) -> Option<Method> {
+        self.method
+    }
+
+    /// Whether a reply is due.
+    pub fn is_request(&self) -> bool {
+        self.method.is_some() && self.raw(Field::Id).is_some()
+    }
+
+    /// Whether this is the request that `notification` cancels.
+    pub fn is_cancelled_by(&self, notification: &Message) -> bool {
+        notification.method == Some(Method::Cancelled)
+            && self.key(Field::Id) == notification.key(Field::RequestId)
+    }
+
+    /// An id in one spelling, whatever its escapes.
+    pub(crate) fn key(&self, field: Field) -> Option<String> {
+        let raw = self.token(field)?;
+        Some(json::text(raw).map_or_else(|| raw.to_owned(), |text| json::quoted(&text)))
+    }
+}
+
+struct Scan {
+    base: usize,
+    spans: [(u32, u32); FIELDS],
+    fault: Option<String>,
+}
+
+impl Scan {
+    /// `Limits::check` keeps messages short enough for these offsets.
+    fn note(&mut self, field: Field, raw: &str) {
+        let start = raw.as_ptr().addr() - self.base;
+        self.spans[field as usize] = (start as u32, (start + raw.len()) as u32);
+    }
+}
+
+/// One of the three objects that hold known fields.
+struct Level<'s>(&'s mut Scan, Keys);
+
+impl<'de> DeserializeSeed<'de> for Level<'_> {
+    type Value = ();
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Level<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let Level(scan, keys) = self;
+        let mut seen = 0u32;
+        while let Some(Text(key)) = map.next_key()? {
+            let exact = keys.iter().find(|(known, _)| *known == key);
+            let Some(&(_, field)) = exact else {
+                // A gateway whose parser ignores case would read this as the real field.
+                let folded =
+                    |known: &str| key.len() < 64 && key.to_uppercase() == known.to_uppercase();
+                if let Some((known, _)) = keys.iter().find(|(known, _)| folded(known)) {
+                    scan.fault = Some(format!("`{key}` must be spelled `{known}`"));
+                }
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            if seen & (1 << field as u32) != 0 {
+                scan.fault = Some(format!("`{key}` appears twice"));
+            }
+            seen |= 1 << field as u32;
+            match field {
+                Field::Params => map.next_value_seed(Level(scan, PARAMS))?,
+                Field::Meta => map.next_value_seed(Level(scan, META))?,
+                _ => scan.note(field, map.next_value::<&RawValue>()?.get()),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse_error(error: serde_json::Error) -> Reply {
+    refuse(None, PARSE_ERROR, format!("Parse error: {error}"))
+}
+
+fn refuse(id: Option<&str>, code: i32, why: String) -> Reply {
+    RpcError::new(code, why).status(Status::BadRequest).reply(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn parse(bytes: &[u8]) -> Result<Incoming, Reply> {
+        Incoming::parse(bytes.to_vec(), &Limits::default())
+    }
+
+    #[test]
+    fn fields_agree_with_a_tree_parser_on_damaged_messages() {
+        let sound = json!({"jsonrpc": "2.0", "id": "a\"é", "method": "tools/call", "params":
+            {"name": "x\ny", "arguments": {"id": [1, {"name": 2}]}, "_meta": {"progressToken": 7}}});
+        let sound = serde_json::to_vec_pretty(&sound).unwrap();
+        let mut rng = fastrand::Rng::with_seed(3);
+        let (mut accepted, mut refused) = (0, 0);
+        for _ in 0..5000 {
+            let mut bytes = sound.clone();
+            for _ in 0..rng.usize(..3) {
+                let at = rng.usize(..bytes.len());
+                bytes[at] = rng.choice(*b"{}[]\",:\\ 1aM\xff").unwrap();
+            }
+            let tree = serde_json::from_slice::<Value>(&bytes);
+            match parse(&bytes) {
+                Ok(Incoming::One(message)) => {
+                    let tree = tree.unwrap();
+                    let read =
+                        |field| message.raw(field).map_or(Value::Null, |raw| raw.parse().unwrap());
+                    assert_eq!(read(Field::Id), tree["id"]);
+                    assert_eq!(read(Field::Name), tree["params"]["name"]);
+                    assert_eq!(read(Field::Arguments), tree["params"]["arguments"]);
+                    assert_eq!(
+                        read(Field::ProgressToken),
+                        tree["params"]["_meta"]["progressToken"]
+                    );
+                    accepted += 1;
+                }
+                Ok(Incoming::Batch(_)) => assert!(tree.unwrap().is_array()),
+                Err(reply) => {
+                    let code = if tree.is_ok() { INVALID_REQUEST } else { PARSE_ERROR };
+                    assert_eq!(reply.text.parse::<Value>().unwrap()["error"]["code"], code);
+                    refused += 1;
+                }
+            }
+        }
+        assert!(accepted > 500 && refused > 500);
+    }
+
+    #[test]
+    fn a_fault_keeps_an_id_that_follows_it() {
+        let reply =
+            parse(br#"{"jsonrpc":"2.0","method":"ping","params":[1],"id":9}"#).err().unwrap();
+        assert_eq!(reply.text.parse::<Value>().unwrap()["id"], 9);
+    }
+}

@@ -1,0 +1,161 @@
+//! Emits a function's registration: what it declares, and the shim that calls it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
+use syn::spanned::Spanned;
+
+use crate::model::{Function, Parameter, Source};
+use crate::options::Kind;
+
+pub fn registration(function: &Function) -> TokenStream {
+    let Function { ident, name, options, .. } = function;
+    let (path, location) = match &function.owner {
+        Some(owner) => (quote!(<#owner>::#ident), format!("::{}::{ident}", type_name(owner))),
+        None => (quote!(#ident), format!("::{ident}")),
+    };
+    let (kind, key, check) = match (&options.uri, function.kind) {
+        (Some(uri), _) => (quote!(Resource), uri, quote!(template_fault)),
+        (None, Kind::Prompt) => (quote!(Prompt), name, quote!(name_fault)),
+        (None, _) => (quote!(Tool), name, quote!(name_fault)),
+    };
+    let check = respan(
+        quote!(const _: () = mcpfn::__private::refuse(mcpfn::__private::#check(#key));),
+        key.span(),
+    );
+    let declarations = function.parameters.iter().map(declaration);
+    let list =
+        options.list.iter().map(|list| quote_spanned!(list.span()=> __signature.list(#list);));
+    let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
+    let description = function.description.iter();
+    let (shape, shim, calls) = (shape(function), shim(function, &path), &options.calls);
+    let item = quote_spanned!(ident.span()=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
+    quote! {
+        #check
+        const _: () = {
+            #[allow(unused_imports)]
+            use mcpfn::__private::fallbacks::*;
+
+            #[mcpfn::__private::linkme::distributed_slice(mcpfn::__private::REGISTRY)]
+            #[linkme(crate = mcpfn::__private::linkme)]
+            static __REGISTRATION: mcpfn::__private::Registration = mcpfn::__private::Registration {
+                package: ::core::env!("CARGO_PKG_NAME"),
+                path: ::core::concat!(::core::module_path!(), #location),
+                function: || mcpfn::__private::type_id_of(&#path),
+                item: || {
+                    let mut __signature = mcpfn::__private::Signature::default();
+                    #(#declarations)*
+                    #(#list)*
+                    __signature.output = #shape.schema;
+                    #item #resource_name #(.description(#description))* #calls
+                },
+            };
+        };
+    }
+}
+
+fn type_name(owner: &syn::Type) -> String {
+    match owner {
+        syn::Type::Path(path) => {
+            path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+        }
+        _ => String::new(),
+    }
+}
+
+/// Makes the compiler's errors about `tokens` point at `span`.
+fn respan(tokens: TokenStream, span: Span) -> TokenStream {
+    let each = tokens.into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    each.collect()
+}
+
+fn shape(function: &Function) -> TokenStream {
+    let returns = &function.returns;
+    quote_spanned!(returns.span()=> mcpfn::__private::Returns::<#returns>::NEW.result().error().option().leaf())
+}
+
+/// The parameter's type as a `Param`. It is spelled alike in each use, so a bad one is one error.
+fn as_param(parameter: &Parameter) -> TokenStream {
+    let owned = &parameter.owned;
+    let marker = if parameter.source == Source::Client {
+        quote!(mcpfn::__private::FromClient)
+    } else {
+        quote!(_)
+    };
+    quote_spanned!(owned.span()=> <#owned as mcpfn::__private::Param<#marker>>)
+}
+
+fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {
+    value.map_or_else(
+        || quote!(::core::option::Option::None),
+        |value| quote!(::core::option::Option::Some(#value)),
+    )
+}
+
+fn declaration(parameter: &Parameter) -> TokenStream {
+    let Parameter { name, owned, arg, .. } = parameter;
+    let (param, bounds, optional) = (as_param(parameter), &arg.bounds, arg.default.is_some());
+    let description = some_or_none(parameter.description.as_ref());
+    let header = some_or_none(
+        arg.header
+            .as_ref()
+            .map(|header| header.as_ref().map_or_else(|| quote!(#name), |own| quote!(#own))),
+    );
+    let default = arg.default.as_ref().map_or_else(
+        || quote!(::core::option::Option::None),
+        |default| quote!({ let __default: #owned = #default; mcpfn::__private::Shown(__default).shown() }),
+    );
+    let not_in_uri = (parameter.source == Source::NotInUri)
+        .then(|| quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();));
+    let complete = arg
+        .complete
+        .iter()
+        .map(|complete| quote_spanned!(complete.span()=> __signature.complete(#name, #complete);));
+    quote! {
+        #not_in_uri
+        #param::declare(&mut __signature, mcpfn::__private::Argument {
+            name: #name,
+            description: #description,
+            optional: #optional,
+            default: #default,
+            bounds: mcpfn::__private::Bounds { #bounds ..::core::default::Default::default() },
+            header: #header,
+        });
+        #(#complete)*
+    }
+}
+
+fn shim(function: &Function, path: &TokenStream) -> TokenStream {
+    let parameters = &function.parameters;
+    let values: Vec<Ident> =
+        (0..parameters.len()).map(|index| format_ident!("__{index}")).collect();
+    let params: Vec<_> = parameters.iter().map(as_param).collect();
+    let names = parameters.iter().map(|parameter| &parameter.name);
+    let defaults = parameters.iter().map(|parameter| {
+        some_or_none(parameter.arg.default.as_ref().map(|default| quote!(|| #default)))
+    });
+    let passed = parameters.iter().zip(&values).map(|(parameter, value)| {
+        if parameter.is_borrowed { quote!(&#value) } else { quote!(#value) }
+    });
+    let (call, shape) = (quote!(#path(#(#passed),*)), shape(function));
+    let run = match function.is_async {
+        true => quote!(let __returned = #call.await; #shape.convert(__returned)),
+        false => {
+            quote!(mcpfn::__private::blocking(&__ctx, move || { let __returned = #call; #shape.convert(__returned) }).await)
+        }
+    };
+    let begin_task = function.options.is_task.then(|| quote!(__ctx.begin_task().await;));
+    let body = quote! {
+        let (#(#values,)*) = mcpfn::__private::read(&__ctx, |__arguments| {
+            #(let #values = #params::read(__arguments, #names, #defaults);)*
+            ::core::option::Option::Some((#(#values?,)*))
+        })?;
+        #(let #values = #params::finish(#values, &__ctx).await?;)*
+        #begin_task
+        #run
+    };
+    quote_spanned!(function.ident.span()=> |__ctx| ::std::boxed::Box::pin(async move { #body }))
+}

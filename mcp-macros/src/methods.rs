@@ -1,0 +1,55 @@
+//! `#[mcp]` on an `impl` block.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Attribute, Error, ImplItem, ImplItemFn, ItemImpl, Meta, Result, Type};
+
+use crate::expand::registration;
+use crate::model::Function;
+use crate::options::Kind;
+
+pub fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream> {
+    let mut out = TokenStream::new();
+    // Every method is cleaned of our attributes, whatever is wrong with another.
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            out.extend(register(method, &block.self_ty).unwrap_or_else(Error::into_compile_error));
+        }
+    }
+    if !options.is_empty() {
+        Err(Error::new_spanned(options, "`#[mcp]` takes no options"))
+    } else if !block.generics.params.is_empty() {
+        Err(Error::new_spanned(
+            &block.generics,
+            "a generic `impl` has no one schema; write it for a concrete type",
+        ))
+    } else {
+        Ok(out)
+    }
+}
+
+fn kind_of(attr: &Attribute) -> Option<Kind> {
+    let last = attr.path().segments.last()?;
+    Kind::ALL.into_iter().find(|kind| last.ident == kind.attribute())
+}
+
+fn register(method: &mut ImplItemFn, owner: &Type) -> Result<TokenStream> {
+    let ours: Vec<_> = method.attrs.extract_if(.., |attr| kind_of(attr).is_some()).collect();
+    let Some((attr, kind)) = ours.first().and_then(|attr| Some((attr, kind_of(attr)?))) else {
+        return Ok(TokenStream::new());
+    };
+    let options = match &attr.meta {
+        Meta::Path(_) => TokenStream::new(),
+        other => other.require_list()?.tokens.clone(),
+    };
+    let function = Function::new(kind, options, &method.attrs, &mut method.sig, Some(owner))?;
+    if let Some(second) = ours.get(1) {
+        return Err(Error::new_spanned(
+            second,
+            "a method is one tool, resource or prompt; write a second method",
+        ));
+    }
+    let (conditions, registration) =
+        (method.attrs.iter().filter(|attr| attr.path().is_ident("cfg")), registration(&function));
+    Ok(quote!(#(#conditions)* const _: () = { #registration };))
+}

@@ -1,0 +1,304 @@
+//! An annotated function, read and checked.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{
+    Attribute, Error, FnArg, GenericParam, Ident, LitStr, Pat, PatType, ReceiverKind, Result,
+    ReturnType, Signature, Type,
+};
+
+use crate::arg::Arg;
+use crate::docs;
+use crate::options::{Kind, Options};
+
+pub struct Function {
+    pub kind: Kind,
+    pub options: Options,
+    pub ident: Ident,
+    /// The type whose method this is.
+    pub owner: Option<Type>,
+    pub name: LitStr,
+    pub description: Option<TokenStream>,
+    pub is_async: bool,
+    pub parameters: Vec<Parameter>,
+    pub returns: TokenStream,
+}
+
+pub struct Parameter {
+    /// Its name on the wire; empty if it is flattened or is `&self`.
+    pub name: String,
+    /// Its type, or for a reference the owned form.
+    pub owned: TokenStream,
+    pub is_borrowed: bool,
+    pub description: Option<TokenStream>,
+    pub arg: Arg,
+    pub source: Source,
+}
+
+#[derive(PartialEq)]
+pub enum Source {
+    /// Its type decides.
+    Either,
+    Client,
+    /// A resource's parameter that the URI does not name.
+    NotInUri,
+}
+
+/// Removes from the parameters what the compiler would refuse there, and returns it.
+pub fn detach(signature: &mut Signature) -> Vec<Vec<Attribute>> {
+    let is_ours = |attr: &mut Attribute| attr.path().is_ident("arg") || attr.path().is_ident("doc");
+    let each = signature.inputs.iter_mut().map(|input| match input {
+        FnArg::Typed(typed) => typed.attrs.extract_if(.., is_ours).collect(),
+        FnArg::Receiver(_) => Vec::new(),
+    });
+    each.collect()
+}
+
+impl Function {
+    pub fn new(
+        kind: Kind,
+        options: TokenStream,
+        attrs: &[Attribute],
+        signature: &mut Signature,
+        owner: Option<&Type>,
+    ) -> Result<Function> {
+        let parameter_attrs = detach(signature);
+        let options = Options::parse(kind, options)?;
+        if let Some(generic) = signature
+            .generics
+            .params
+            .iter()
+            .find(|param| !matches!(param, GenericParam::Lifetime(_)))
+        {
+            return Err(Error::new_spanned(
+                generic,
+                "a generic function has no one schema; use a concrete type",
+            ));
+        } else if let syn::Safety::Unsafe(token) = &signature.safety {
+            return Err(Error::new_spanned(
+                token,
+                "clients cannot uphold a safety contract; remove `unsafe`",
+            ));
+        }
+        let returns = match &signature.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, returned) => {
+                refuse_token(
+                    returned,
+                    "impl",
+                    "`impl Trait` has no schema; name the type that is returned",
+                )?;
+                nameable(returned.to_token_stream(), owner)
+            }
+        };
+        let ident = signature.ident.clone();
+        let mut function = Function {
+            kind,
+            name: options
+                .name
+                .clone()
+                .unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span())),
+            options,
+            ident,
+            owner: owner.cloned(),
+            description: docs::description(attrs),
+            is_async: signature.asyncness.is_some(),
+            parameters: Vec::new(),
+            returns,
+        };
+        for (input, attrs) in signature.inputs.iter().zip(&parameter_attrs) {
+            let parameter = match input {
+                FnArg::Typed(typed) => function.parameter(typed, attrs)?,
+                FnArg::Receiver(receiver) => function.receiver(receiver)?,
+            };
+            if !parameter.name.is_empty()
+                && function.parameters.iter().any(|other| other.name == parameter.name)
+            {
+                return Err(Error::new_spanned(
+                    input,
+                    format!("two parameters are named `{}`; rename one", parameter.name),
+                ));
+            }
+            function.parameters.push(parameter);
+        }
+        function.match_uri()?;
+        Ok(function)
+    }
+
+    fn receiver(&self, receiver: &syn::Receiver) -> Result<Parameter> {
+        let owner = self.owner.as_ref().ok_or_else(|| {
+            Error::new_spanned(
+                receiver,
+                format!(
+                    "`#[{}]` on a method needs `#[mcp]` on its `impl` block",
+                    self.kind.attribute()
+                ),
+            )
+        })?;
+        if !matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) {
+            return Err(Error::new_spanned(
+                receiver,
+                "calls run at the same time, so take `&self`, and keep what changes in a `Mutex`",
+            ));
+        }
+        let owned = quote_spanned!(receiver.span()=> mcpfn::State<#owner>);
+        Ok(Parameter {
+            name: String::new(),
+            owned,
+            is_borrowed: true,
+            description: None,
+            arg: Arg::default(),
+            source: Source::Either,
+        })
+    }
+
+    fn parameter(&self, typed: &PatType, attrs: &[Attribute]) -> Result<Parameter> {
+        let extra = if self.kind == Kind::Tool { "header" } else { "complete" };
+        let arg = Arg::parse(attrs, &[extra], &format!("a {}", self.kind.attribute()))?;
+        let name = match (&arg.rename, &*typed.pat) {
+            _ if arg.flatten => String::new(),
+            (Some(rename), _) if rename.value().is_empty() => {
+                return Err(Error::new(rename.span(), "a name cannot be empty"));
+            }
+            (Some(rename), _) => rename.value(),
+            (None, Pat::Ident(pattern)) => {
+                // A leading underscore only tells the compiler that the value is unused.
+                let written = pattern.ident.unraw().to_string();
+                let name = written.strip_prefix('_').unwrap_or(&written);
+                self.options.rename_all.map_or_else(|| name.to_owned(), |rename| rename(name))
+            }
+            (None, pattern) => {
+                return Err(Error::new_spanned(pattern, "give this parameter a plain name"));
+            }
+        };
+        refuse_token(
+            &typed.ty,
+            "impl",
+            "a generic function has no one schema; use a concrete type",
+        )?;
+        let (owned, is_borrowed) = match ungrouped(&typed.ty) {
+            Type::Reference(reference) if reference.mutability.is_some() => {
+                return Err(Error::new_spanned(
+                    reference,
+                    "a parameter cannot be `&mut`; take it by value",
+                ));
+            }
+            Type::Reference(reference) => (owned_form(ungrouped(&reference.elem)), true),
+            by_value => (by_value.to_token_stream(), false),
+        };
+        refuse_token(
+            &owned,
+            "&",
+            "only a whole parameter can be a reference; use an owned type here, such as `String`",
+        )?;
+        Ok(Parameter {
+            name,
+            owned: nameable(owned, self.owner.as_ref()),
+            is_borrowed,
+            description: docs::description(attrs),
+            source: if arg.given.is_empty() { Source::Either } else { Source::Client },
+            arg,
+        })
+    }
+
+    /// Pairs a template's variables with parameters. Its syntax is the runtime's to judge.
+    fn match_uri(&mut self) -> Result<()> {
+        let Some(uri) = &self.options.uri else { return Ok(()) };
+        let text = uri.value();
+        let variables: Vec<_> = text
+            .split(['{', '}'])
+            .skip(1)
+            .step_by(2)
+            .flat_map(|inside| inside.trim_start_matches(['+', '?']).split(','))
+            .collect();
+        let is_name = |name: &&str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if !variables.iter().all(is_name) || text.matches('{').count() != text.matches('}').count()
+        {
+            return Ok(());
+        }
+        if let Some(list) = self.options.list.as_ref().filter(|_| variables.is_empty()) {
+            return Err(Error::new_spanned(list, "only a template lists resources; remove `list`"));
+        }
+        let is_taken = |variable: &&str| {
+            self.parameters.iter().any(|one| one.name == *variable || one.arg.flatten)
+        };
+        if let Some(lone) = variables.iter().find(|variable| !is_taken(variable)) {
+            return Err(Error::new(
+                uri.span(),
+                format!("no parameter takes `{{{lone}}}`; add one, such as `{lone}: String`"),
+            ));
+        }
+        for parameter in self.parameters.iter_mut().filter(|parameter| !parameter.arg.flatten) {
+            parameter.source = if variables.contains(&parameter.name.as_str()) {
+                Source::Client
+            } else {
+                Source::NotInUri
+            };
+        }
+        Ok(())
+    }
+}
+
+/// A type that came through `macro_rules!` is wrapped in an invisible group.
+fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => ungrouped(&group.elem),
+        _ => ty,
+    }
+}
+
+fn owned_form(referent: &Type) -> TokenStream {
+    let span = referent.span();
+    match referent {
+        Type::Slice(slice) => {
+            let item = &slice.elem;
+            quote_spanned!(span=> ::std::vec::Vec<#item>)
+        }
+        Type::Path(path)
+            if path.path.segments.last().is_some_and(|last| {
+                last.ident == "str" || (last.ident == "Path" && last.arguments.is_none())
+            }) =>
+        {
+            quote_spanned!(span=> <#referent as ::std::borrow::ToOwned>::Owned)
+        }
+        _ => referent.to_token_stream(),
+    }
+}
+
+fn refuse_token(tokens: impl ToTokens, banned: &str, why: &str) -> Result<()> {
+    tokens.into_token_stream().into_iter().try_for_each(|token| match token {
+        TokenTree::Group(group) => refuse_token(group.stream(), banned, why),
+        _ if token.to_string() == banned => Err(Error::new(token.span(), why)),
+        _ => Ok(()),
+    })
+}
+
+/// Rewrites a type so that it can be named outside its function: no `Self`, no named lifetimes.
+fn nameable(tokens: TokenStream, owner: Option<&Type>) -> TokenStream {
+    let mut is_lifetime = false;
+    let each = tokens.into_iter().map(|token| {
+        let follows_tick = std::mem::replace(
+            &mut is_lifetime,
+            matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\''),
+        );
+        match token {
+            TokenTree::Ident(ident) if follows_tick && ident != "static" => {
+                Ident::new("_", ident.span()).into_token_stream()
+            }
+            TokenTree::Ident(ident) if ident == "Self" && owner.is_some() => {
+                owner.to_token_stream()
+            }
+            TokenTree::Group(group) => {
+                let mut rewritten = Group::new(group.delimiter(), nameable(group.stream(), owner));
+                rewritten.set_span(group.span());
+                rewritten.into_token_stream()
+            }
+            other => other.into_token_stream(),
+        }
+    });
+    each.collect()
+}

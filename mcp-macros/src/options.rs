@@ -1,0 +1,177 @@
+//! The options of `#[tool(..)]`, `#[resource(..)]` and `#[prompt(..)]`.
+
+use heck::{ToKebabCase, ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::meta::ParseNestedMeta;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Error, Expr, Ident, LitBool, LitStr, Result, Token};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Tool,
+    Resource,
+    Prompt,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
+
+    pub fn attribute(self) -> &'static str {
+        match self {
+            Kind::Tool => "tool",
+            Kind::Resource => "resource",
+            Kind::Prompt => "prompt",
+        }
+    }
+
+    fn options(self) -> Vec<&'static str> {
+        let own: &[&str] = match self {
+            Kind::Tool => &[
+                "rename_all",
+                "read_only",
+                "destructive",
+                "idempotent",
+                "open_world",
+                "timeout",
+                "task",
+            ],
+            Kind::Resource => &["mime_type", "ttl", "list"],
+            Kind::Prompt => &["rename_all"],
+        };
+        [&["name", "title", "description"], own, &["scopes", "icon", "meta"]].concat()
+    }
+}
+
+type Rename = fn(&str) -> String;
+
+const CASES: &[(&str, Rename)] = &[
+    ("camelCase", str::to_lower_camel_case),
+    ("PascalCase", str::to_upper_camel_case),
+    ("snake_case", str::to_snake_case),
+    ("SCREAMING_SNAKE_CASE", str::to_shouty_snake_case),
+    ("kebab-case", str::to_kebab_case),
+    ("lowercase", str::to_lowercase),
+    ("UPPERCASE", str::to_uppercase),
+];
+
+#[derive(Default)]
+pub struct Options {
+    pub uri: Option<LitStr>,
+    pub name: Option<LitStr>,
+    pub rename_all: Option<Rename>,
+    pub list: Option<Expr>,
+    pub is_task: bool,
+    /// Calls to the methods of `Item` that the other options stand for.
+    pub calls: TokenStream,
+}
+
+impl Options {
+    pub fn parse(kind: Kind, mut tokens: TokenStream) -> Result<Options> {
+        let mut options = Options::default();
+        if kind == Kind::Resource {
+            let (uri, rest) = leading_uri.parse2(tokens)?;
+            (options.uri, tokens) = (Some(uri), rest);
+        }
+        let mut seen = Vec::new();
+        syn::meta::parser(|meta| {
+            let option =
+                known(&meta, &kind.options(), &format!("#[{}]", kind.attribute()), &mut seen)?;
+            options.set(&option, &meta)
+        })
+        .parse2(tokens)?;
+        Ok(options)
+    }
+
+    fn set(&mut self, option: &Ident, meta: &ParseNestedMeta) -> Result<()> {
+        let has_value = meta.input.peek(Token![=]);
+        match option.to_string().as_str() {
+            "name" => self.name = Some(value(meta)?),
+            "list" => self.list = Some(value(meta)?),
+            "rename_all" => {
+                let case: LitStr = value(meta)?;
+                let found =
+                    CASES.iter().find(|(name, _)| case.value() == *name).ok_or_else(|| {
+                        let names: Vec<_> = CASES.iter().map(|(name, _)| *name).collect();
+                        Error::new(
+                            case.span(),
+                            format!("`rename_all` is one of {}", names.join(", ")),
+                        )
+                    })?;
+                self.rename_all = Some(found.1);
+            }
+            "read_only" | "destructive" | "idempotent" | "open_world" => {
+                let hint = !has_value || value::<LitBool>(meta)?.value;
+                self.calls.extend(quote!(.#option(#hint)));
+            }
+            "timeout" | "ttl" => {
+                let fix = "write a duration as text, such as \"500ms\", \"30s\" or \"1h 30m\"";
+                let text: LitStr = value(meta).map_err(|error| Error::new(error.span(), fix))?;
+                let duration = humantime::parse_duration(&text.value())
+                    .map_err(|_| Error::new(text.span(), fix))?;
+                let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
+                self.calls.extend(quote!(.#option(::core::time::Duration::new(#seconds, #nanos))));
+            }
+            "task" => {
+                self.is_task = true;
+                if has_value && !value::<LitStr>(meta).is_ok_and(|mode| mode.value() == "required")
+                {
+                    return Err(meta.error("write `task` or `task = \"required\"`"));
+                }
+                self.calls.extend(if has_value {
+                    quote!(.task_required())
+                } else {
+                    quote!(.task())
+                });
+            }
+            "scopes" => {
+                let fix = |error: Error| {
+                    Error::new(error.span(), "write `scopes = [\"first\", \"second\"]`")
+                };
+                let scopes: Punctuated<Expr, Token![,]> =
+                    value::<syn::ExprArray>(meta).map_err(fix)?.elems;
+                self.calls.extend(quote!(.scopes(<[&str]>::iter(&[#scopes]).copied())));
+            }
+            _ => {
+                let given: Expr = value(meta)?;
+                self.calls.extend(quote_spanned!(given.span()=> .#option(#given)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn leading_uri(input: ParseStream) -> Result<(LitStr, TokenStream)> {
+    let span = if input.is_empty() { Span::call_site() } else { input.span() };
+    let uri = input
+        .parse()
+        .map_err(|_| Error::new(span, "the URI comes first: `#[resource(\"notes://{id}\")]`"))?;
+    if !input.is_empty() {
+        input.parse::<Token![,]>()?;
+    }
+    Ok((uri, input.parse()?))
+}
+
+/// The option that `meta` names, if it is allowed and not a repeat.
+pub fn known(
+    meta: &ParseNestedMeta,
+    allowed: &[&str],
+    place: &str,
+    seen: &mut Vec<Ident>,
+) -> Result<Ident> {
+    let option = meta.path.get_ident().filter(|option| allowed.iter().any(|name| option == name));
+    let option = option.ok_or_else(|| {
+        meta.error(format!("unknown option; {place} takes {}", allowed.join(", ")))
+    })?;
+    if seen.contains(option) {
+        return Err(meta.error(format!("`{option}` is given twice; remove one")));
+    }
+    seen.push(option.clone());
+    Ok(option.clone())
+}
+
+pub fn value<T: syn::parse::Parse>(meta: &ParseNestedMeta) -> Result<T> {
+    meta.value().map_err(|_| meta.error("this option needs a value: add `= ..`"))?.parse()
+}

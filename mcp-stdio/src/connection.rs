@@ -1,0 +1,265 @@
+//! One client on a pair of byte streams.
+//!
+//! A single task reads, answers what it can at once, and writes; only a call that has to wait
+//! gets a task of its own. Reading goes on while the client does not, so that cancellations and
+//! answers get through, and requests wait in a bounded backlog meanwhile.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use mcpfn_core::transport::{
+    Field, Incoming, Link, Message, Method, OUTBOX_CAPACITY, Reply, RpcError, Session, SessionKind,
+    Started, Stream,
+};
+use mcpfn_core::{Caller, Server};
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Sleep, sleep};
+
+use crate::lines::{Line, Lines};
+use crate::writer::{Output, Writer};
+
+type Parsed = Result<Incoming, Reply>;
+type Input<'a> = &'a mut (dyn AsyncRead + Unpin + Send);
+
+const READ_SIZE: usize = 64 << 10;
+/// The most that waits in the backlog, in bytes. Past it, reading stops.
+const BACKLOG: usize = 16 << 20;
+/// Replies are written once this much has gathered, so the client can work while we do.
+const BATCH: usize = 4 << 10;
+/// How long requests wait for a call slot, with none coming free, before they are refused.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// What a waiting request costs, beyond its text.
+const OVERHEAD: usize = size_of::<(Parsed, usize)>() * 2;
+
+struct Connection<'a> {
+    server: Server,
+    session: Arc<Session>,
+    link: Link,
+    is_subscribed: bool,
+
+    input: Input<'a>,
+    chunk: Vec<u8>,
+    lines: Lines,
+    /// Set when the input closes.
+    deadline: Option<Pin<Box<Sleep>>>,
+
+    backlog: VecDeque<(Parsed, usize)>,
+    backlog_size: usize,
+    patience: Option<Pin<Box<Sleep>>>,
+    running: JoinSet<()>,
+
+    outbox: mpsc::Sender<String>,
+    outgoing: mpsc::Receiver<String>,
+    writer: Writer<'a>,
+}
+
+pub async fn serve(server: Server, input: Input<'_>, output: Output<'_>) -> io::Result<()> {
+    let (outbox, outgoing) = mpsc::channel(OUTBOX_CAPACITY);
+    let caller = Caller::local();
+    let session = server.new_session(SessionKind::Connection, Some(&caller));
+    let mut connection = Connection {
+        link: Link {
+            session: Some(session.clone()),
+            outbox: Some(outbox.clone()),
+            caller: Some(caller),
+            ..Link::default()
+        },
+        lines: Lines::new(server.limits().max_message_size),
+        server,
+        session,
+        is_subscribed: false,
+        input,
+        chunk: vec![0; READ_SIZE],
+        deadline: None,
+        backlog: VecDeque::new(),
+        backlog_size: 0,
+        patience: None,
+        running: JoinSet::new(),
+        outbox,
+        outgoing,
+        writer: Writer::new(output),
+    };
+    match poll_fn(|cx| connection.poll(cx)).await {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+            ) =>
+        {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+impl Connection<'_> {
+    fn poll(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        loop {
+            let mut moved = self.take_lines();
+            moved |= self.collect(cx);
+            moved |= self.start_backlog(cx);
+            moved |= self.writer.poll_progress(cx)?.is_ready();
+            if !moved && self.lines.ready.is_empty() && self.deadline.is_none() {
+                moved = self.read(cx)?.is_ready();
+            }
+            if !moved {
+                break;
+            }
+        }
+        let is_quiet =
+            self.running.is_empty() && self.backlog.is_empty() && self.outgoing.is_empty();
+        let is_done = is_quiet && self.lines.ready.is_empty() && self.writer.is_idle();
+        let Some(deadline) = &mut self.deadline else { return Poll::Pending };
+        if is_done || deadline.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(Ok(()));
+        }
+        self.server.hang_up(&self.session);
+        Poll::Pending
+    }
+
+    fn read(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        let mut buffer = ReadBuf::new(&mut self.chunk);
+        ready!(Pin::new(&mut self.input).poll_read(cx, &mut buffer))?;
+        if buffer.filled().is_empty() {
+            self.lines.end_line();
+            self.deadline = Some(Box::pin(sleep(self.server.limits().shutdown_timeout)));
+        }
+        self.lines.feed(buffer.filled());
+        Poll::Ready(Ok(()))
+    }
+
+    /// Handles the lines that have been read, while there is room for what they may cause.
+    fn take_lines(&mut self) -> bool {
+        let (waiting, start) = (self.lines.ready.len(), self.writer.unwritten());
+        while self.backlog_size < BACKLOG
+            && self.writer.unwritten() < start + BATCH
+            && let Some(line) = self.lines.ready.pop_front()
+        {
+            let limits = self.server.limits();
+            let (size, parsed) = match line {
+                Line::Whole(line) => (line.len(), Incoming::parse(line, limits)),
+                Line::TooLong(head) => {
+                    (0, Err(RpcError::too_large(limits.max_message_size, &head)))
+                }
+            };
+            if self.must_wait(&parsed) {
+                self.backlog_size += size + OVERHEAD;
+                self.backlog.push_back((parsed, size + OVERHEAD));
+            } else {
+                self.start(parsed);
+            }
+        }
+        self.lines.ready.len() < waiting
+    }
+
+    fn must_wait(&self, parsed: &Parsed) -> bool {
+        match parsed {
+            Ok(Incoming::One(message)) if !message.is_request() => false,
+            Ok(Incoming::One(message)) if message.method() == Some(Method::Ping) => {
+                self.writer.is_congested()
+            }
+            _ => {
+                self.writer.is_congested()
+                    || !self.backlog.is_empty()
+                    || !self.server.has_free_slot()
+            }
+        }
+    }
+
+    /// Forgets a waiting request that is cancelled before it starts.
+    fn withdraw(&mut self, cancellation: &Message) {
+        let is_named = |waiting: &Parsed| matches!(waiting, Ok(Incoming::One(request)) if request.is_cancelled_by(cancellation));
+        let position = self.backlog.iter().position(|(waiting, _)| is_named(waiting));
+        if let Some((_, size)) = position.and_then(|position| self.backlog.remove(position)) {
+            self.backlog_size -= size;
+        }
+    }
+
+    fn start_backlog(&mut self, cx: &mut Context) -> bool {
+        let waiting = self.backlog.len();
+        while !self.backlog.is_empty() && !self.writer.is_congested() {
+            if self.server.has_free_slot() {
+                self.patience = None;
+            } else if self
+                .patience
+                .get_or_insert_with(|| Box::pin(sleep(PATIENCE)))
+                .as_mut()
+                .poll(cx)
+                .is_pending()
+            {
+                break;
+            }
+            let Some((parsed, size)) = self.backlog.pop_front() else { break };
+            self.backlog_size -= size;
+            self.start(parsed);
+        }
+        if self.backlog.is_empty() {
+            self.patience = None;
+        }
+        self.backlog.len() < waiting
+    }
+
+    fn start(&mut self, parsed: Parsed) {
+        let incoming = match parsed {
+            Ok(incoming) => incoming,
+            Err(refusal) => return self.writer.queue(refusal.text),
+        };
+        if let Incoming::One(message) = &incoming
+            && message.method() == Some(Method::Cancelled)
+        {
+            self.withdraw(message);
+        }
+        if let Incoming::One(message) = &incoming
+            && matches!(message.method(), Some(Method::Initialize | Method::Subscribe))
+            && message.raw(Field::Version).is_none()
+            && !self.is_subscribed
+        {
+            match Stream::of_connection(&self.server, &self.session, self.outbox.clone()) {
+                Ok(stream) => drop(self.running.spawn(async move { stream.run().await })),
+                Err(refusal) => return self.writer.queue(refusal.reply(message.id()).text),
+            }
+            self.is_subscribed = true;
+        }
+        match self.server.start(incoming, self.link.clone()) {
+            Started::Done(None) => {}
+            Started::Done(Some(reply)) => {
+                // What the call sent as it ran goes before its reply.
+                for _ in 0..self.outgoing.len() {
+                    let Ok(text) = self.outgoing.try_recv() else { break };
+                    self.writer.queue(text);
+                }
+                self.writer.queue(reply.text);
+            }
+            Started::Running(work) => {
+                let outbox = self.outbox.clone();
+                self.running.spawn(async move {
+                    if let Some(reply) = work.await {
+                        let _ = outbox.send(reply.text).await;
+                    }
+                });
+            }
+        }
+    }
+
+    /// Takes in what running calls have sent.
+    fn collect(&mut self, cx: &mut Context) -> bool {
+        let mut moved = false;
+        while !self.writer.is_congested()
+            && let Poll::Ready(Some(text)) = self.outgoing.poll_recv(cx)
+        {
+            self.writer.queue(text);
+            moved = true;
+        }
+        while let Poll::Ready(Some(_)) = self.running.poll_join_next(cx) {
+            moved = true;
+        }
+        moved
+    }
+}

@@ -1,0 +1,80 @@
+//! Cuts a byte stream into lines, holding no more than the limit.
+
+use std::collections::VecDeque;
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Whole(Vec<u8>),
+    /// The start of a line that was over the limit.
+    TooLong(Vec<u8>),
+}
+
+/// How much of an overlong line is kept, to look for its id.
+const HEAD: usize = 256;
+
+pub struct Lines {
+    limit: usize,
+    partial: Vec<u8>,
+    is_skipping: bool,
+    pub ready: VecDeque<Line>,
+}
+
+impl Lines {
+    pub fn new(limit: usize) -> Lines {
+        Lines { limit, partial: Vec::new(), is_skipping: false, ready: VecDeque::new() }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.extend(&bytes[..end]);
+            self.end_line();
+            bytes = &bytes[end + 1..];
+        }
+        self.extend(bytes);
+    }
+
+    /// Also for the end of the input, where the last line may lack its line feed.
+    pub fn end_line(&mut self) {
+        let line = std::mem::take(&mut self.partial);
+        let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        if !std::mem::take(&mut self.is_skipping) && !content.trim_ascii().is_empty() {
+            self.ready.push_back(Line::Whole(line));
+        }
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        if self.is_skipping {
+            return;
+        }
+        if self.partial.len() + bytes.len() <= self.limit {
+            return self.partial.extend_from_slice(bytes);
+        }
+        let head = std::mem::take(&mut self.partial).into_iter().chain(bytes.iter().copied());
+        self.ready.push_back(Line::TooLong(head.take(HEAD.min(self.limit)).collect()));
+        self.is_skipping = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_do_not_depend_on_how_the_bytes_arrive() {
+        const LIMIT: usize = 12;
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let stream: Vec<u8> =
+                (0..rng.usize(..80)).map(|_| rng.choice(*b"abcdef \r\n").unwrap()).collect();
+            let expected =
+                stream.split(|&byte| byte == b'\n').filter_map(|line| match line.len() {
+                    ..=LIMIT => (!line.trim_ascii().is_empty()).then(|| Line::Whole(line.to_vec())),
+                    _ => Some(Line::TooLong(line[..LIMIT].to_vec())),
+                });
+            let mut lines = Lines::new(LIMIT);
+            stream.chunks(rng.usize(1..30)).for_each(|chunk| lines.feed(chunk));
+            lines.end_line();
+            assert_eq!(lines.ready, expected.collect::<Vec<_>>());
+        }
+    }
+}

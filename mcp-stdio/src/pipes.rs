@@ -1,0 +1,145 @@
+//! Takes the process's standard streams for the protocol alone.
+
+use std::fs::File;
+use std::io;
+
+use mcpfn_core::Server;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+type Input = Box<dyn AsyncRead + Unpin + Send>;
+type Output = Box<dyn AsyncWrite + Unpin + Send>;
+
+/// Private copies of standard input and output, which child processes do not inherit.
+pub struct Pipes {
+    input: File,
+    output: File,
+}
+
+impl Pipes {
+    /// Serves them until the input closes, the output breaks or a signal arrives.
+    pub async fn serve(self, server: Server) -> io::Result<()> {
+        let signal = shutdown_signal()?;
+        let (mut input, mut output) = self.open()?;
+        tokio::select! {
+            biased;
+            outcome = crate::connection::serve(server, &mut input, &mut output) => outcome,
+            () = signal => Ok(()),
+        }
+    }
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::os::fd::{AsFd, OwnedFd};
+    use std::os::unix::fs::{FileTypeExt, MetadataExt};
+
+    use tokio::net::UnixStream;
+    use tokio::net::unix::pipe;
+    use tokio::signal::unix::{SignalKind, signal};
+
+    use super::*;
+
+    impl Pipes {
+        /// Points standard output at stderr, and standard input at nothing.
+        pub fn take() -> io::Result<Pipes> {
+            let input = io::stdin().as_fd().try_clone_to_owned()?.into();
+            let output = io::stdout().as_fd().try_clone_to_owned()?.into();
+            rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+            rustix::stdio::dup2_stdout(io::stderr())?;
+            Ok(Pipes { input, output })
+        }
+
+        /// Pipes, and the sockets that Node.js gives its children, are polled. Anything else
+        /// takes a thread.
+        pub(super) fn open(self) -> io::Result<(Input, Output)> {
+            let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata()?;
+            let kind = |file: &File| -> io::Result<_> {
+                // After `2>&1`, not blocking here would make `eprintln!` fail.
+                let own = file.metadata()?;
+                let is_private = (own.dev(), own.ino()) != (stderr.dev(), stderr.ino());
+                Ok((
+                    is_private && own.file_type().is_fifo(),
+                    is_private && own.file_type().is_socket(),
+                ))
+            };
+            let input: Input = match kind(&self.input)? {
+                (true, _) => Box::new(pipe::Receiver::from_file(self.input)?),
+                (_, true) => Box::new(socket(self.input)?),
+                _ => Box::new(tokio::fs::File::from_std(self.input)),
+            };
+            let output: Output = match kind(&self.output)? {
+                (true, _) => Box::new(pipe::Sender::from_file(self.output)?),
+                (_, true) => Box::new(socket(self.output)?),
+                _ => Box::new(tokio::fs::File::from_std(self.output)),
+            };
+            Ok((input, output))
+        }
+    }
+
+    fn socket(file: File) -> io::Result<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(OwnedFd::from(file));
+        socket.set_nonblocking(true)?;
+        UnixStream::from_std(socket)
+    }
+
+    /// Resolves when the process is asked to stop. It listens from the moment it is called.
+    pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        })
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::os::windows::io::{AsHandle, IntoRawHandle, OwnedHandle};
+
+    use windows_sys::Win32::System::Console::{
+        STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle,
+    };
+
+    use super::*;
+
+    impl Pipes {
+        /// Points standard output at stderr, and standard input at nothing.
+        pub fn take() -> io::Result<Pipes> {
+            let input = io::stdin().as_handle().try_clone_to_owned()?.into();
+            let output = io::stdout().as_handle().try_clone_to_owned()?.into();
+            replace(STD_INPUT_HANDLE, File::open("NUL")?.into())?;
+            replace(STD_OUTPUT_HANDLE, io::stderr().as_handle().try_clone_to_owned()?)?;
+            Ok(Pipes { input, output })
+        }
+
+        pub(super) fn open(self) -> io::Result<(Input, Output)> {
+            Ok((
+                Box::new(tokio::fs::File::from_std(self.input)),
+                Box::new(tokio::fs::File::from_std(self.output)),
+            ))
+        }
+    }
+
+    // The standard library has no safe way to replace a standard handle.
+    #[allow(unsafe_code)]
+    fn replace(which: STD_HANDLE, handle: OwnedHandle) -> io::Result<()> {
+        // SAFETY: the handle is open, and is given up here, so nothing ever closes it.
+        match unsafe { SetStdHandle(which, handle.into_raw_handle()) } {
+            0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Resolves when the process is asked to stop. It listens from the moment it is called.
+    pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
+        let mut interrupt = tokio::signal::windows::ctrl_c()?;
+        Ok(async move {
+            interrupt.recv().await;
+        })
+    }
+}
+
+pub use platform::shutdown_signal;
