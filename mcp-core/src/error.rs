@@ -103,7 +103,11 @@ pub struct BuildError(Vec<String>);
 
 impl BuildError {
     #[doc(hidden)]
-    pub fn check(faults: Vec<String>) -> Result<(), BuildError> {
+    pub fn of(fault: String) -> BuildError {
+        BuildError(vec![fault])
+    }
+
+    pub(crate) fn check(faults: Vec<String>) -> Result<(), BuildError> {
         if faults.is_empty() { Ok(()) } else { Err(BuildError(faults)) }
     }
 }

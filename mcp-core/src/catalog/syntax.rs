@@ -59,7 +59,9 @@ pub const fn template_fault(template: &str) -> Option<&'static str> {
                     }
                     [b'}', tail @ ..] if length > 0 => tail,
                     _ => {
-                        return Some("write a variable as `{name}`, `{+name}` or `{?first,second}`");
+                        return Some(
+                            "write a variable as `{name}`, `{+name}` or `{?first,second}`",
+                        );
                     }
                 };
             }

@@ -114,8 +114,8 @@ impl Ctx {
     }
 
     #[doc(hidden)]
-    pub fn transport_data<T: 'static>(&self) -> Option<&T> {
-        self.0.link.data.as_deref()?.downcast_ref()
+    pub fn transport_data<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.0.link.data.clone()?.downcast().ok()
     }
 }
 

@@ -125,7 +125,7 @@ impl Server {
                     // An event that a newer release added is passed over.
                     Heard::Event(text) => match serde_json::from_str::<Published<Event>>(&text) {
                         Ok(published) if published.from != server.shared.replica => {
-                            drop(server.shared.apply(published.event))
+                            server.shared.apply(published.event);
                         }
                         _ => {}
                     },

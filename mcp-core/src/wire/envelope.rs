@@ -116,6 +116,22 @@ pub enum Incoming {
 }
 
 impl Incoming {
+    /// The JSON text of a single message's id.
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Incoming::One(message) => message.id(),
+            Incoming::Batch(_) => None,
+        }
+    }
+
+    /// Whether a reply is due.
+    pub fn has_request(&self) -> bool {
+        match self {
+            Incoming::One(message) => message.is_request(),
+            Incoming::Batch(all) => all.iter().flatten().any(Message::is_request),
+        }
+    }
+
     /// Reads one line or body. A fault comes back as the reply that reports it.
     pub fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Incoming, Reply> {
         let mut text = String::from_utf8(bytes)

@@ -1,0 +1,114 @@
+//! Keeps out web pages that would reach the server through the user's browser.
+
+use std::net::IpAddr;
+
+use http::header::{self, HeaderValue};
+use http::request::Parts;
+use http::{StatusCode, Uri};
+use mcpfn_core::transport::excerpt;
+
+use crate::Options;
+use crate::options::PublicUrl;
+use crate::response::{self, Response};
+
+pub struct Guard {
+    hosts: Vec<String>,
+    origins: Vec<String>,
+}
+
+fn without_port(authority: &str) -> &str {
+    authority
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.contains(']'))
+        .map_or(authority, |(host, _)| host)
+}
+
+fn address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || address(host).is_some_and(|address| address.is_loopback())
+}
+
+impl Guard {
+    pub fn new(options: &Options, public: Option<&PublicUrl>) -> Result<Guard, String> {
+        let hosts = options.hosts.iter().map(|host| without_port(host).to_owned());
+        // Browsers leave out a default port and any path, whatever the user wrote.
+        let origins = options.origins.iter().map(|origin| match origin.starts_with("http") {
+            true => PublicUrl::parse(origin).map(|url| url.origin),
+            false if origin == "*" || origin.contains("://") => Ok(origin.clone()),
+            false => Err(format!("the origin `{origin}` needs its scheme, as in https://{origin}")),
+        });
+        Ok(Guard {
+            hosts: hosts.chain(public.map(|url| url.host.clone())).collect(),
+            origins: origins
+                .chain(public.map(|url| Ok(url.origin.clone())))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn refuse_origin(&self, origin: &HeaderValue) -> Option<Response> {
+        let origin = String::from_utf8_lossy(origin.as_bytes());
+        let is_allowed = self
+            .origins
+            .iter()
+            .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(&origin))
+            || origin
+                .parse::<Uri>()
+                .is_ok_and(|uri| uri.scheme().is_some() && uri.host().is_some_and(is_loopback));
+        let why = || {
+            format!(
+                "The origin `{}` is not allowed. Set `--public-url`, or `http::Options::allow_origin`.",
+                excerpt(&origin)
+            )
+        };
+        (!is_allowed).then(|| response::refusal(StatusCode::FORBIDDEN, why()))
+    }
+
+    /// DNS rebinding needs a name, so any IP address is fine.
+    pub fn refuse_host(&self, parts: &Parts) -> Option<Response> {
+        let header = || {
+            parts.headers.get(header::HOST).map(|host| without_port(host.to_str().unwrap_or("?")))
+        };
+        let host = parts.uri.host().or_else(header)?;
+        let is_allowed = address(host).is_some()
+            || is_loopback(host)
+            || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
+        let why = || {
+            format!(
+                "The host `{}` is not allowed. Set `--public-url`, or `http::Options::allow_host`.",
+                excerpt(host)
+            )
+        };
+        (!is_allowed).then(|| response::refusal(StatusCode::FORBIDDEN, why()))
+    }
+}
+
+pub fn preflight(parts: &Parts) -> Response {
+    let mut response = response::empty(StatusCode::NO_CONTENT);
+    let headers = response.headers_mut();
+    headers.insert(
+        header::ACCESS_CONTROL_ALLOW_METHODS,
+        HeaderValue::from_static("GET, POST, DELETE"),
+    );
+    headers.insert(header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("3600"));
+    // The `Mcp-Param-*` headers cannot be listed ahead of time.
+    if let Some(wanted) = parts.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, wanted.clone());
+    }
+    response
+}
+
+/// Lets a page from an allowed origin read the response.
+pub fn share(response: &mut Response, origin: HeaderValue) {
+    let headers = response.headers_mut();
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    headers.insert(
+        header::ACCESS_CONTROL_EXPOSE_HEADERS,
+        HeaderValue::from_static("Mcp-Session-Id, MCP-Protocol-Version, WWW-Authenticate"),
+    );
+    headers
+        .insert(header::VARY, HeaderValue::from_static("Origin, Access-Control-Request-Headers"));
+}

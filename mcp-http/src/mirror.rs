@@ -1,0 +1,122 @@
+//! The headers that repeat parts of the body, for gateways to route by. They must agree with it,
+//! or a gateway would approve one thing and the server do another.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderMap, HeaderName};
+use mcpfn_core::transport::{
+    Field, Incoming, Message, Method, Mirrored, RpcError, excerpt, integer_digits, members, text,
+};
+use mcpfn_core::{Revision, Server};
+
+static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+static METHOD: HeaderName = HeaderName::from_static("mcp-method");
+static NAME: HeaderName = HeaderName::from_static("mcp-name");
+
+fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+    let mut values = headers.get_all(name).into_iter();
+    match (values.next().map(|value| value.to_str()), values.next()) {
+        (None, _) => Ok(None),
+        (Some(Ok(value)), None) => Ok(Some(value.trim())),
+        _ => Err(RpcError::header_mismatch(format!("`{name}` must come once, in printable ASCII"))),
+    }
+}
+
+fn decoded<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<Cow<'a, str>>, RpcError> {
+    let Some(value) = sole(headers, name)? else { return Ok(None) };
+    let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+    else {
+        return Ok(Some(value.into()));
+    };
+    let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    text.map(|text| Some(text.into()))
+        .ok_or_else(|| RpcError::header_mismatch(format!("`{name}` is not valid base64 of UTF-8")))
+}
+
+fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<(), RpcError> {
+    let shown = |value: Option<&str>| {
+        value.map_or("missing".to_owned(), |value| format!("`{}`", excerpt(value)))
+    };
+    let mismatch = || {
+        RpcError::header_mismatch(format!(
+            "`{name}` is {}, but in the body it is {}",
+            shown(header),
+            shown(body)
+        ))
+    };
+    if header == body { Ok(()) } else { Err(mismatch()) }
+}
+
+/// The revision that the headers state.
+pub fn stated_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
+    let date = sole(headers, &VERSION)?;
+    date.map(|date| Revision::parse(date).ok_or_else(|| RpcError::unsupported_version(date)))
+        .transpose()
+}
+
+/// Checks the headers, and returns the revision that they state.
+pub fn check(
+    server: &Server,
+    headers: &HeaderMap,
+    incoming: &Incoming,
+) -> Result<Option<Revision>, RpcError> {
+    let Incoming::One(message) = incoming else { return stated_revision(headers) };
+    match message.text(Field::Version) {
+        Some(date) => agree(&VERSION, sole(headers, &VERSION)?, Some(&date))?,
+        // The revision is about to be negotiated.
+        None if message.method() == Some(Method::Initialize) => return Ok(None),
+        None => {}
+    }
+    let revision = stated_revision(headers)?;
+    if revision.is_some_and(Revision::is_stateless) && message.is_request() {
+        check_request(server, headers, message)?;
+    }
+    Ok(revision)
+}
+
+fn check_request(server: &Server, headers: &HeaderMap, message: &Message) -> Result<(), RpcError> {
+    agree(&METHOD, sole(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
+    // A body that names no target gets the runtime's error, which says more.
+    let Some(target) =
+        message.method().and_then(Method::target).and_then(|field| message.text(field))
+    else {
+        return Ok(());
+    };
+    agree(&NAME, decoded(headers, &NAME)?.as_deref(), Some(&target))?;
+    let tool = (message.method() == Some(Method::CallTool)).then(|| server.tool(&target)).flatten();
+    let arguments = message.raw(Field::Arguments).unwrap_or("{}");
+    tool.iter()
+        .flat_map(|tool| tool.mirrored())
+        .try_for_each(|mirrored| check_argument(headers, arguments, mirrored))
+}
+
+fn check_argument(
+    headers: &HeaderMap,
+    arguments: &str,
+    mirrored: &Mirrored,
+) -> Result<(), RpcError> {
+    let Ok(name) = HeaderName::try_from(format!("mcp-param-{}", mirrored.header)) else {
+        return Ok(());
+    };
+    let member = |object, key: &String| {
+        members(object)?.into_iter().find(|(name, _)| name == key).map(|(_, raw)| raw)
+    };
+    let raw = mirrored.path.iter().try_fold(arguments, member).filter(|raw| *raw != "null");
+    let header = decoded(headers, &name)?;
+    let as_integer =
+        |text: &str| text.parse::<serde_json::Number>().ok().and_then(|_| integer_digits(text));
+    match raw.and_then(as_integer) {
+        Some(integer) if header.as_deref().and_then(as_integer).as_ref() == Some(&integer) => {
+            Ok(())
+        }
+        _ => agree(
+            &name,
+            header.as_deref(),
+            raw.map(|raw| text(raw).unwrap_or(raw.into())).as_deref(),
+        ),
+    }
+}

@@ -1,0 +1,130 @@
+//! How a server is served over HTTP.
+
+use std::time::Duration;
+
+use http::Uri;
+
+use crate::Auth;
+
+/// Settings for HTTP. Pass them to the builder's `http`.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) public_url: Option<String>,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) origins: Vec<String>,
+    pub(crate) auth: Option<Auth>,
+    pub(crate) sse: bool,
+    pub(crate) max_connections: usize,
+    pub(crate) idle_timeout: Duration,
+    pub(crate) keep_alive: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            public_url: None,
+            hosts: Vec::new(),
+            origins: Vec::new(),
+            auth: None,
+            sse: true,
+            max_connections: 10_000,
+            idle_timeout: Duration::from_secs(75),
+            keep_alive: Duration::from_secs(15),
+        }
+    }
+}
+
+fn workable(wait: Duration) -> Duration {
+    wait.clamp(Duration::from_millis(4), Duration::from_secs(365 * 24 * 3600))
+}
+
+impl Options {
+    /// The defaults: any client on this machine, and no browser page from elsewhere.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The endpoint's URL as clients see it, such as `https://example.com/api/mcp`. Its host and
+    /// origin are allowed, and OAuth tokens must be issued for it. With no path, `/mcp` is meant.
+    pub fn public_url(self, url: impl Into<String>) -> Self {
+        Options { public_url: Some(url.into()), ..self }
+    }
+
+    /// Allows another name in the `Host` header. `localhost` and IP addresses are always allowed.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.hosts.push(name.into());
+        self
+    }
+
+    /// Lets browser pages from an origin such as `https://app.example.com` call the server, or
+    /// with `*`, from any. Pages on loopback are always allowed.
+    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origins.push(origin.into());
+        self
+    }
+
+    /// Requires a bearer token with every request.
+    pub fn auth(self, auth: Auth) -> Self {
+        Options { auth: Some(auth), ..self }
+    }
+
+    /// Whether `/sse` and `/messages` serve the HTTP+SSE transport of 2024-11-05. Default: true.
+    pub fn sse(self, served: bool) -> Self {
+        Options { sse: served, ..self }
+    }
+
+    /// How many connections may be open. Default: 10,000.
+    pub fn max_connections(self, most: usize) -> Self {
+        Options { max_connections: most.min(1 << 28), ..self }
+    }
+
+    /// How long a connection may sit without a request, and a body may take to arrive.
+    /// Default: 75 seconds, which outlasts the idle time of the common load balancers.
+    pub fn idle_timeout(self, wait: Duration) -> Self {
+        Options { idle_timeout: workable(wait), ..self }
+    }
+
+    /// How long a stream or a call may be silent before a comment is sent. Default: 15 seconds.
+    pub fn keep_alive(self, wait: Duration) -> Self {
+        Options { keep_alive: workable(wait), ..self }
+    }
+}
+
+pub(crate) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+/// The endpoint's URL as clients see it, in its parts.
+pub(crate) struct PublicUrl {
+    pub host: String,
+    pub origin: String,
+    pub path: String,
+}
+
+impl PublicUrl {
+    pub fn parse(text: &str) -> Result<PublicUrl, String> {
+        let fault =
+            || format!("`{text}` must be a URL such as https://example.com/mcp, with no query");
+        let uri: Uri = text.trim().parse().map_err(|_| fault())?;
+        let scheme = uri
+            .scheme_str()
+            .filter(|scheme| ["http", "https"].contains(scheme) && uri.query().is_none())
+            .ok_or_else(fault)?;
+        let host = uri.host().ok_or_else(fault)?.to_ascii_lowercase();
+        let port = uri.port_u16().filter(|&port| port != if scheme == "https" { 443 } else { 80 });
+        let origin =
+            format!("{scheme}://{host}{}", port.map(|port| format!(":{port}")).unwrap_or_default());
+        let path = Some(uri.path().trim_end_matches('/'))
+            .filter(|path| !path.is_empty())
+            .unwrap_or("/mcp");
+        Ok(PublicUrl { host, origin, path: path.to_owned() })
+    }
+
+    pub fn resource(&self) -> String {
+        format!("{}{}", self.origin, self.path)
+    }
+
+    /// What the other routes are under.
+    pub fn parent(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(parent, _)| parent)
+    }
+}

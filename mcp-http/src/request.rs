@@ -1,0 +1,170 @@
+//! Reads a request: what it accepts, and its body.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::{Buf, BufMut};
+use http::request::Parts;
+use http::{Extensions, HeaderMap, StatusCode, Uri, header};
+use http_body_util::BodyExt;
+use mcpfn_core::transport::RpcError;
+use mcpfn_core::{Ctx, Error, Inject, Result};
+
+use crate::response::{self, Response};
+
+/// The HTTP request that carried a call. Inject an `Option` of it to serve stdio too.
+#[derive(Clone, Debug)]
+pub struct HttpRequest(std::sync::Arc<Parts>);
+
+impl HttpRequest {
+    /// A header's value, if it is there and is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.headers.get(name)?.to_str().ok()
+    }
+
+    /// All of its headers.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.0.headers
+    }
+
+    /// What the layers around the service have attached.
+    pub fn extensions(&self) -> &Extensions {
+        &self.0.extensions
+    }
+
+    /// Its path and query.
+    pub fn uri(&self) -> &Uri {
+        &self.0.uri
+    }
+}
+
+impl Inject for HttpRequest {
+    async fn inject(ctx: &Ctx) -> Result<Self> {
+        ctx.transport_data()
+            .map(HttpRequest)
+            .ok_or_else(|| Error::msg("This works only over HTTP."))
+    }
+}
+
+/// Which of the two kinds of response a client takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Accepts {
+    pub json: bool,
+    pub events: bool,
+}
+
+impl Accepts {
+    pub fn of(headers: &HeaderMap) -> Accepts {
+        let values = headers.get_all(header::ACCEPT);
+        let mut ranges = values
+            .iter()
+            .flat_map(|value| value.to_str().unwrap_or_default().split(','))
+            .filter(|range| !range.trim().is_empty())
+            .peekable();
+        if ranges.peek().is_none() {
+            return Accepts { json: true, events: true };
+        }
+        // For each type, how specific the range that decides it is, and what it says.
+        let (mut json, mut events) = ((0, false), (0, false));
+        for range in ranges {
+            let mut parts = range.split(';').map(str::trim);
+            let media = parts.next().unwrap_or_default();
+            let is_wanted = !parts.any(|part| {
+                part.strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok())
+                    == Some(0.0)
+            });
+            for (verdict, ranges) in [
+                (&mut json, ["*/*", "application/*", "application/json"]),
+                (&mut events, ["*/*", "text/*", "text/event-stream"]),
+            ] {
+                if let Some(rank) =
+                    ranges.iter().position(|known| known.eq_ignore_ascii_case(media))
+                {
+                    *verdict = (*verdict).max((rank + 1, is_wanted));
+                }
+            }
+        }
+        Accepts { json: json.1, events: events.1 }
+    }
+}
+
+/// Reads a JSON body, holding no more than `limit` bytes of it.
+pub async fn read_body(
+    parts: &Parts,
+    body: impl http_body::Body,
+    limit: usize,
+    wait: Duration,
+) -> Result<Vec<u8>, Box<Response>> {
+    let refuse = |status, why: &str| Box::new(response::refusal(status, why));
+    let is_json = parts.headers.get(header::CONTENT_TYPE).is_none_or(|value| {
+        let media = value.to_str().unwrap_or_default().split(';').next().unwrap_or_default();
+        media.trim().eq_ignore_ascii_case("application/json")
+    });
+    if !is_json {
+        return Err(refuse(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "Send `Content-Type: application/json`.",
+        ));
+    }
+    let too_large = || {
+        Box::new(response::json(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            RpcError::too_large(limit, &[]).text,
+        ))
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let read = async {
+        let (mut body, mut bytes) = (pin!(body), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|_| refuse(StatusCode::BAD_REQUEST, "The body was cut short."))?;
+            let Ok(data) = frame.into_data() else { continue };
+            if bytes.len() + data.remaining() > limit {
+                return Err(too_large());
+            }
+            bytes.put(data);
+        }
+        Ok(bytes)
+    };
+    tokio::select! {
+        biased;
+        outcome = read => outcome,
+        // In a block, so that no timer is made for a body that has already arrived.
+        () = async { Box::pin(tokio::time::sleep(wait)).await } => {
+            Err(refuse(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time (`http::Options::idle_timeout`)."))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_range_decides_in_any_order() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        for _ in 0..1000 {
+            let (mut ranges, mut json, mut events) = (vec!["image/png".to_owned()], false, false);
+            for media in ["*/*", "application/*", "text/*", "Application/JSON", "text/event-stream"]
+            {
+                let Some(wanted) = rng.choice([None, Some(true), Some(false)]).flatten() else {
+                    continue;
+                };
+                let weights: &[&str] = if wanted {
+                    &["", ";q=0.5", "; charset=utf-8"]
+                } else {
+                    &[";q=0", "; Q=0.000"]
+                };
+                ranges.push(format!("{media}{}", weights[rng.usize(..weights.len())]));
+                json = if media.starts_with("text") { json } else { wanted };
+                events = if media.contains("pplication") { events } else { wanted };
+            }
+            rng.shuffle(&mut ranges);
+            let headers =
+                HeaderMap::from_iter([(header::ACCEPT, ranges.join(", ").parse().unwrap())]);
+            assert_eq!(Accepts::of(&headers), Accepts { json, events }, "{ranges:?}");
+        }
+    }
+}

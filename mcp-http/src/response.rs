@@ -1,0 +1,44 @@
+//! The few shapes that a response takes.
+
+use http::StatusCode;
+use http::header::{self, HeaderValue};
+use mcpfn_core::transport::RpcError;
+
+use crate::body::{Body, Events};
+
+pub type Response = http::Response<Body>;
+
+pub fn empty(status: StatusCode) -> Response {
+    let mut response = Response::new(Body::whole(String::new()));
+    *response.status_mut() = status;
+    response
+}
+
+pub fn json(status: StatusCode, text: String) -> Response {
+    let mut response = Response::new(Body::whole(text));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+    response
+}
+
+/// Refuses a request before its message is looked at.
+pub fn refusal(status: StatusCode, why: impl Into<String>) -> Response {
+    json(status, RpcError::invalid_request(why).reply(None).text)
+}
+
+pub fn wrong_method(allowed: &'static str, why: &str) -> Response {
+    let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, why);
+    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
+    response
+}
+
+pub fn stream(events: Events) -> Response {
+    let mut response = Response::new(Body::events(events));
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
