@@ -1,1 +1,111 @@
-//! x
+#![doc = include_str!("../README.md")]
+#![warn(missing_docs)]
+
+mod builder;
+#[cfg(feature = "cli")]
+mod cli;
+mod contract;
+#[allow(missing_docs)]
+mod registry;
+mod run;
+pub mod testing;
+
+pub use builder::Builder;
+#[cfg(feature = "cli")]
+pub use cli::Args;
+#[doc(inline)]
+pub use mcpfn_core::{
+    Answer, AskError, Audio, Blob, BuildError, Call, Caller, Client, Completion, Content, Ctx,
+    Error, Image, Inject, Item, ItemInfo, Kind, Limits, Listed, LogLevel, Message, Notifier,
+    Output, Page, RelativePath, Result, Revision, Root, Sampled, Sampling, SchemaStyle, Server,
+    State,
+};
+#[doc(inline)]
+pub use mcpfn_macros::{data, mcp, prompt, resource, tool};
+#[doc(no_inline)]
+pub use serde_json::{Value, json};
+#[doc(no_inline)]
+pub use tokio::{join, spawn, time::sleep, try_join};
+
+/// What most servers need: `use mcpfn::prelude::*;`.
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use std::process::ExitCode;
+
+    // The macros' output names this crate `mcpfn`, whatever the dependency is called.
+    #[doc(hidden)]
+    pub use crate as mcpfn;
+    #[doc(no_inline)]
+    pub use crate::{
+        Answer, Audio, Blob, Caller, Completion, Content, Ctx, Error, Image, LogLevel, Message,
+        Output, Result, State, Value, bail, data, json, mcp, prompt, resource, server, tool,
+    };
+}
+
+/// Serving over standard input and output, or any other pair of byte streams.
+pub mod stdio {
+    #[doc(inline)]
+    pub use mcpfn_stdio::{serve, serve_on};
+}
+
+/// Serving over HTTP, alone or inside another application.
+#[cfg(feature = "http")]
+pub mod http {
+    #[doc(inline)]
+    pub use mcpfn_http::{Auth, Body, HttpRequest, Options, Service};
+
+    pub use crate::run::serve_http as serve;
+}
+
+/// A [`Builder`] that has the calling package's name and version, and its annotated functions.
+///
+/// `server!()` holds every annotated function of the package. `server!(notes, admin::reset)` holds
+/// only those of the modules, crates, types and functions that it names.
+#[macro_export]
+macro_rules! server {
+    ($($($segment:ident)::+),* $(,)?) => {
+        $crate::__private::builder(
+            ::core::env!("CARGO_PKG_NAME"),
+            ::core::env!("CARGO_PKG_VERSION"),
+            ::core::module_path!(),
+            &[$({
+                // The import shadows this only if the path names a function.
+                #[allow(dead_code)]
+                const __selected: $crate::__private::NotFunction = $crate::__private::NotFunction;
+                {
+                    #[allow(unused_imports)]
+                    use $($segment)::+ as __selected;
+                    $crate::__private::Selector {
+                        path: &[$(::core::stringify!($segment)),+],
+                        function: $crate::__private::type_id_of(&__selected),
+                    }
+                }
+            }),*],
+        )
+    };
+}
+
+/// Returns an [`Error`] written for the model, formatted as by `format!`.
+#[macro_export]
+macro_rules! bail {
+    ($($format:tt)+) => {
+        return ::core::result::Result::Err($crate::Error::msg(::std::format!($($format)+)).into())
+    };
+}
+
+/// What the macros' output uses. None of it is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use mcpfn_core::support::returns::Returns;
+    pub use mcpfn_core::support::*;
+    pub use {linkme, schemars, serde};
+
+    pub use crate::registry::{NotFunction, REGISTRY, Registration, Selector, builder, type_id_of};
+
+    pub mod fallbacks {
+        pub use mcpfn_core::support::NotShown as _;
+        pub use mcpfn_core::support::returns::{
+            BoxedError as _, DataLeaf as _, NotOption as _, NotResult as _, OtherError as _,
+        };
+    }
+}

@@ -66,7 +66,7 @@ pub mod support {
     };
     pub use crate::handler::{BoxFuture, blocking, returns};
     pub use crate::schema::bounds::{Bounds, limit};
-    pub use crate::schema::fault::suggestion;
+    pub use crate::schema::{list, resolve, type_names};
     pub use crate::server::Plan;
 }
 

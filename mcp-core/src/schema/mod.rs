@@ -113,6 +113,7 @@ pub fn type_names(schema: &Value) -> Vec<&str> {
     list(schema, "type").iter().chain([&schema["type"]]).filter_map(Value::as_str).collect()
 }
 
+/// Removes a keyword, keeping the order of the rest.
 pub fn remove(schema: &mut Value, keyword: &str) -> Option<Value> {
     schema.as_object_mut()?.shift_remove(keyword)
 }

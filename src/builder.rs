@@ -1,0 +1,204 @@
+//! Describes a server, before it is built or run.
+
+use std::any::TypeId;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcpfn_core::support::{self, BoxFuture, Plan};
+
+use crate::{BuildError, Call, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server, json};
+
+pub(crate) type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
+
+/// A server being described. [`server!`](crate::server) makes one; end with
+/// [`run`](Builder::run) or [`build`](Builder::build).
+#[must_use = "end with `.run()` or `.build()`"]
+pub struct Builder {
+    pub(crate) plan: Plan,
+    pub(crate) hooks: Vec<Hook>,
+    redis_url: Option<String>,
+}
+
+impl Builder {
+    /// A builder with no items, annotated or otherwise.
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Builder {
+        Builder { plan: Plan::default(), hooks: Vec::new(), redis_url: None }
+            .name(name)
+            .version(version)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+        change(&mut self.plan);
+        self
+    }
+
+    fn info(self, key: &str, value: crate::Value) -> Self {
+        self.with(|plan| plan.settings.info[key] = value)
+    }
+
+    /// The name that clients are told. Sessions, tasks and Redis records belong to it.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.info("name", name.into().into())
+    }
+
+    /// The version that clients are told.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        self.info("version", version.into().into())
+    }
+
+    /// A name for people to read.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        self.info("title", title.into().into())
+    }
+
+    /// An icon, as an `https:` or `data:` URI.
+    pub fn icon(self, uri: impl Into<String>) -> Self {
+        self.info("icons", json!([{"src": uri.into()}]))
+    }
+
+    /// Tells the model how to use the server.
+    pub fn instructions(self, instructions: impl Into<String>) -> Self {
+        self.with(|plan| plan.settings.instructions = Some(instructions.into()))
+    }
+
+    /// Supplies the value that `State<T>` parameters get. There is one of each type: the last.
+    pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
+        self.with(|plan| plan.settings.states.push((TypeId::of::<T>(), Arc::new(value))))
+    }
+
+    /// Adds an item that is made from a closure.
+    pub fn item(self, item: Item) -> Self {
+        self.with(|plan| plan.items.push(item))
+    }
+
+    /// Adds several items.
+    pub fn items(self, items: impl IntoIterator<Item = Item>) -> Self {
+        self.with(|plan| plan.items.extend(items))
+    }
+
+    /// Declares every capability, for a server that [adds](Server::add) kinds of item that it
+    /// does not start with. It may then start with none.
+    pub fn dynamic(self) -> Self {
+        self.with(|plan| plan.settings.dynamic = true)
+    }
+
+    /// Serves the items of `other` too, now and as they change, with its state, middleware and
+    /// notifications. Names become `prefix_name`, unless `prefix` is empty. URIs stay as they are.
+    /// Its HTTP options, authorization among them, do not come along.
+    pub fn mount(self, prefix: impl Into<String>, other: Server) -> Self {
+        self.with(|plan| plan.mounts.push((prefix.into(), other)))
+    }
+
+    /// Serves only the items that `keep` accepts, wherever they come from.
+    pub fn filter(self, keep: impl Fn(&ItemInfo) -> bool + Send + Sync + 'static) -> Self {
+        self.with(|plan| plan.settings.filters.push(Box::new(keep)))
+    }
+
+    /// Runs `around` for each call, read and get. The first middleware added is the outermost.
+    pub fn middleware<F>(self, around: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Output>> + Send + 'static,
+    {
+        self.with(|plan| plan.middleware.push(Arc::new(move |call| Box::pin(around(call)))))
+    }
+
+    /// Middleware that allows each caller `calls` in any `period`, on each replica. Callers that
+    /// are not authenticated share one allowance.
+    pub fn rate_limit(self, calls: u32, period: Duration) -> Self {
+        self.with(|plan| plan.middleware.push(support::rate_limit(calls, period)))
+    }
+
+    /// Middleware that turns a result of more than `bytes` into an error.
+    pub fn max_result_size(self, bytes: usize) -> Self {
+        self.with(|plan| plan.middleware.push(support::max_result_size(bytes)))
+    }
+
+    /// Logs errors in place of showing them, but for those from `bail!` and `Error::msg`.
+    pub fn mask_errors(self) -> Self {
+        self.with(|plan| plan.settings.mask_errors = true)
+    }
+
+    /// Treats an item as absent for callers that lack its scopes. They then get no 403 to step
+    /// up from.
+    pub fn hide_forbidden(self) -> Self {
+        self.with(|plan| plan.settings.hide_forbidden = true)
+    }
+
+    /// How input schemas are written.
+    pub fn schema_style(self, style: SchemaStyle) -> Self {
+        self.with(|plan| plan.settings.schema_style = style)
+    }
+
+    /// Repairs no argument of a tool, and refuses unknown keys.
+    pub fn strict_arguments(self) -> Self {
+        self.with(|plan| plan.settings.strict_arguments = true)
+    }
+
+    /// How long clients may cache the lists. Default: not at all.
+    pub fn list_ttl(self, ttl: Duration) -> Self {
+        self.with(|plan| plan.settings.list_ttl = ttl)
+    }
+
+    /// Changes limits: `.limits(|limits| limits.max_in_flight = 64)`.
+    pub fn limits(self, change: impl FnOnce(&mut Limits)) -> Self {
+        self.with(|plan| change(&mut plan.settings.limits))
+    }
+
+    /// The key that seals sessions and questions, in place of `MCPFN_KEY`: 64 hex digits. Older
+    /// keys may follow, after commas. With neither, each process makes up its own.
+    pub fn key(self, keys: impl Into<String>) -> Self {
+        self.with(|plan| plan.keys = Some(keys.into()))
+    }
+
+    /// The Redis that replicas share, in place of `MCPFN_REDIS_URL`.
+    #[cfg(feature = "redis")]
+    pub fn redis(self, url: impl Into<String>) -> Self {
+        Builder { redis_url: Some(url.into()), ..self }
+    }
+
+    /// The settings for HTTP, whether it is served by `run` or by [`crate::http`].
+    #[cfg(feature = "http")]
+    pub fn http(self, options: crate::http::Options) -> Self {
+        self.state(options)
+    }
+
+    /// Has [`run`](Builder::run) await `hook` before it serves: the place to start background
+    /// work. An error stops the program. [`build`](Builder::build) does not run it.
+    pub fn on_start<F>(mut self, hook: impl FnOnce(Server) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.hooks.push(Box::new(|server| Box::pin(hook(server))));
+        self
+    }
+
+    /// Builds the server, or reports every fault in its set-up.
+    pub fn build(self) -> Result<Server, BuildError> {
+        // Container tools pass on a variable that is not set as an empty one.
+        let variable = |name| {
+            std::env::var_os(name)
+                .map(|value| value.to_string_lossy().into_owned())
+                .filter(|value| !value.trim().is_empty())
+        };
+        let mut plan = self.plan;
+        plan.keys = plan.keys.or_else(|| variable("MCPFN_KEY"));
+        if let Some(url) = self.redis_url.or_else(|| variable("MCPFN_REDIS_URL")) {
+            match redis(&url) {
+                Ok(backend) => plan.backend = Some(backend),
+                Err(fault) => plan.faults.push(fault),
+            }
+        }
+        plan.build()
+    }
+}
+
+#[cfg(feature = "redis")]
+fn redis(url: &str) -> Result<Arc<dyn mcpfn_core::backend::Backend>, String> {
+    Ok(Arc::new(mcpfn_redis::Redis::new(url)?))
+}
+
+#[cfg(not(feature = "redis"))]
+fn redis(_: &str) -> Result<Arc<dyn mcpfn_core::backend::Backend>, String> {
+    Err("MCPFN_REDIS_URL is set, but this program was built without mcpfn's `redis` feature"
+        .to_owned())
+}

@@ -1,0 +1,89 @@
+//! The flags and commands. They are spelled out, to spare users the build of clap's derive.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
+
+use super::config::HOSTS;
+
+/// The flags and commands of [`run`](crate::Builder::run), to flatten into a program's own clap
+/// parser and pass to [`run_with`](crate::Builder::run_with).
+#[derive(Clone, Debug, Default)]
+pub struct Args {
+    pub(super) http: Option<String>,
+    pub(super) public_url: Option<String>,
+    pub(super) command: Option<(String, ArgMatches)>,
+}
+
+fn commands() -> [Command; 7] {
+    let json =
+        Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the raw result");
+    let output = Arg::new("output")
+        .short('o')
+        .long("output")
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf));
+    let results =
+        [json.clone(), output.help("Write the binary content, or else the text, to a file")];
+    let target = |name| Arg::new("target").value_name(name).required(true);
+    let arguments = Arg::new("arguments")
+        .value_name("KEY=VALUE")
+        .num_args(0..)
+        .help("Arguments; or one JSON object; or - to read one from stdin");
+    let check =
+        Arg::new("check").long("check").value_name("FILE").value_parser(value_parser!(PathBuf));
+    [
+        Command::new("list").about("List the tools, resources and prompts").arg(json),
+        Command::new("call")
+            .about("Call a tool")
+            .args([target("NAME"), arguments.clone()])
+            .args(&results),
+        Command::new("read").about("Read a resource").arg(target("URI")).args(&results),
+        Command::new("prompt")
+            .about("Get a prompt")
+            .args([target("NAME"), arguments])
+            .args(&results),
+        Command::new("manifest")
+            .about("Print the whole contract as JSON")
+            .arg(check.help("Fail if a change since FILE breaks clients")),
+        Command::new("lint").about("Look for what hosts trip on, and estimate each tool's tokens"),
+        Command::new("config")
+            .about("Show how to add this server to a host")
+            .arg(target("HOST").value_parser(HOSTS)),
+    ]
+}
+
+impl clap::Args for Args {
+    fn augment_args(command: Command) -> Command {
+        let http = Arg::new("http")
+            .long("http")
+            .value_name("ADDR")
+            .help("Serve HTTP at PORT (on loopback) or HOST:PORT");
+        let public_url = Arg::new("public-url")
+            .long("public-url")
+            .value_name("URL")
+            .help("The endpoint's URL as clients see it");
+        command.args([http, public_url]).subcommands(commands())
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Args::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Args {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Args, clap::Error> {
+        let ours = matches
+            .subcommand()
+            .filter(|(name, _)| commands().iter().any(|command| command.get_name() == *name));
+        Ok(Args {
+            http: matches.get_one("http").cloned(),
+            public_url: matches.get_one("public-url").cloned(),
+            command: ours.map(|(name, matches)| (name.to_owned(), matches.clone())),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Args::from_arg_matches(matches).map(|args| *self = args)
+    }
+}

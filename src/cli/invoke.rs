@@ -1,0 +1,162 @@
+//! `call`, `read` and `prompt`, through a client in memory.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::ArgMatches;
+use mcpfn_core::support::{list, type_names};
+
+use super::progress::Progress;
+use super::{ask, harmless, print};
+use crate::testing::{Client, Reply};
+use crate::{Error, Kind, Result, Revision, Server, Value, bail, json};
+
+pub async fn run(server: &Server, command: &str, matches: &ArgMatches) -> Result<()> {
+    let target = matches.get_one::<String>("target").map_or("", String::as_str);
+    let words = || {
+        matches
+            .get_many::<String>("arguments")
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+    };
+    let kind = if command == "call" { Kind::Tool } else { Kind::Prompt };
+    let item = server.items().into_iter().find(|item| item.kind() == kind && item.name() == target);
+    let schema = item.as_ref().map(|item| item.input_schema()).unwrap_or_default();
+
+    let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
+    // As an ordinary call, a tool reports more: its log, and progress as it happens.
+    if item.is_some_and(|item| item.requires_task()) {
+        capabilities["extensions"]["io.modelcontextprotocol/tasks"] = json!({});
+    }
+    let (client, progress) = (
+        Client::connect_with(server, Revision::LATEST, capabilities).await,
+        Arc::new(Progress::default()),
+    );
+    let (observer, asker) = (progress.clone(), progress.clone());
+    client.observe(move |message| observer.show(message));
+    client.answer(move |question| {
+        asker.clear();
+        tokio::task::block_in_place(|| ask::answer(question))
+    });
+    let outcome = match command {
+        "read" => client.read(target).await,
+        "call" => client.call(target, arguments(&words(), &schema)?).await,
+        _ => client.prompt(target, arguments(&words(), &schema)?).await,
+    };
+    progress.clear();
+    show(&outcome?, matches)
+}
+
+fn arguments(words: &[&str], schema: &Value) -> Result<Value> {
+    let object = |text: &str| match text.trim_start_matches('\u{feff}').parse() {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => bail!("the arguments must be a JSON object"),
+        Err(error) => bail!("the arguments are not valid JSON: {error}"),
+    };
+    match words {
+        ["-"] => return object(&std::io::read_to_string(std::io::stdin())?),
+        [only] if only.trim_start().starts_with('{') => return object(only),
+        _ => {}
+    }
+    let mut arguments = json!({});
+    for word in words {
+        let (key, text) =
+            word.split_once('=').ok_or_else(|| Error::msg(format!("`{word}` is not KEY=VALUE")))?;
+        let property = &schema["properties"][key];
+        // A server passes over keys that it does not know; a person would rather be told.
+        if let Some(known) = schema["properties"]
+            .as_object()
+            .filter(|_| property.is_null() && !schema["additionalProperties"].is_object())
+        {
+            let known: Vec<_> = known.keys().map(|name| format!("`{name}`")).collect();
+            bail!(
+                "there is no argument `{key}`; {}",
+                if known.is_empty() {
+                    "it takes none".to_owned()
+                } else {
+                    format!("it takes {}", known.join(", "))
+                }
+            );
+        }
+        match (&mut arguments[key], typed(text, property)) {
+            (held @ Value::Null, value) => *held = value,
+            (Value::Array(held), Value::Array(more)) => held.extend(more),
+            _ => bail!("`{key}` is given twice"),
+        }
+    }
+    Ok(arguments)
+}
+
+/// What `text` means as a value of `schema`. For a list, it is the list in JSON, or one item.
+pub fn typed(text: &str, schema: &Value) -> Value {
+    let branches: Vec<_> = list(schema, "anyOf").iter().chain([schema]).collect();
+    let takes = |name| branches.iter().find(|branch| type_names(branch).contains(&name));
+    match (text.parse::<Value>(), takes("array")) {
+        (Ok(parsed @ Value::Object(_)), _) if takes("object").is_some() => parsed,
+        _ if takes("string").is_some() => text.into(),
+        (Ok(parsed @ Value::Array(_)), _) | (Ok(parsed), None) => parsed,
+        (_, Some(array)) => json!([typed(text, &array["items"])]),
+        (Err(_), None) => text.into(),
+    }
+}
+
+fn binary(piece: &Value) -> Option<(Vec<u8>, &str)> {
+    let piece = piece.get("resource").unwrap_or(piece);
+    let bytes = BASE64_STANDARD.decode(piece["data"].as_str().or(piece["blob"].as_str())?).ok()?;
+    Some((bytes, piece["mimeType"].as_str().unwrap_or_default()))
+}
+
+fn show(reply: &Reply, matches: &ArgMatches) -> Result<()> {
+    let (pieces, file) = (reply.content(), matches.get_one::<PathBuf>("output"));
+    let binaries: Vec<_> = pieces.iter().filter_map(|piece| binary(piece)).collect();
+    if let Some(file) = file.filter(|_| !reply.is_error()) {
+        let text = reply.text().into_bytes();
+        let bytes = match &binaries[..] {
+            [] => &text,
+            [(bytes, _)] => bytes,
+            _ => bail!(
+                "the result has {} binary parts, and `-o` takes one; use `--json`",
+                binaries.len()
+            ),
+        };
+        std::fs::write(file, bytes)
+            .map_err(|error| Error::msg(format!("cannot write {}: {error}", file.display())))?;
+        eprintln!("Wrote {} bytes to {}.", bytes.len(), file.display());
+    }
+    if matches.get_flag("json") {
+        print(format!("{:#}\n", reply.raw()))?;
+    } else if !reply.is_error() && (file.is_none() || !binaries.is_empty()) {
+        for (index, piece) in
+            pieces.iter().enumerate().filter(|(_, piece)| file.is_none() || binary(piece).is_none())
+        {
+            let role =
+                reply.raw()["messages"][index]["role"].as_str().map(|role| format!("[{role}] "));
+            let text = readable(piece);
+            print(format!(
+                "{}{}\n",
+                role.unwrap_or_default(),
+                text.strip_suffix('\n').unwrap_or(&text)
+            ))?;
+        }
+    }
+    if reply.is_error() { Err(Error::msg(harmless(&reply.text()))) } else { Ok(()) }
+}
+
+fn readable(piece: &Value) -> String {
+    if let Some((bytes, mime_type)) = binary(piece) {
+        return format!("({mime_type}, {} bytes; save it with `-o FILE`)", bytes.len());
+    }
+    let text = [&piece["text"], &piece["resource"]["text"], &piece["uri"]]
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default();
+    match text.parse::<Value>() {
+        _ if !std::io::stdout().is_terminal() => text.to_owned(),
+        Ok(data @ (Value::Object(_) | Value::Array(_))) => harmless(&format!("{data:#}")),
+        _ => harmless(text),
+    }
+}

@@ -1,0 +1,111 @@
+//! `list`: each item's signature, laid out for a person.
+
+use mcpfn_core::support::{list, type_names};
+
+use super::has_colour;
+use crate::{ItemInfo, Kind, Server, Value, json};
+
+pub fn render(server: &Server, as_json: bool) -> String {
+    let items = server.items();
+    if as_json {
+        let mut lists =
+            json!({"tools": [], "resources": [], "resourceTemplates": [], "prompts": []});
+        for item in &items {
+            let key = if item.uri().is_some_and(|uri| uri.contains('{')) {
+                "resourceTemplates".to_owned()
+            } else {
+                format!("{}s", item.kind())
+            };
+            lists[key].as_array_mut().into_iter().for_each(|list| list.push(item.definition()));
+        }
+        return format!("{lists:#}\n");
+    }
+    let colour = has_colour(&std::io::stdout());
+    let paint = |code: u8, text: &str| {
+        if colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+    };
+    let mut out = format!("{} {}\n", paint(1, server.name()), server.version());
+    for (kind, heading) in
+        [(Kind::Tool, "Tools"), (Kind::Resource, "Resources"), (Kind::Prompt, "Prompts")]
+    {
+        for (index, item) in items.iter().filter(|item| item.kind() == kind).enumerate() {
+            if index == 0 {
+                out += &format!("\n{}\n", paint(1, heading));
+            }
+            out += &format!("  {}{}\n", paint(36, item.key()), signature(item));
+            if let Some(summary) = item.description().and_then(|text| text.split("\n\n").next()) {
+                out += &format!("      {}\n", paint(2, &summary.replace('\n', " ")));
+            }
+        }
+    }
+    out
+}
+
+fn signature(item: &ItemInfo) -> String {
+    let definition = item.definition();
+    let mut text = match item.kind() {
+        Kind::Resource => String::new(),
+        _ => format!("({})", fields(&item.input_schema(), 1)),
+    };
+    if let Some(output) = definition.get("outputSchema") {
+        let is_wrapped = output["properties"]
+            .as_object()
+            .is_some_and(|fields| fields.len() == 1 && fields.contains_key("result"));
+        text += &format!(
+            " -> {}",
+            shape(if is_wrapped { &output["properties"]["result"] } else { output }, 0)
+        );
+    }
+    let hints = [
+        ("readOnlyHint", "read-only"),
+        ("destructiveHint", "destructive"),
+        ("idempotentHint", "idempotent"),
+    ];
+    let hints = hints
+        .into_iter()
+        .filter(|(key, _)| definition["annotations"][key] == true)
+        .map(|(_, word)| word);
+    let notes: Vec<_> = hints
+        .chain(definition["mimeType"].as_str())
+        .chain(item.scopes().iter().map(String::as_str))
+        .collect();
+    if notes.is_empty() { text } else { format!("{text}  [{}]", notes.join(", ")) }
+}
+
+fn fields(object: &Value, depth: usize) -> String {
+    let each = object["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
+        let mark =
+            if list(object, "required").iter().any(|entry| entry == name) { "" } else { "?" };
+        format!("{name}{mark}: {}", shape(schema, depth))
+    });
+    each.collect::<Vec<_>>().join(", ")
+}
+
+/// A schema in a few words, with objects spelled out `depth` levels down.
+pub fn shape(schema: &Value, depth: usize) -> String {
+    let branches = list(schema, "anyOf")
+        .iter()
+        .chain(list(schema, "oneOf"))
+        .map(|branch| shape(branch, depth));
+    let mut each: Vec<_> = list(schema, "enum")
+        .iter()
+        .chain(schema.get("const"))
+        .map(Value::to_string)
+        .chain(branches)
+        .collect();
+    if each.is_empty() {
+        each.extend(type_names(schema).into_iter().map(|name| match name {
+            "array" => format!("[{}]", shape(&schema["items"], depth)),
+            "object" if depth > 0 && schema.get("properties").is_some() => {
+                format!("{{{}}}", fields(schema, depth - 1))
+            }
+            _ => name.to_owned(),
+        }));
+    }
+    each.dedup();
+    match schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
+        Some(name) => name.to_owned(),
+        None if each.is_empty() => "any".to_owned(),
+        None => each.join(" | "),
+    }
+}

@@ -1,0 +1,264 @@
+//! Finds the changes to a schema that break clients. Where it cannot tell, it says "breaking".
+
+use mcpfn_core::support::{list, resolve, type_names};
+
+use crate::{Value, json};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    /// The new schema must accept all that the old one did.
+    Input,
+    /// The old schema must accept all that the new one does.
+    Output,
+}
+
+pub fn breaks(old: &Value, new: &Value, direction: Direction) -> Vec<String> {
+    let (sent, accepted) = if direction == Direction::Input { (old, new) } else { (new, old) };
+    Comparison { roots: [sent, accepted], direction, open: Vec::new() }.schemas(sent, accepted, "")
+}
+
+/// Compares the schema of what is `sent` with that of what is `accepted`.
+struct Comparison<'a> {
+    roots: [&'a Value; 2],
+    direction: Direction,
+    /// The references being followed, which end a recursive type.
+    open: Vec<(String, String)>,
+}
+
+/// Keywords that are not compared by meaning: any change to one that binds the receiver counts.
+const OPAQUE: &[&str] = &[
+    "pattern",
+    "format",
+    "multipleOf",
+    "uniqueItems",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "not",
+    "if",
+    "then",
+    "else",
+    "allOf",
+    "contains",
+    "patternProperties",
+    "propertyNames",
+    "unevaluatedProperties",
+];
+
+/// A schema as a list of alternatives, each with one type at most and no reference at its top.
+fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
+    let Some(keywords) = schema.as_object().filter(|_| depth < 32) else {
+        return if *schema == false { vec![] } else { vec![json!({})] };
+    };
+    let Some(keyword) = ["$ref", "anyOf", "oneOf", "type"]
+        .into_iter()
+        .find(|&key| keywords.get(key).is_some_and(|value| key != "type" || value.is_array()))
+    else {
+        return vec![schema.clone()];
+    };
+    let parts: Vec<Value> = match keyword {
+        "$ref" => schema["$ref"]
+            .as_str()
+            .and_then(|path| resolve(root, path))
+            .cloned()
+            .into_iter()
+            .collect(),
+        "type" => type_names(schema).into_iter().map(|name| json!({"type": name})).collect(),
+        _ => list(schema, keyword).to_vec(),
+    };
+    let merged =
+        parts.iter().flat_map(|part| alternatives(root, part, depth + 1)).map(|mut part| {
+            for (key, value) in keywords.iter().filter(|(key, _)| *key != keyword) {
+                match (&mut part[key], value) {
+                    (Value::Object(held), Value::Object(more)) if key == "properties" => {
+                        held.extend(more.clone())
+                    }
+                    (Value::Array(held), Value::Array(more)) if key == "required" => {
+                        held.extend(more.clone())
+                    }
+                    (held, _) => *held = value.clone(),
+                }
+            }
+            part
+        });
+    merged.flat_map(|part| alternatives(root, &part, depth + 1)).collect()
+}
+
+fn values(schema: &Value) -> Option<Vec<&Value>> {
+    schema
+        .get("enum")
+        .or(schema.get("const"))
+        .map(|_| list(schema, "enum").iter().chain(schema.get("const")).collect())
+}
+
+fn takes_type(accepted: &Value, sent: &Value) -> bool {
+    accepted["type"].is_null()
+        || accepted["type"] == sent["type"]
+        || (accepted["type"] == "number" && sent["type"] == "integer")
+}
+
+impl Comparison<'_> {
+    fn say(&self, path: &str, input: &str, output: &str) -> String {
+        match (self.direction, path) {
+            (Direction::Input, "") => format!("the input {input}"),
+            (Direction::Input, _) => format!("argument `{path}` {input}"),
+            (Direction::Output, "") => format!("the output {output}"),
+            (Direction::Output, _) => format!("output `{path}` {output}"),
+        }
+    }
+
+    fn schemas(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
+        let pair = (sent.to_string(), accepted.to_string());
+        if self.open.contains(&pair) {
+            return Vec::new();
+        }
+        self.open.push(pair);
+        let offered = alternatives(self.roots[1], accepted, 0);
+        let mut found = Vec::new();
+        for one in alternatives(self.roots[0], sent, 0) {
+            let near: Vec<_> = offered.iter().filter(|other| takes_type(other, &one)).collect();
+            if let Some(listed) = values(&one) {
+                let lost = listed.into_iter().filter(|value| {
+                    !near.iter().any(|other| values(other).is_none_or(|kept| kept.contains(value)))
+                });
+                let lost: Vec<_> = lost
+                    .filter(|value| {
+                        value.is_null() == (one["type"] == "null") || one["type"].is_null()
+                    })
+                    .collect();
+                found.extend(lost.iter().map(|value| {
+                    self.say(
+                        path,
+                        &format!("no longer takes {value}"),
+                        &format!("may now be {value}"),
+                    )
+                }));
+                if near.iter().all(|other| values(other).is_some()) {
+                    continue;
+                }
+            }
+            let name = one["type"].as_str().unwrap_or("any value");
+            let closest =
+                near.iter().map(|other| self.same_type(&one, other, path)).min_by_key(Vec::len);
+            found.extend(closest.unwrap_or_else(|| {
+                vec![self.say(
+                    path,
+                    &format!("no longer takes {name}"),
+                    &format!("may now be {name}"),
+                )]
+            }));
+        }
+        self.open.pop();
+        found.dedup();
+        found
+    }
+
+    fn same_type(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
+        if sent["type"] == "null" {
+            return Vec::new();
+        }
+        let is_tighter = |keyword: &str| match (sent[keyword].as_f64(), accepted[keyword].as_f64())
+        {
+            (Some(from), Some(to)) => {
+                if keyword.starts_with("min") {
+                    to > from
+                } else {
+                    to < from
+                }
+            }
+            (from, to) => from.is_none() && to.is_some(),
+        };
+        let bounds = [
+            "minimum",
+            "maximum",
+            "minLength",
+            "maxLength",
+            "minItems",
+            "maxItems",
+            "minProperties",
+            "maxProperties",
+        ];
+        let opaque = OPAQUE
+            .iter()
+            .copied()
+            .filter(|&keyword| accepted.get(keyword).is_some_and(|value| *value != sent[keyword]));
+        let narrowed = ["enum", "const"]
+            .into_iter()
+            .filter(|&keyword| accepted.get(keyword).is_some() && values(sent).is_none());
+        let header = Some("x-mcp-header")
+            .filter(|&keyword| accepted.get(keyword).is_some_and(|name| *name != sent[keyword]));
+        let changed = bounds
+            .into_iter()
+            .filter(|keyword| is_tighter(keyword))
+            .chain(opaque)
+            .chain(narrowed)
+            .chain(header);
+        let mut found: Vec<_> = changed
+            .map(|keyword| {
+                let [sent, accepted] = [sent, accepted]
+                    .map(|schema| schema.get(keyword).map_or("none".to_owned(), Value::to_string));
+                self.say(
+                    path,
+                    &format!("had {keyword} {sent}, and now {accepted}"),
+                    &format!("had {keyword} {accepted}, and now {sent}"),
+                )
+            })
+            .collect();
+        for (keyword, step) in [("items", "[]"), ("additionalProperties", ".*")] {
+            // Closing an object breaks nobody who sent only what it names.
+            if accepted
+                .get(keyword)
+                .is_some_and(|inner| *inner != false || sent[keyword].is_object())
+            {
+                found.extend(self.schemas(
+                    &sent[keyword],
+                    &accepted[keyword],
+                    &format!("{path}{step}"),
+                ));
+            }
+        }
+        for (index, item) in list(accepted, "prefixItems").iter().enumerate() {
+            found.extend(self.schemas(
+                &sent["prefixItems"][index],
+                item,
+                &format!("{path}[{index}]"),
+            ));
+        }
+        found.extend(self.properties(sent, accepted, path));
+        found
+    }
+
+    fn properties(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
+        let below =
+            |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+        let mut found = Vec::new();
+        for (name, schema) in sent["properties"].as_object().into_iter().flatten() {
+            match accepted["properties"].get(name) {
+                Some(other) => found.extend(self.schemas(schema, other, &below(name))),
+                None if self.direction == Direction::Input
+                    || accepted["additionalProperties"] == false =>
+                {
+                    found.push(self.say(
+                        &below(name),
+                        "was removed",
+                        "was added to a closed object",
+                    ));
+                }
+                None => {}
+            }
+        }
+        for (name, schema) in accepted["properties"].as_object().into_iter().flatten() {
+            let is_required =
+                |object: &Value| list(object, "required").iter().any(|entry| entry == name);
+            // In strict mode an optional argument is a required one that may be null.
+            let is_strictly_optional = self.direction == Direction::Input
+                && accepted["additionalProperties"] == false
+                && schema["anyOf"][1]["type"] == "null";
+            if self.direction == Direction::Output && sent["properties"].get(name).is_none() {
+                found.push(self.say(&below(name), "", "was removed"));
+            } else if is_required(accepted) && !is_required(sent) && !is_strictly_optional {
+                found.push(self.say(&below(name), "is now required", "may now be absent"));
+            }
+        }
+        found
+    }
+}

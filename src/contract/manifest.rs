@@ -1,0 +1,148 @@
+//! A server's whole contract as stable JSON, and what has changed since one was saved.
+
+use std::fmt;
+use std::path::Path;
+
+use super::compare::{Direction, breaks};
+use crate::{Kind, Server, Value, json};
+
+const FORMAT: u64 = 1;
+const KINDS: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
+
+/// Every item of a server with its schemas, as JSON to commit. Keys are sorted, so the text
+/// changes only when the contract does.
+pub fn manifest(server: &Server) -> String {
+    format!("{:#}\n", contract(server))
+}
+
+fn contract(server: &Server) -> Value {
+    let info = json!({"name": server.name(), "version": server.version()});
+    let mut contract =
+        json!({"format": FORMAT, "server": info, "tools": {}, "resources": {}, "prompts": {}});
+    for item in server.items() {
+        let mut entry = item.definition();
+        entry["inputSchema"] = item.input_schema();
+        if !item.scopes().is_empty() {
+            entry["scopes"] = item.scopes().into();
+        }
+        if item.requires_task() {
+            entry["requiresTask"] = true.into();
+        }
+        contract[format!("{}s", item.kind())][item.key()] = entry;
+    }
+    contract.sort_all_objects();
+    contract
+}
+
+#[derive(Default)]
+pub struct Changes {
+    pub breaking: Vec<String>,
+    pub compatible: Vec<String>,
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.breaking.is_empty() && self.compatible.is_empty() {
+            return writeln!(f, "No changes.");
+        }
+        for (heading, changes) in [("Breaking", &self.breaking), ("Compatible", &self.compatible)] {
+            if !changes.is_empty() {
+                writeln!(f, "{heading} changes:\n  {}", changes.join("\n  "))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn load(path: &Path) -> Result<Value, String> {
+    let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => {
+            "it is not UTF-8 (PowerShell's `>` writes UTF-16); save it as UTF-8".to_owned()
+        }
+        _ => error.to_string(),
+    })?;
+    let saved: Value = text
+        .trim_start_matches('\u{feff}')
+        .parse()
+        .map_err(|error| format!("it is not JSON: {error}"))?;
+    let has_items = |kind| {
+        saved[format!("{kind}s")]
+            .as_object()
+            .is_some_and(|items| items.values().all(Value::is_object))
+    };
+    match saved["format"].as_u64() {
+        Some(FORMAT) if KINDS.into_iter().all(has_items) => Ok(saved),
+        Some(format) if format > FORMAT => {
+            Err(format!("it has format {format}, from a newer mcpfn"))
+        }
+        _ => Err("it is not what the `manifest` command prints".to_owned()),
+    }
+}
+
+pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
+    let old =
+        load(path).map_err(|why| format!("cannot read the manifest {}: {why}", path.display()))?;
+    let (new, mut changes) = (contract(server), Changes::default());
+    if old["server"] != new["server"] {
+        changes.compatible.push(format!(
+            "the server is now {} {}",
+            server.name(),
+            server.version()
+        ));
+    }
+    for kind in KINDS {
+        let (old, new) = (&old[format!("{kind}s")], &new[format!("{kind}s")]);
+        for (key, before) in old.as_object().into_iter().flatten() {
+            let (breaking, compatible) = new.get(key).map_or_else(
+                || (vec!["removed".to_owned()], Vec::new()),
+                |after| compare_item(before, after),
+            );
+            changes
+                .breaking
+                .extend(breaking.iter().map(|change| format!("{kind} `{key}`: {change}")));
+            changes
+                .compatible
+                .extend(compatible.iter().map(|change| format!("{kind} `{key}`: {change}")));
+        }
+        let added = new.as_object().into_iter().flatten().filter(|(key, _)| old.get(key).is_none());
+        changes.compatible.extend(added.map(|(key, _)| format!("{kind} `{key}`: added")));
+    }
+    Ok(changes)
+}
+
+/// The breaking changes, and the compatible ones.
+fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
+    let (mut breaking, mut compatible) = (Vec::new(), Vec::new());
+    let fields: std::collections::BTreeSet<_> =
+        [old, new].into_iter().filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
+    // A prompt's `arguments` repeat its input schema.
+    for field in
+        fields.into_iter().filter(|field| old[field] != new[field] && *field != "arguments")
+    {
+        let (before, after) = (&old[field], &new[field]);
+        let found = match field.as_str() {
+            "inputSchema" => breaks(before, after, Direction::Input),
+            "outputSchema" if after.is_null() => {
+                vec!["it no longer returns structured content".to_owned()]
+            }
+            "outputSchema" if !before.is_null() => breaks(before, after, Direction::Output),
+            "mimeType" => vec![format!("its MIME type was {before} and is {after}")],
+            "requiresTask" if after == true => {
+                vec!["it now requires a client that supports tasks".to_owned()]
+            }
+            "scopes" => {
+                let added =
+                    after.as_array().into_iter().flatten().filter(|scope| {
+                        !before.as_array().is_some_and(|held| held.contains(scope))
+                    });
+                added.map(|scope| format!("it now needs the scope {scope}")).collect()
+            }
+            _ => Vec::new(),
+        };
+        if found.is_empty() {
+            compatible.push(format!("{field} changed"));
+        }
+        breaking.extend(found);
+    }
+    (breaking, compatible)
+}

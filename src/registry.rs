@@ -1,0 +1,102 @@
+//! The annotated functions that were linked into the program, and which of them a server holds.
+
+use std::any::TypeId;
+use std::panic::Location;
+
+use crate::{Builder, Item};
+
+pub struct Registration {
+    pub package: &'static str,
+    /// The function's full path.
+    pub path: &'static str,
+    pub function: fn() -> TypeId,
+    pub item: fn() -> Item,
+}
+
+#[linkme::distributed_slice]
+pub static REGISTRY: [Registration];
+
+/// One argument of `server!`.
+pub struct Selector {
+    pub path: &'static [&'static str],
+    /// The type of the function that the path names, which survives any re-export.
+    pub function: TypeId,
+}
+
+pub struct NotFunction;
+
+pub fn type_id_of<T: 'static>(_: &T) -> TypeId {
+    TypeId::of::<T>()
+}
+
+#[track_caller]
+pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector]) -> Builder {
+    // By package and not by crate, so that a binary gets the functions of its library.
+    let own = REGISTRY.iter().filter(|one| selectors.is_empty() && one.package == package);
+    let (mut builder, mut chosen) = (Builder::new(package, version), own.collect::<Vec<_>>());
+    for selector in selectors {
+        match selector.select(module) {
+            Ok(found) => chosen.extend(found),
+            Err(why) => builder.plan.faults.push(format!(
+                "`server!` at {}: `{}` {why}",
+                Location::caller(),
+                selector.path.join("::")
+            )),
+        }
+    }
+    chosen.sort_by_key(|one| (one.path, std::ptr::from_ref(*one)));
+    chosen.dedup_by_key(|one| std::ptr::from_ref(*one));
+    builder.plan.items.extend(chosen.iter().map(|one| (one.item)()));
+    builder
+}
+
+fn under(prefix: &str) -> Vec<&'static Registration> {
+    let is_under =
+        |path: &str| path.strip_prefix(prefix).is_some_and(|rest| rest.starts_with("::"));
+    REGISTRY.iter().filter(|one| is_under(one.path)).collect()
+}
+
+impl Selector {
+    /// A macro cannot ask the compiler which module a path means, so this reads it as Rust does:
+    /// from the calling module, then as a crate, and last as something imported.
+    fn select(&self, module: &str) -> Result<Vec<&'static Registration>, &'static str> {
+        let mut relative: Vec<&str> = module.split("::").collect();
+        for &segment in self.path {
+            match segment {
+                "crate" => relative.truncate(1),
+                "super" => relative.truncate(relative.len().saturating_sub(1)),
+                "self" => {}
+                _ => relative.push(segment),
+            }
+        }
+        let mut found: Vec<_> =
+            REGISTRY.iter().filter(|one| (one.function)() == self.function).collect();
+        found.extend(under(&relative.join("::")));
+        if found.is_empty() {
+            found = under(&self.path.join("::"));
+        }
+        if found.is_empty() {
+            let named =
+                self.path.iter().filter(|segment| !["crate", "super", "self"].contains(segment));
+            let tail: String = named.map(|segment| format!("::{segment}")).collect();
+            let mut homes: Vec<_> = REGISTRY
+                .iter()
+                .filter_map(|one| {
+                    Some(&one.path[..one.path.find(&format!("{tail}::"))? + tail.len()])
+                })
+                .collect();
+            homes.sort_unstable();
+            homes.dedup();
+            found = match homes[..] {
+                [] => {
+                    return Err(
+                        "holds no annotated function; if it is imported under another name, write its full path",
+                    );
+                }
+                [home] => under(home),
+                _ => return Err("could mean several modules; write its full path"),
+            };
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,261 @@
+//! A client that behaves alike at every revision.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpfn_core::lock;
+use serde_json::Map;
+
+use super::wire::{Pending, Wire};
+use super::{Failure, Question, Reply};
+use crate::{Revision, Server, Value, json};
+
+/// A client in memory. Its messages go through the same encoding and dispatch as over stdio.
+///
+/// It asks for progress, every log message and changes to the lists. Dropping the future of a
+/// request cancels that request.
+pub struct Client {
+    wire: Wire,
+    revision: Revision,
+    capabilities: Value,
+    listening: Mutex<Vec<Pending>>,
+}
+
+impl Client {
+    /// Connects at the latest revision.
+    pub async fn connect(server: &Server) -> Client {
+        Client::connect_at(server, Revision::LATEST).await
+    }
+
+    /// Connects at `revision`, declaring elicitation, sampling and roots.
+    pub async fn connect_at(server: &Server, revision: Revision) -> Client {
+        let capabilities =
+            json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
+        Client::connect_with(server, revision, capabilities).await
+    }
+
+    /// Connects at `revision`, declaring just these capabilities.
+    ///
+    /// # Panics
+    ///
+    /// If the server refuses the handshake.
+    pub async fn connect_with(server: &Server, revision: Revision, capabilities: Value) -> Client {
+        let client = Client {
+            wire: Wire::open(server),
+            revision,
+            capabilities,
+            listening: Mutex::default(),
+        };
+        client.greet().await.expect("the server accepts the handshake");
+        client
+    }
+
+    fn info() -> Value {
+        json!({"name": "mcpfn", "version": env!("CARGO_PKG_VERSION")})
+    }
+
+    async fn greet(&self) -> Result<(), Failure> {
+        if self.revision.is_stateless() {
+            return self.listen(json!({"toolsListChanged": true, "resourcesListChanged": true, "promptsListChanged": true})).await.map(drop);
+        }
+        let hello = json!({"protocolVersion": self.revision.as_str(), "capabilities": self.capabilities, "clientInfo": Client::info()});
+        self.send("initialize", hello).await?;
+        self.wire.notify("notifications/initialized", json!({}));
+        self.send("logging/setLevel", json!({"level": "debug"})).await.map(drop)
+    }
+
+    /// The revision that it speaks.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Answers the server's questions from now on with `answerer`. Until then each is dismissed.
+    pub fn answer(&self, answerer: impl Fn(&Question) -> Value + Send + Sync + 'static) {
+        lock(&self.wire.inbox.state).answerer = Some(Arc::new(answerer));
+    }
+
+    /// Shows `observer` each message from the server as it arrives.
+    pub fn observe(&self, observer: impl Fn(&Value) + Send + Sync + 'static) {
+        lock(&self.wire.inbox.state).observer = Some(Arc::new(observer));
+    }
+
+    /// Calls a tool. A tool's own error is a reply: see [`Reply::is_error`].
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<Reply, Failure> {
+        self.request("tools/call", json!({"name": name, "arguments": arguments})).await.map(Reply)
+    }
+
+    /// Reads a resource.
+    pub async fn read(&self, uri: &str) -> Result<Reply, Failure> {
+        self.request("resources/read", json!({"uri": uri})).await.map(Reply)
+    }
+
+    /// Gets a prompt.
+    pub async fn prompt(&self, name: &str, arguments: Value) -> Result<Reply, Failure> {
+        self.request("prompts/get", json!({"name": name, "arguments": arguments})).await.map(Reply)
+    }
+
+    /// Completes an argument of the prompt with this name, or of this URI template.
+    pub async fn complete(
+        &self,
+        target: &str,
+        argument: &str,
+        typed: &str,
+    ) -> Result<Vec<String>, Failure> {
+        let reference = match target.contains(':') {
+            true => json!({"type": "ref/resource", "uri": target}),
+            false => json!({"type": "ref/prompt", "name": target}),
+        };
+        let result = self
+            .send(
+                "completion/complete",
+                json!({"ref": reference, "argument": {"name": argument, "value": typed}}),
+            )
+            .await?;
+        Ok(serde_json::from_value(result["completion"]["values"].clone()).unwrap_or_default())
+    }
+
+    /// Lists the tools, from every page.
+    pub async fn tools(&self) -> Result<Vec<Value>, Failure> {
+        self.list("tools/list", "tools").await
+    }
+
+    /// Lists the resources, from every page.
+    pub async fn resources(&self) -> Result<Vec<Value>, Failure> {
+        self.list("resources/list", "resources").await
+    }
+
+    /// Lists the resource templates, from every page.
+    pub async fn templates(&self) -> Result<Vec<Value>, Failure> {
+        self.list("resources/templates/list", "resourceTemplates").await
+    }
+
+    /// Lists the prompts, from every page.
+    pub async fn prompts(&self) -> Result<Vec<Value>, Failure> {
+        self.list("prompts/list", "prompts").await
+    }
+
+    async fn list(&self, method: &str, member: &str) -> Result<Vec<Value>, Failure> {
+        let (mut all, mut params) = (Vec::new(), json!({}));
+        loop {
+            let page = self.send(method, params).await?;
+            all.extend(page[member].as_array().into_iter().flatten().cloned());
+            let Some(cursor) = page.get("nextCursor") else { return Ok(all) };
+            params = json!({"cursor": cursor});
+        }
+    }
+
+    /// Subscribes to a resource, in the way of the client's revision.
+    pub async fn subscribe(&self, uri: &str) -> Result<(), Failure> {
+        if !self.revision.is_stateless() {
+            return self.send("resources/subscribe", json!({"uri": uri})).await.map(drop);
+        }
+        let granted = self.listen(json!({"resourceSubscriptions": [uri]})).await?;
+        if granted["resourceSubscriptions"][0] == uri {
+            Ok(())
+        } else {
+            Err(Failure::local("The subscription was not granted."))
+        }
+    }
+
+    async fn listen(&self, filter: Value) -> Result<Value, Failure> {
+        let mut pending = self.start("subscriptions/listen", json!({"notifications": filter}));
+        let id = pending.id;
+        let is_acknowledgement = |message: &Value| {
+            message["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"] == id
+        };
+        let mut acknowledgement = tokio::select! {
+            ended = pending.result() => return ended,
+            acknowledgement = self.first(is_acknowledgement) => acknowledgement,
+        };
+        lock(&self.listening).push(pending);
+        Ok(acknowledgement["params"]["notifications"].take())
+    }
+
+    /// Takes the notifications that have come so far.
+    pub fn notifications(&self) -> Vec<Value> {
+        std::mem::take(&mut lock(&self.wire.inbox.state).notifications)
+    }
+
+    /// Takes the first notification with this method, waiting up to ten seconds for one, and
+    /// returns its parameters.
+    pub async fn notification(&self, method: &str) -> Option<Value> {
+        let first = tokio::time::timeout(
+            Duration::from_secs(10),
+            self.first(|message| message["method"] == method),
+        );
+        first.await.ok().map(|mut message| message["params"].take())
+    }
+
+    async fn first(&self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            let arrived = self.wire.inbox.arrived.notified();
+            let found = lock(&self.wire.inbox.state)
+                .notifications
+                .extract_if(.., |message| is_wanted(message))
+                .next();
+            match found {
+                Some(message) => return message,
+                None => arrived.await,
+            }
+        }
+    }
+
+    fn start(&self, method: &str, mut params: Value) -> Pending {
+        if self.revision.is_stateless() {
+            let facts = [
+                ("protocolVersion", self.revision.as_str().into()),
+                ("clientCapabilities", self.capabilities.clone()),
+                ("clientInfo", Client::info()),
+                ("logLevel", "debug".into()),
+            ];
+            facts.into_iter().for_each(|(key, value)| {
+                params["_meta"][format!("io.modelcontextprotocol/{key}")] = value
+            });
+        }
+        self.wire.start(method, params)
+    }
+
+    /// Sends one request, and returns its result as it is: perhaps `input_required`, or a task.
+    pub async fn send(&self, method: &str, params: Value) -> Result<Value, Failure> {
+        self.start(method, params).result().await
+    }
+
+    /// Sends a request, and sees it through its questions and any task to its final result.
+    pub async fn request(&self, method: &str, mut params: Value) -> Result<Value, Failure> {
+        loop {
+            let result = self.send(method, params.clone()).await?;
+            match result["resultType"].as_str() {
+                Some("input_required") => {
+                    (params["inputResponses"], params["requestState"]) =
+                        (self.answers(&result), result["requestState"].clone())
+                }
+                Some("task") => return self.follow(json!({"taskId": result["taskId"]})).await,
+                _ => return Ok(result),
+            }
+        }
+    }
+
+    fn answers(&self, result: &Value) -> Value {
+        let questions = result["inputRequests"].as_object().into_iter().flatten();
+        questions
+            .map(|(key, question)| (key.clone(), self.wire.inbox.answer(question)))
+            .collect::<Map<_, _>>()
+            .into()
+    }
+
+    async fn follow(&self, mut params: Value) -> Result<Value, Failure> {
+        loop {
+            let mut task = self.send("tasks/get", json!({"taskId": params["taskId"]})).await?;
+            match task["status"].as_str() {
+                Some("completed") => return Ok(task["result"].take()),
+                Some("failed") => return Err(Failure::of(&task["error"])),
+                Some("working") => crate::sleep(Duration::from_millis(20)).await,
+                Some("input_required") => {
+                    params["inputResponses"] = self.answers(&task);
+                    self.send("tasks/update", params.clone()).await?;
+                }
+                _ => return Err(Failure::local("The task was cancelled.")),
+            }
+        }
+    }
+}
