@@ -24,12 +24,11 @@ pub fn registration(function: &Function) -> TokenStream {
         key.span(),
     );
     let declarations = function.parameters.iter().map(declaration);
-    let list =
-        options.list.iter().map(|list| quote_spanned!(list.span()=> __signature.list(#list);));
+    let list = options.list.iter().map(|list| quote_spanned!(at(list)=> __signature.list(#list);));
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
     let description = function.description.iter();
     let (shape, shim, calls) = (shape(function), shim(function, &path), &options.calls);
-    let item = quote_spanned!(ident.span()=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
+    let item = quote_spanned!(at(ident)=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
     quote! {
         #check
         const _: () = {
@@ -52,6 +51,12 @@ pub fn registration(function: &Function) -> TokenStream {
             };
         };
     }
+}
+
+/// Points at the user's tokens, but still sees our local variables, even if those tokens came
+/// through a `macro_rules!`.
+fn at(tokens: &impl Spanned) -> Span {
+    Span::call_site().located_at(tokens.span())
 }
 
 fn type_name(owner: &syn::Type) -> String {
@@ -113,7 +118,7 @@ fn declaration(parameter: &Parameter) -> TokenStream {
     let complete = arg
         .complete
         .iter()
-        .map(|complete| quote_spanned!(complete.span()=> __signature.complete(#name, #complete);));
+        .map(|complete| quote_spanned!(at(complete)=> __signature.complete(#name, #complete);));
     quote! {
         #not_in_uri
         #param::declare(&mut __signature, mcpfn::__private::Argument {
@@ -157,5 +162,5 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
         #begin_task
         #run
     };
-    quote_spanned!(function.ident.span()=> |__ctx| ::std::boxed::Box::pin(async move { #body }))
+    quote_spanned!(at(&function.ident)=> |__ctx| ::std::boxed::Box::pin(async move { #body }))
 }

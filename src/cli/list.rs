@@ -53,7 +53,7 @@ fn signature(item: &ItemInfo) -> String {
             .is_some_and(|fields| fields.len() == 1 && fields.contains_key("result"));
         text += &format!(
             " -> {}",
-            shape(if is_wrapped { &output["properties"]["result"] } else { output }, 0)
+            shape(if is_wrapped { &output["properties"]["result"] } else { output }, 1)
         );
     }
     let hints = [

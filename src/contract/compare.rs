@@ -181,6 +181,8 @@ impl Comparison<'_> {
             .iter()
             .copied()
             .filter(|&keyword| accepted.get(keyword).is_some_and(|value| *value != sent[keyword]));
+        // A number's format only names its Rust type.
+        let opaque = opaque.filter(|&keyword| keyword != "format" || accepted["type"] == "string");
         let narrowed = ["enum", "const"]
             .into_iter()
             .filter(|&keyword| accepted.get(keyword).is_some() && values(sent).is_none());

@@ -160,10 +160,11 @@ fn check_defaults(signature: &Signature, compiled: &Compiled) -> Result<(), Stri
         let Some(default) = argument.default.as_ref().filter(|_| compiled.is_bounded()) else {
             continue;
         };
-        if compiled
-            .conform(&json!({argument.name: default}).to_string(), Rules::EXACT)
-            .1
-            .covers(argument.name)
+        let property =
+            compiled.root().properties.iter().find(|property| property.name == argument.name);
+        if property
+            .and_then(|property| property.node)
+            .is_some_and(|id| !compiled.fits(id, &default.to_string()))
         {
             return Err(format!(
                 "the default of `{}`, {default}, breaks its own bounds",

@@ -128,9 +128,13 @@ impl Compiled {
     }
 
     /// Whether deserializing the arguments enforces all that the schema says. A nested object
-    /// rules it out, because serde would pass over a misspelled key in silence.
+    /// rules it out, because serde would pass over a misspelled key in silence. So does a union
+    /// of containers, which serde can take exponential time over.
     pub fn is_plain(&self) -> bool {
-        self.root().unions.is_empty()
+        let is_container = |id: &&NodeId| self[**id].types & (ARRAY | OBJECT) != 0;
+        let mut unions = self.nodes.iter().flat_map(|node| &node.unions);
+        self.root().all_of.is_empty()
+            && unions.all(|union| union.branches.iter().filter(is_container).count() < 2)
             && !self.is_bounded()
             && self.nodes[1..].iter().all(|node| node.properties.is_empty())
     }

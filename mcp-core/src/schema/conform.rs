@@ -36,11 +36,19 @@ impl Rules {
 impl Compiled {
     /// The valid JSON text `raw` with its repairs made, and the faults that remain.
     pub fn conform<'a>(&self, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
+        self.conform_to(self.root(), raw, rules)
+    }
+
+    pub fn fits(&self, id: NodeId, raw: &str) -> bool {
+        self.conform_to(&self[id], raw, Rules::EXACT).1.count == 0
+    }
+
+    fn conform_to<'a>(&self, node: &Node, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
         // Untagged unions that nest can take exponential time, so the work is rationed.
         let budget = raw.len().saturating_mul(512).saturating_add(1 << 22);
         let mut walk =
             Walk { schema: self, rules, faults: Faults::default(), quiet: false, budget, depth: 0 };
-        let repaired = walk.value(self.root(), raw, &Path::Root);
+        let repaired = walk.value(node, raw, &Path::Root);
         if walk.budget == 0 {
             walk.faults = Faults::default();
             walk.faults.add("", || "too deep or too ambiguous to check".to_owned());

@@ -47,8 +47,11 @@ impl Faults {
         self.shown.truncate(MOST_SHOWN);
     }
 
-    /// Whether a fault is already reported in or under the top-level key.
+    /// Whether a fault may lie in or under the top-level key.
     pub fn covers(&self, key: &str) -> bool {
+        if self.count > self.shown.len() || self.shown.iter().any(|(path, _)| path.is_empty()) {
+            return true;
+        }
         let mut rests = self.shown.iter().filter_map(|(path, _)| path.strip_prefix(key));
         rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     }

@@ -142,7 +142,8 @@ impl Incoming {
         if !text.trim_start().starts_with('[') {
             return Message::parse(text, limits).map(Incoming::One);
         }
-        let items: Vec<&RawValue> = serde_json::from_str(&text).map_err(parse_error)?;
+        let items: Vec<&RawValue> =
+            serde_json::from_str(&text).map_err(|error| parse_error(&text, error))?;
         if items.is_empty() || items.len() > limits.max_in_flight {
             let most = limits.max_in_flight;
             let why = format!("A batch holds 1 to {most} messages (`Limits::max_in_flight`).");
@@ -167,7 +168,7 @@ impl Message {
         let mut reader = serde_json::Deserializer::from_str(&text);
         let outcome = Level(&mut scan, ENVELOPE).deserialize(&mut reader);
         if outcome.and_then(|()| reader.end()).is_err() {
-            serde_json::from_str::<IgnoredAny>(&text).map_err(parse_error)?;
+            serde_json::from_str::<IgnoredAny>(&text).map_err(|error| parse_error(&text, error))?;
             scan.fault = Some("a message, its `params` and their `_meta` must be objects".into());
             // The scan may have stopped short of the id.
             let members = json::members(&text).unwrap_or_default();
@@ -339,7 +340,9 @@ impl<'de> Visitor<'de> for Level<'_> {
     }
 }
 
-fn parse_error(error: serde_json::Error) -> Reply {
+fn parse_error(text: &str, error: serde_json::Error) -> Reply {
+    // Skipping over values finds a fault; only reading them names it, as in "trailing comma".
+    let error = serde_json::from_str::<serde_json::Value>(text).err().unwrap_or(error);
     refuse(None, PARSE_ERROR, format!("Parse error: {error}"))
 }
 

@@ -1,0 +1,148 @@
+//! Middleware, mounting and filtering.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpfn::prelude::*;
+use mcpfn::testing::{Client, block_on, each_revision};
+use mcpfn::{Builder, Call, Item, ItemInfo, Kind};
+
+use crate::support::*;
+
+#[test]
+fn middleware_sees_each_kind_and_can_refuse_or_change_it() {
+    let server = fixture()
+        .middleware(|call: Call| async move {
+            let seen = format!(
+                "{} {} {:?} {}",
+                call.item().kind(),
+                call.item().name(),
+                call.uri(),
+                call.caller().unwrap().subject()
+            );
+            Ok(call.run().await?.and(seen))
+        })
+        .middleware(|call: Call| async move {
+            if call.arguments()?["id"] == 13 {
+                bail!("Unlucky.");
+            }
+            Ok(call.run().await?.text().to_uppercase().into())
+        });
+    each_revision(&server.build().unwrap(), async |client| {
+        assert_eq!(
+            client.call("echo", json!({"text": "a"})).await.unwrap().text(),
+            "A\ntool echo None local"
+        );
+        assert_eq!(
+            client.read("notes://1").await.unwrap().text(),
+            "NOTE 1\nresource note Some(\"notes://1\") local"
+        );
+        assert_has(
+            client.prompt("review", json!({"id": "1"})).await.unwrap().text(),
+            "CLARITY.\nprompt review",
+        );
+        // It sees what the function would get, so a repair cannot get a value past it.
+        assert_eq!(client.call("delete", json!({"id": "13"})).await.unwrap().text(), "Unlucky.");
+        assert_eq!(client.read("notes://13").await.unwrap_err().message, "Unlucky.");
+    });
+}
+
+#[test]
+fn a_large_result_is_refused() {
+    let server = fixture().max_result_size(100).build().unwrap();
+    assert!(!call(&server, "echo", json!({"text": "x", "times": 100})).is_error());
+    assert_has(
+        call(&server, "echo", json!({"text": "x", "times": 101})).text(),
+        "101 bytes, over the limit of 100 (`max_result_size`)",
+    );
+}
+
+#[test]
+fn a_rate_limit_refills() {
+    let server = fixture().rate_limit(2, Duration::from_secs(3600)).build().unwrap();
+    let texts = [(); 3].map(|()| call(&server, "echo", json!({"text": "x"})).text());
+    assert_eq!(texts[..2], ["x", "x"]);
+    assert_has(&texts[2], "Over the limit of 2 calls in 1h (`rate_limit`). Try again in 1");
+    let brisk = fixture().rate_limit(1, Duration::from_millis(50)).build().unwrap();
+    (0..3).for_each(|_| eventually(|| !call(&brisk, "tally", json!({})).is_error()));
+}
+
+#[test]
+fn masking_hides_only_what_was_not_written_for_the_model() {
+    #[tool]
+    fn fail(how: u8) -> Result<()> {
+        match how {
+            0 => bail!("Try a smaller number."),
+            _ => Err(std::io::Error::other("password=hunter2").into()),
+        }
+    }
+    let masked = server!(fail).mask_errors().build().unwrap();
+    let mounted = Builder::new("outer", "1").mount("", masked.clone()).build().unwrap();
+    for server in [masked, mounted] {
+        assert_eq!(call(&server, "fail", json!({"how": 0})).text(), "Try a smaller number.");
+        assert_eq!(
+            call(&server, "fail", json!({"how": 1})).text(),
+            "Internal error. The server's log has the details."
+        );
+        assert_has(call(&server, "fail", json!({})).text(), "`how`: missing");
+    }
+}
+
+#[test]
+fn a_mounted_server_keeps_its_state_middleware_and_notifications() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let recorder = || {
+        let seen = seen.clone();
+        move |call: Call| {
+            seen.lock().unwrap().push(call.item().name().to_owned());
+            call.run()
+        }
+    };
+    let inner = fixture().middleware(recorder()).build().unwrap();
+    let middle = Builder::new("middle", "1").mount("notes", inner.clone()).build().unwrap();
+    let outer =
+        Builder::new("outer", "1").mount("my", middle).middleware(recorder()).build().unwrap();
+    block_on(async {
+        let client = Client::connect(&outer).await;
+        client.subscribe("notes://1").await.unwrap();
+        client.answer(|_| mcpfn::testing::accept(json!({})));
+        assert_eq!(
+            client.call("my_notes_delete", json!({"id": 1})).await.unwrap().text(),
+            "Deleted."
+        );
+        assert_eq!(seen.lock().unwrap()[..2], ["my_notes_delete", "delete"]);
+        assert_eq!(
+            client.notification("notifications/resources/updated").await.unwrap()["uri"],
+            "notes://1"
+        );
+        assert_eq!(client.complete("notes://{id}", "id", "20").await.unwrap(), ["20"]);
+
+        inner.add(Item::tool("late", |_, ()| async { Ok("here") })).unwrap();
+        client.notification("notifications/tools/list_changed").await.unwrap();
+        assert_eq!(client.call("my_notes_late", json!({})).await.unwrap().text(), "here");
+        inner.remove(Kind::Tool, "late");
+        client.call("my_notes_late", json!({})).await.unwrap_err();
+    });
+    assert_has(
+        fixture().mount("again", inner).build().unwrap_err(),
+        "it clashes with resource `notes://{id}`",
+    );
+}
+
+#[test]
+fn a_filter_holds_for_every_source_of_items() {
+    let server = Builder::new("safe", "1")
+        .mount("", fixture().build().unwrap())
+        .filter(ItemInfo::is_read_only)
+        .build()
+        .unwrap();
+    server.add(Item::tool("wipe", |_, ()| async { Ok(()) })).unwrap();
+    assert_eq!(
+        server.items().iter().map(|item| item.name()).collect::<Vec<_>>(),
+        ["search", "note", "review"]
+    );
+    assert_has(
+        &exchange(&server, &[tool_call(1, "delete", json!({"id": 1})).to_string()])[0],
+        "Unknown tool",
+    );
+}

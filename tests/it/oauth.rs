@@ -1,0 +1,231 @@
+//! JWTs from a local issuer with real keys, and the `notes` example behind it.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use axum::http::{StatusCode, Uri};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use mcpfn::{Value, json};
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
+
+use crate::support::process::{Process, example};
+use crate::support::web::Web;
+use crate::support::*;
+
+const RESOURCE: &str = "https://notes.example.com/api/mcp";
+
+struct Key(&'static str, EcdsaKeyPair);
+
+impl Key {
+    fn new(id: &'static str) -> Key {
+        let document = EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new()).unwrap();
+        Key(id, EcdsaKeyPair::from_pkcs8(&ES256, document.as_ref(), &SystemRandom::new()).unwrap())
+    }
+
+    fn public(&self) -> Value {
+        let (x, y) = self.1.public_key().as_ref()[1..].split_at(32);
+        json!({"kty": "EC", "crv": "P-256", "alg": "ES256", "kid": self.0, "x": BASE64.encode(x), "y": BASE64.encode(y)})
+    }
+
+    fn unsigned(&self, algorithm: &str, claims: &Value) -> String {
+        [&json!({"alg": algorithm, "kid": self.0}), claims]
+            .map(|part| BASE64.encode(part.to_string()))
+            .join(".")
+    }
+
+    fn sign_as(&self, algorithm: &str, claims: &Value) -> String {
+        let message = self.unsigned(algorithm, claims);
+        format!(
+            "{message}.{}",
+            BASE64.encode(self.1.sign(&SystemRandom::new(), message.as_bytes()).unwrap())
+        )
+    }
+
+    fn sign(&self, claims: &Value) -> String {
+        self.sign_as("ES256", claims)
+    }
+}
+
+#[derive(Default)]
+struct Issuer {
+    url: String,
+    keys: Mutex<Vec<Value>>,
+    fetches: AtomicUsize,
+    is_down: AtomicBool,
+}
+
+impl Issuer {
+    /// It has a path, and only OpenID discovery: the last place that is tried.
+    fn start(key: &Key) -> Arc<Issuer> {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://{}/tenant", listener.local_addr().unwrap());
+        let issuer = Arc::new(Issuer {
+            url,
+            keys: Mutex::new(vec![json!({"kty": "unheard-of"}), key.public()]),
+            ..Issuer::default()
+        });
+        let shared = issuer.clone();
+        let app = axum::Router::new()
+            .fallback(move |uri: Uri| std::future::ready(shared.respond(uri.path())));
+        std::thread::spawn(|| {
+            mcpfn::testing::block_on(async {
+                axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app).await
+            })
+        });
+        issuer
+    }
+
+    fn respond(&self, path: &str) -> Result<String, StatusCode> {
+        match path {
+            _ if self.is_down.load(SeqCst) => Err(StatusCode::BAD_GATEWAY),
+            "/tenant/.well-known/openid-configuration" => {
+                Ok(json!({"issuer": self.url, "jwks_uri": format!("{}/keys", self.url)})
+                    .to_string())
+            }
+            "/tenant/keys" => {
+                self.fetches.fetch_add(1, SeqCst);
+                Ok(json!({"keys": *self.keys.lock().unwrap()}).to_string())
+            }
+            _ => Err(StatusCode::NOT_FOUND),
+        }
+    }
+
+    /// Sound claims, but for `changes`. A null removes a claim.
+    fn claims(&self, changes: Value) -> Value {
+        let expiry = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 600;
+        let mut claims = json!({"iss": self.url, "aud": RESOURCE, "exp": expiry, "sub": "al", "scope": "notes:write"});
+        let members = claims.as_object_mut().unwrap();
+        members.extend(changes.as_object().unwrap().clone());
+        members.retain(|_, value| !value.is_null());
+        claims
+    }
+}
+
+fn notes(issuer: &str) -> (Process, Web) {
+    let (process, web) = Process::http(
+        example("notes")
+            .env("NOTES_DB", ":memory:")
+            .env("NOTES_ISSUER", issuer)
+            .args(["--public-url", RESOURCE]),
+    );
+    (process, web.path("/api/mcp"))
+}
+
+fn status(web: &Web, token: &str) -> u16 {
+    web.bearer(token).post(&tool_call(1, "search", json!({}))).status
+}
+
+#[test]
+fn every_claim_is_required_and_checked() {
+    let key = Key::new("a");
+    let issuer = Issuer::start(&key);
+    let (_process, web) = notes(&issuer.url);
+    for (changes, expected) in [
+        (json!({}), 200),
+        (json!({"aud": ["other", RESOURCE], "scope": null, "scp": ["notes:read"]}), 200),
+        (json!({"scope": "profile"}), 403),
+        (json!({"scope": "profile", "exp": 1}), 401),
+        (json!({"aud": "https://other.example.com/api/mcp"}), 401),
+        (json!({"iss": "https://other.example.com"}), 401),
+        (json!({"nbf": 99_999_999_999u64}), 401),
+        (json!({"aud": null}), 401),
+        (json!({"aud": 7}), 401),
+        (json!({"iss": null}), 401),
+        (json!({"exp": null}), 401),
+        (json!({"exp": "never"}), 401),
+        (json!({"sub": null}), 401),
+    ] {
+        assert_eq!(status(&web, &key.sign(&issuer.claims(changes.clone()))), expected, "{changes}");
+    }
+    assert_eq!(issuer.fetches.load(SeqCst), 1);
+    let metadata = "/.well-known/oauth-protected-resource/api/mcp";
+    assert_has(
+        web.get().header("www-authenticate"),
+        &format!("\"https://notes.example.com{metadata}\""),
+    );
+    assert_eq!(web.path(metadata).get().json()["authorization_servers"], json!([issuer.url]));
+}
+
+#[test]
+fn only_the_keys_own_algorithm_is_accepted() {
+    let key = Key::new("a");
+    let issuer = Issuer::start(&key);
+    let ((_process, web), claims) = (notes(&issuer.url), issuer.claims(json!({})));
+    let symmetric = key.unsigned("HS256", &claims);
+    let tag = ring::hmac::sign(
+        &ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.1.public_key().as_ref()),
+        symmetric.as_bytes(),
+    );
+    for token in [
+        key.unsigned("none", &claims) + ".",
+        format!("{symmetric}.{}", BASE64.encode(tag)),
+        key.sign_as("RS256", &claims),
+        key.sign_as("ES384", &claims),
+        Key::new("a").sign(&claims),
+        "opaque".to_owned(),
+    ] {
+        assert_eq!(status(&web, &token), 401, "{token}");
+    }
+    assert_eq!(status(&web, &key.sign(&claims)), 200);
+}
+
+#[test]
+fn rotated_keys_are_picked_up_at_a_bounded_rate() {
+    let (old, new) = (Key::new("old"), Key::new("new"));
+    let issuer = Issuer::start(&old);
+    let ((_process, web), claims) = (notes(&issuer.url), issuer.claims(json!({})));
+    assert_eq!(status(&web, &old.sign(&claims)), 200);
+    *issuer.keys.lock().unwrap() = vec![new.public()];
+    eventually(|| status(&web, &new.sign(&claims)) == 200);
+    assert_eq!(issuer.fetches.load(SeqCst), 2);
+    assert_eq!(status(&web, &old.sign(&claims)), 401);
+}
+
+#[test]
+fn an_issuer_that_is_down_is_not_blamed_on_the_token() {
+    let key = Key::new("a");
+    let issuer = Issuer::start(&key);
+    issuer.is_down.store(true, SeqCst);
+    let ((process, web), token) = (notes(&issuer.url), key.sign(&issuer.claims(json!({}))));
+    assert_eq!(status(&web, &token), 503);
+    assert!(!process.logged("could not check a token").contains(&token));
+    issuer.is_down.store(false, SeqCst);
+    eventually(|| status(&web, &token) == 200);
+    issuer.is_down.store(true, SeqCst);
+    assert_eq!(status(&web, &token), 200);
+
+    // This one takes connections, and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (_process, web) = notes(&format!("http://{}", silent.local_addr().unwrap()));
+    assert_eq!(status(&web, &token), 503);
+}
+
+#[test]
+fn each_user_has_their_own_notes() {
+    let key = Key::new("a");
+    let issuer = Issuer::start(&key);
+    let (_process, web) = notes(&issuer.url);
+    let [al, bo] = ["al", "bo"].map(|subject| {
+        web.bearer(&key.sign(&issuer.claims(json!({"sub": subject})))).session("2025-11-25")
+    });
+    al.post(&tool_call(1, "add", json!({"title": "Plan", "body": "Ship it."}))).json();
+    let (search, read) = (
+        tool_call(1, "search", json!({"query": "SHIP"})),
+        request(1, "resources/read", json!({"uri": "notes://1"})),
+    );
+    assert_eq!(
+        [&al, &bo].map(|user| text(&user.post(&search).json()).to_owned()),
+        [r#"[{"id":1,"title":"Plan"}]"#, "[]"]
+    );
+    assert_eq!(al.post(&read).json()["result"]["contents"][0]["text"], "# Plan\n\nShip it.");
+    assert_has(bo.post(&read).refused(200), "not found");
+    let delete = tool_call(1, "delete", json!({"id": 1}));
+    assert_eq!(text(&bo.post(&delete).json()), "You have no note 1.");
+    let mut call = al.post(&delete);
+    al.post(&agreement(&call.event()));
+    assert_eq!(text(&call.event()), "Deleted.");
+    assert_eq!(text(&al.post(&search).json()), "[]");
+}

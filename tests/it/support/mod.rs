@@ -1,0 +1,103 @@
+pub mod process;
+#[cfg(all(unix, feature = "redis"))]
+pub mod redis;
+pub mod web;
+
+use std::time::{Duration, Instant};
+
+use mcpfn::testing::{Client, Reply, block_on};
+use mcpfn::{Builder, Server, Value, json, server};
+
+/// How long a test waits for what should happen at once, before it calls that a hang.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The same server as the `fixture` program.
+pub fn fixture() -> Builder {
+    server!(crate::notes, crate::unruly)
+        .state(crate::notes::Notes::default())
+        .state(crate::unruly::Tally::default())
+}
+
+pub fn call(server: &Server, name: &str, arguments: Value) -> Reply {
+    block_on(async { Client::connect(server).await.call(name, arguments).await.unwrap() })
+}
+
+/// Sends lines as they are, then closes the input, and returns every line that came back.
+pub fn exchange(server: &Server, lines: &[impl AsRef<str>]) -> Vec<Value> {
+    let input: String = lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect();
+    let mut output = Vec::new();
+    block_on(mcpfn::stdio::serve_on(server.clone(), input.as_bytes(), &mut output)).unwrap();
+    String::from_utf8(output).unwrap().lines().map(|line| line.parse().unwrap()).collect()
+}
+
+/// Calls a tool with arguments that are spelled just so.
+pub fn call_raw(server: &Server, name: &str, arguments: &str) -> Value {
+    let line = format!(
+        r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}}}}}"#
+    );
+    exchange(server, &[line]).remove(0)["result"].take()
+}
+
+pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
+}
+
+pub fn tool_call(id: impl Into<Value>, name: &str, arguments: Value) -> Value {
+    request(id, "tools/call", json!({"name": name, "arguments": arguments}))
+}
+
+pub fn cancellation(id: impl Into<Value>) -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id.into()}})
+}
+
+pub fn initialize(revision: &str) -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    request(
+        0,
+        "initialize",
+        json!({"protocolVersion": revision, "capabilities": {"elicitation": {}}, "clientInfo": client}),
+    )
+}
+
+/// The response of a user who agrees to the server's `question`.
+pub fn agreement(question: &Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept", "content": {}}})
+}
+
+pub fn all_capabilities() -> Value {
+    json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}})
+}
+
+/// `request` as revision 2026-07-28 sends it.
+pub fn stateless(mut request: Value) -> Value {
+    request["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
+    request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = all_capabilities();
+    request
+}
+
+/// The text of a response to `tools/call`.
+#[track_caller]
+pub fn text(response: &Value) -> &str {
+    response["result"]["content"][0]["text"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no text in {response}"))
+}
+
+pub fn definition(server: &Server, name: &str) -> Value {
+    server.items().iter().find(|item| item.name() == name).unwrap().definition()
+}
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}

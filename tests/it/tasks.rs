@@ -1,0 +1,131 @@
+//! Tasks in memory.
+
+use std::time::Duration;
+
+use mcpfn::prelude::*;
+use mcpfn::testing::{Client, accept, block_on, each_revision};
+use mcpfn::{Revision, Server, sleep};
+
+use crate::support::*;
+
+async fn connect(server: &Server) -> Client {
+    Client::connect_with(server, Revision::LATEST, all_capabilities()).await
+}
+
+async fn begin(client: &Client, millis: u32) -> Result<Value, mcpfn::testing::Failure> {
+    let task =
+        client.send("tools/call", json!({"name": "job", "arguments": {"millis": millis}})).await?;
+    assert_eq!(task["resultType"], "task");
+    Ok(json!({"taskId": task["taskId"]}))
+}
+
+async fn until(mut holds: impl AsyncFnMut() -> bool) {
+    let poll = async {
+        while !holds().await {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, poll).await.unwrap();
+}
+
+#[test]
+fn the_same_tool_is_a_task_or_an_ordinary_call() {
+    let check = async |client: Client| {
+        client.answer(|_| accept(json!({})));
+        assert_eq!(
+            client.call("job", json!({"millis": 30, "ask": true})).await.unwrap().text(),
+            "Agreed: true"
+        );
+    };
+    let server = fixture().build().unwrap();
+    each_revision(&server, check);
+    block_on(async { check(connect(&server).await).await });
+}
+
+#[test]
+fn a_required_task_refuses_other_clients() {
+    #[tool(task = "required")]
+    fn long() {}
+    each_revision(&server!(long).build().unwrap(), async |client| {
+        let failure = client.call("long", json!({})).await.unwrap_err();
+        assert_eq!(
+            failure.code,
+            if client.revision() == Revision::LATEST { -32021 } else { -32602 }
+        );
+        assert_has(failure, "io.modelcontextprotocol/tasks");
+    });
+}
+
+#[test]
+fn bad_arguments_make_no_task() {
+    block_on(async {
+        let result = connect(&fixture().build().unwrap())
+            .await
+            .send("tools/call", json!({"name": "job"}))
+            .await
+            .unwrap();
+        assert_eq!(json!([result["resultType"], result["isError"]]), json!(["complete", true]));
+    });
+}
+
+#[test]
+fn a_call_detaches_after_its_questions() {
+    #[tool]
+    async fn later(ctx: Ctx) -> Result<bool> {
+        let agreed = ctx.confirm("before", "Start?").await?;
+        ctx.detach().await;
+        Ok(agreed && ctx.confirm("after", "Finish?").await?)
+    }
+    block_on(async {
+        let client = connect(&server!(later).build().unwrap()).await;
+        let (seen, mut kinds) = tokio::sync::mpsc::unbounded_channel();
+        client.observe(move |message| drop(seen.send(message["result"]["resultType"].clone())));
+        client.answer(|_| accept(json!({})));
+        assert_eq!(client.call("later", json!({})).await.unwrap().structured()["result"], true);
+        assert_eq!(
+            json!([kinds.recv().await, kinds.recv().await]),
+            json!(["input_required", "task"])
+        );
+    });
+}
+
+#[test]
+fn a_task_shows_progress_stops_when_cancelled_and_frees_its_place() {
+    block_on(async {
+        let client =
+            connect(&fixture().limits(|limits| limits.max_tasks = 1).build().unwrap()).await;
+        let task = begin(&client, 600_000).await.unwrap();
+        let get = async || client.send("tasks/get", task.clone()).await.unwrap();
+        until(async || {
+            get().await["statusMessage"].as_str().is_some_and(|status| status.ends_with("/600000"))
+        })
+        .await;
+        assert_has(begin(&client, 1).await.unwrap_err(), "Limits::max_tasks");
+        client.send("tasks/cancel", task.clone()).await.unwrap();
+        assert_eq!(get().await["status"], "cancelled");
+        until(async || client.call("tally", json!({})).await.unwrap().text() == "[1, 1, 0]").await;
+        until(async || begin(&client, 1).await.is_ok()).await;
+    });
+}
+
+#[test]
+fn a_task_expires() {
+    block_on(async {
+        let client = connect(
+            &fixture()
+                .limits(|limits| limits.task_ttl = Duration::from_millis(200))
+                .build()
+                .unwrap(),
+        )
+        .await;
+        let task = begin(&client, 600_000).await.unwrap();
+        until(async || {
+            client
+                .send("tasks/get", task.clone())
+                .await
+                .is_err_and(|failure| failure.code == -32602)
+        })
+        .await;
+        until(async || client.call("tally", json!({})).await.unwrap().text() == "[1, 1, 0]").await;
+    });
+}
