@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mcpfn_core::support::BoxFuture;
 use mcpfn_stdio::Pipes;
+use tokio::runtime;
 
 use crate::{Builder, Result, Server};
 
@@ -36,41 +37,39 @@ impl Builder {
             );
         }
         let pipes = Pipes::take()?;
-        // One client keeps few threads busy, and each costs start-up time and memory.
-        self.run_on_runtime(4, |server| Box::pin(async { Ok(pipes.serve(server).await?) }))
+        // One client needs no more than one thread, and is spared starting others.
+        self.run_on(runtime::Builder::new_current_thread(), |server| {
+            Box::pin(async { Ok(pipes.serve(server).await?) })
+        })
     }
 
     /// Builds the server, runs its hooks, and then `work`.
-    pub(crate) fn run_on_runtime(
+    pub(crate) fn run_on(
         mut self,
-        most_threads: usize,
-        work: impl FnOnce(Server) -> BoxFuture<Result<()>> + Send + 'static,
+        mut runtime: runtime::Builder,
+        work: impl FnOnce(Server) -> BoxFuture<Result<()>> + Send,
     ) -> Result<()> {
         let hooks = std::mem::take(&mut self.hooks);
         let server = self.build()?;
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(most_threads);
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(threads)
-            .enable_all()
-            .build()?;
-        // A worker that does the I/O itself is spared a hand-over for each message. Waiting on a
-        // plain channel also works if `main` has a runtime of its own.
-        let (done, outcome) = std::sync::mpsc::channel();
-        runtime.spawn(async move {
-            let run = async {
+        let run = move || {
+            let runtime = runtime.enable_all().build()?;
+            let outcome = runtime.block_on(async {
                 for hook in hooks {
                     hook(server.clone()).await?;
                 }
-                work(server).await
-            };
-            done.send(run.await)
-        });
-        let outcome =
-            outcome.recv().unwrap_or_else(|_| Err(crate::Error::msg("the server panicked")));
-        // A plain `fn` that is still running cannot be stopped, and is not waited for.
-        let _ =
-            std::thread::spawn(move || runtime.shutdown_timeout(Duration::from_millis(100))).join();
-        outcome
+                // As a task, it runs beside the calls that it spawns.
+                tokio::spawn(work(server)).await?
+            });
+            // A plain `fn` that is still running cannot be stopped, and is not waited for.
+            runtime.shutdown_timeout(Duration::from_millis(100));
+            outcome
+        };
+        // Under `#[tokio::main]`, this thread may not start another runtime.
+        match runtime::Handle::try_current() {
+            Ok(_) => std::thread::scope(|scope| scope.spawn(run).join())
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => run(),
+        }
     }
 }
 

@@ -83,7 +83,9 @@ async fn converse(site: Arc<Site>, socket: TcpStream, mut closing: watch::Receiv
             Ok::<_, Infallible>(response)
         })
     });
-    let builder = auto::Builder::new(TokioExecutor::new());
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    // Most replies are small, and one plain write of them is the cheaper system call.
+    builder.http1().writev(false);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let wait = site.options.idle_timeout;
     tokio::select! {

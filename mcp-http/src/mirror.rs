@@ -18,7 +18,7 @@ fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>
     let mut values = headers.get_all(name).into_iter();
     match (values.next().map(|value| value.to_str()), values.next()) {
         (None, _) => Ok(None),
-        (Some(Ok(value)), None) => Ok(Some(value.trim())),
+        (Some(Ok(value)), None) => Ok(Some(value.trim_ascii())),
         _ => Err(RpcError::header_mismatch(format!("`{name}` must come once, in printable ASCII"))),
     }
 }

@@ -55,6 +55,13 @@ pub struct Accepts {
 
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Accepts {
+        // What the specification has clients send.
+        if headers
+            .get(header::ACCEPT)
+            .is_some_and(|value| value == "application/json, text/event-stream")
+        {
+            return Accepts { json: true, events: true };
+        }
         let values = headers.get_all(header::ACCEPT);
         let mut ranges = values
             .iter()
@@ -97,8 +104,8 @@ pub async fn read_body(
 ) -> Result<Vec<u8>, Box<Response>> {
     let refuse = |status, why: &str| Box::new(response::refusal(status, why));
     let is_json = parts.headers.get(header::CONTENT_TYPE).is_none_or(|value| {
-        let media = value.to_str().unwrap_or_default().split(';').next().unwrap_or_default();
-        media.trim().eq_ignore_ascii_case("application/json")
+        let media = value.as_bytes().split(|&byte| byte == b';').next().unwrap_or_default();
+        media.trim_ascii().eq_ignore_ascii_case(b"application/json")
     });
     if !is_json {
         return Err(refuse(

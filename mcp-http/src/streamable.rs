@@ -23,7 +23,7 @@ fn session_token(parts: &Parts) -> Option<&str> {
     parts
         .headers
         .get(&SESSION)
-        .map(|token| token.to_str().unwrap_or("?").trim())
+        .map(|token| token.to_str().unwrap_or("?").trim_ascii())
         .filter(|token| !token.is_empty())
 }
 

@@ -40,7 +40,7 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches) -> Result
     client.observe(move |message| observer.show(message));
     client.answer(move |question| {
         asker.clear();
-        tokio::task::block_in_place(|| ask::answer(question))
+        ask::answer(question)
     });
     let outcome = match command {
         "read" => client.read(target).await,

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 pub use args::Args;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
+use tokio::runtime;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -40,7 +41,7 @@ impl Builder {
         log_to_stderr();
         exit_code(match (args.command.clone(), args.http.clone()) {
             (Some((name, matches)), _) if ["call", "read", "prompt"].contains(&name.as_str()) => {
-                self.run_on_runtime(usize::MAX, move |server| {
+                self.run_on(runtime::Builder::new_current_thread(), move |server| {
                     Box::pin(async move { invoke::run(&server, &name, &matches).await })
                 })
             }
@@ -49,7 +50,7 @@ impl Builder {
                 .map_err(Error::from)
                 .and_then(|server| inspect(&server, &name, &matches, &args)),
             #[cfg(feature = "http")]
-            (None, Some(address)) => self.run_on_runtime(usize::MAX, |server| {
+            (None, Some(address)) => self.run_on(on_every_core(), |server| {
                 Box::pin(async move { crate::run::listen(server, &address, args.public_url).await })
             }),
             #[cfg(not(feature = "http"))]
@@ -59,6 +60,14 @@ impl Builder {
             }
             (None, None) => self.run_stdio(),
         })
+    }
+}
+
+#[cfg(feature = "http")]
+fn on_every_core() -> runtime::Builder {
+    match std::thread::available_parallelism().map_or(1, usize::from) {
+        1 => runtime::Builder::new_current_thread(),
+        _ => runtime::Builder::new_multi_thread(),
     }
 }
 

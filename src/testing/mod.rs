@@ -15,8 +15,7 @@ use crate::{Builder, Ctx, Revision, Server, Value, json};
 
 /// Runs a future to its end, for a test that has no runtime.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime can be started").block_on(future)
 }
 

@@ -336,7 +336,7 @@ fn waiting_for_the_user_is_not_counted_against_the_call() {
         .limits(|limits| limits.call_timeout = Duration::from_millis(500))
         .build()
         .unwrap();
-    block_on(async {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
         let client = Client::connect_at(&server, Revision::V2025_11_25).await;
         client.answer(|_| {
             tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(1200)));
@@ -368,18 +368,31 @@ fn a_subscriber_that_lags_owes_one_notification_for_each_resource() {
     let server = fixture().limits(|limits| limits.max_subscriptions = 2).build().unwrap();
     for revision in [Revision::V2025_11_25, Revision::LATEST] {
         // On one thread, nothing is sent while the loop below runs.
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        block_on(async {
             let client = Client::connect_at(&server, revision).await;
             try_join!(client.subscribe("notes://%31"), client.subscribe("notes://2")).unwrap();
-            let held = allocation_counter::measure(|| (0..50_000).for_each(|n| server.notifier().resource_updated(format!("notes://{}", 1 + n % 5 * 2))));
+            let held = allocation_counter::measure(|| {
+                (0..50_000).for_each(|n| {
+                    server.notifier().resource_updated(format!("notes://{}", 1 + n % 5 * 2))
+                })
+            });
             assert!(held.bytes_current < 10_000);
             server.notifier().resource_updated("notes://2");
             for uri in ["notes://%31", "notes://2"] {
-                assert_eq!(client.notification("notifications/resources/updated").await.unwrap()["uri"], uri);
+                assert_eq!(
+                    client.notification("notifications/resources/updated").await.unwrap()["uri"],
+                    uri
+                );
             }
             assert!(client.notifications().is_empty());
             let too_many = match revision {
-                Revision::LATEST => client.send("subscriptions/listen", json!({"notifications": {"resourceSubscriptions": ["a:", "b:", "c:"]}})).await.map(drop),
+                Revision::LATEST => client
+                    .send(
+                        "subscriptions/listen",
+                        json!({"notifications": {"resourceSubscriptions": ["a:", "b:", "c:"]}}),
+                    )
+                    .await
+                    .map(drop),
                 _ => client.subscribe("notes://3").await,
             };
             assert_has(too_many.unwrap_err(), "Limits::max_subscriptions");

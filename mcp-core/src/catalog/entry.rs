@@ -1,10 +1,10 @@
 //! An item that has been checked and rendered, as the catalog holds it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::input::{Input, Mirrored};
+use super::input::{self, Input, Mirrored};
 use super::item::{Item, Kind, TaskMode};
 use super::syntax::{name_fault, template_fault};
 use super::template::Template;
@@ -12,13 +12,13 @@ use crate::handler::path;
 use crate::schema::output::OutputSchema;
 use crate::schema::{list, portable};
 use crate::server::Settings;
-use crate::{Caller, Server};
+use crate::{Caller, SchemaStyle, Server};
 
 /// What a server knows about one of its tools, resources or prompts.
 pub struct ItemInfo {
     name: String,
-    /// The item's JSON in its list, rendered once.
-    pub(crate) listing: String,
+    /// The item's JSON in its list, rendered when it is first wanted: start-up does not wait for it.
+    listing: OnceLock<String>,
     pub(crate) prepared: Arc<Prepared>,
     pub(crate) mounted_from: Option<(Server, Arc<ItemInfo>)>,
 }
@@ -28,8 +28,7 @@ pub(crate) struct Prepared {
     pub input: Input,
     pub output: Option<OutputSchema>,
     template: Option<Template>,
-    /// For a prompt or a resource, whose listing has no schema.
-    arguments_schema: Option<String>,
+    style: SchemaStyle,
 }
 
 impl ItemInfo {
@@ -59,45 +58,31 @@ impl ItemInfo {
             ));
         }
         faults.dedup();
-        let origin = origin(&item, &item.key);
-        match syntax.is_none().then(|| Self::render(item, settings)) {
-            Some(Ok(entry)) if faults.is_empty() => return Ok(entry),
+        match syntax.is_none().then(|| parts(&mut item, settings)) {
+            Some(Ok((input, output, template))) if faults.is_empty() => {
+                let name = item.name.take().unwrap_or_else(|| item.key.clone());
+                let prepared = Arc::new(Prepared {
+                    item,
+                    input,
+                    output,
+                    template,
+                    style: settings.schema_style,
+                });
+                return Ok(ItemInfo {
+                    name,
+                    listing: OnceLock::new(),
+                    prepared,
+                    mounted_from: None,
+                });
+            }
             Some(Err(fault)) => faults.push(fault),
             _ => {}
         }
-        Err(faults.iter().map(|fault| format!("{origin}: {fault}")).collect())
+        Err(faults.iter().map(|fault| format!("{}: {fault}", origin(&item, &item.key))).collect())
     }
 
-    fn render(mut item: Item, settings: &Settings) -> Result<ItemInfo, String> {
-        let (input, schema) = Input::new(&item, settings.schema_style, !settings.strict_arguments)?;
-        let arguments_schema = (item.kind != Kind::Tool).then(|| schema.to_string());
-        let mut listing = item.fields.clone();
-        let (mut output, mut template) = (None, None);
-        match item.kind {
-            Kind::Tool => {
-                output = match (item.output_schema.take(), item.signature.output) {
-                    (Some(raw), _) => Some(OutputSchema::raw(raw)?),
-                    (None, derive) => derive.map(OutputSchema::derive).transpose()?.flatten(),
-                };
-                listing["inputSchema"] = schema;
-                if let Some(output) = &mut output {
-                    listing["outputSchema"] = output.published.take();
-                }
-            }
-            Kind::Prompt => listing["arguments"] = prompt_arguments(&schema),
-            Kind::Resource => {
-                template =
-                    Some(checked_template(&item, &input)?).filter(|_| item.key.contains('{'));
-                listing[if template.is_some() { "uriTemplate" } else { "uri" }] =
-                    item.key.as_str().into();
-            }
-        }
-        Ok(ItemInfo {
-            name: listing["name"].as_str().unwrap_or_default().to_owned(),
-            listing: listing.to_string(),
-            prepared: Arc::new(Prepared { item, input, output, template, arguments_schema }),
-            mounted_from: None,
-        })
+    pub(crate) fn listing(&self) -> &str {
+        self.listing.get_or_init(|| self.definition().to_string())
     }
 
     /// The item as a server that mounts `server` under `prefix` holds it.
@@ -111,12 +96,10 @@ impl ItemInfo {
         if let Some(fault) = name_fault(&name).filter(|_| self.kind() != Kind::Resource) {
             return Err(self.fault(&format!("under the prefix `{prefix}`: {fault}")));
         }
-        let mut listing = self.definition();
-        listing["name"] = name.as_str().into();
         let mounted_from = Some((server.clone(), self.clone()));
         Ok(ItemInfo {
             name,
-            listing: listing.to_string(),
+            listing: OnceLock::new(),
             prepared: self.prepared.clone(),
             mounted_from,
         })
@@ -139,13 +122,12 @@ impl ItemInfo {
 
     /// Its description.
     pub fn description(&self) -> Option<&str> {
-        self.prepared.item.fields["description"].as_str()
+        self.prepared.item.field("description").as_str()
     }
 
     /// Whether it is a resource, a prompt, or a tool marked `read_only`.
     pub fn is_read_only(&self) -> bool {
-        self.kind() != Kind::Tool
-            || self.prepared.item.fields["annotations"]["readOnlyHint"] == true
+        self.kind() != Kind::Tool || self.prepared.item.field("annotations")["readOnlyHint"] == true
     }
 
     /// The scopes that a caller needs.
@@ -155,15 +137,28 @@ impl ItemInfo {
 
     /// Its entry in `tools/list` or the like.
     pub fn definition(&self) -> Value {
-        self.listing.parse().unwrap_or_default()
+        let (Prepared { item, output, template, .. }, mut definition) =
+            (&*self.prepared, json!({"name": self.name}));
+        for (key, value) in &item.fields {
+            definition[key] = value.clone();
+        }
+        match item.kind {
+            Kind::Tool => definition["inputSchema"] = self.input_schema(),
+            Kind::Prompt => definition["arguments"] = prompt_arguments(&self.input_schema()),
+            Kind::Resource => {
+                definition[if template.is_some() { "uriTemplate" } else { "uri" }] =
+                    item.key.as_str().into()
+            }
+        }
+        if let Some(output) = output {
+            definition["outputSchema"] = output.published.clone();
+        }
+        definition
     }
 
     /// The schema of its arguments or URI variables.
     pub fn input_schema(&self) -> Value {
-        match &self.prepared.arguments_schema {
-            Some(schema) => schema.parse().unwrap_or_default(),
-            None => self.definition()["inputSchema"].take(),
-        }
+        input::published(&self.prepared.item, self.prepared.style)
     }
 
     /// Whether only clients that support tasks can call it.
@@ -251,6 +246,24 @@ impl std::fmt::Debug for ItemInfo {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.origin())
     }
+}
+
+/// The parts of an item that can turn out to be faulty.
+fn parts(
+    item: &mut Item,
+    settings: &Settings,
+) -> Result<(Input, Option<OutputSchema>, Option<Template>), String> {
+    let input = Input::new(item, !settings.strict_arguments)?;
+    let output = match (
+        item.output_schema.take(),
+        item.signature.output.filter(|_| item.kind == Kind::Tool),
+    ) {
+        (Some(raw), _) => Some(OutputSchema::raw(raw)?),
+        (None, derive) => derive.map(OutputSchema::derive).transpose()?.flatten(),
+    };
+    let template =
+        (item.kind == Kind::Resource).then(|| checked_template(item, &input)).transpose()?;
+    Ok((input, output, template.filter(|_| item.key.contains('{'))))
 }
 
 fn origin(item: &Item, key: &str) -> String {

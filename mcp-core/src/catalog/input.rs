@@ -1,7 +1,7 @@
 //! An item's arguments: one schema, built from its parameters.
 
 use schemars::transform::Transform;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::item::{Item, Kind};
 use crate::SchemaStyle;
@@ -34,29 +34,18 @@ pub struct Mirrored {
 }
 
 impl Input {
-    /// Returns the input, and its schema as it is published.
-    pub fn new(item: &Item, style: SchemaStyle, repairs: bool) -> Result<(Input, Value), String> {
+    pub fn new(item: &Item, repairs: bool) -> Result<Input, String> {
         let (derived, is_unit) = derive(&item.signature)?;
         let full = item.input_schema.as_ref().unwrap_or(&derived);
         if full["type"] != "object" {
             return Err("an input schema must have `\"type\": \"object\"`".to_owned());
         }
         let compiled = Compiled::new(full)?;
-        let published = match (&item.input_schema, item.kind, style) {
-            (Some(raw), ..) => raw.clone(),
-            (None, Kind::Tool, SchemaStyle::Full) => {
-                let mut full = derived.clone();
-                schema::visit(&mut full, &mut |node| drop(schema::remove(node, ALIASES)));
-                full
-            }
-            (None, Kind::Tool, SchemaStyle::OpenAiStrict) => strict::input(portable::input(full)),
-            (None, ..) => portable::input(full),
-        };
         if item.input_schema.is_none() {
             compiled.idle_bound().map_or(Ok(()), Err)?;
             check_defaults(&item.signature, &compiled)?;
         }
-        let input = Input {
+        Ok(Input {
             is_plain: item.input_schema.is_none() && compiled.is_plain(),
             rules: Rules {
                 // Prompts and URIs carry only strings, so theirs are always converted.
@@ -75,10 +64,9 @@ impl Input {
                 .filter(|name| !name.is_empty())
                 .collect(),
             is_unit,
-            headers: headers(&published)?,
+            headers: headers(&compiled)?,
             compiled,
-        };
-        Ok((input, published))
+        })
     }
 
     pub fn knows_each_once(&self, members: &Members) -> bool {
@@ -90,9 +78,27 @@ impl Input {
     }
 }
 
+/// An item's input schema, as clients are shown it.
+pub fn published(item: &Item, style: SchemaStyle) -> Value {
+    if let Some(raw) = &item.input_schema {
+        return raw.clone();
+    }
+    // `Input::new` has reported any fault.
+    let (mut full, _) = derive(&item.signature).unwrap_or_default();
+    match (item.kind, style) {
+        (Kind::Tool, SchemaStyle::Full) => {
+            schema::visit(&mut full, &mut |node| drop(schema::remove(node, ALIASES)));
+            full
+        }
+        (Kind::Tool, SchemaStyle::OpenAiStrict) => strict::input(portable::input(&full)),
+        _ => portable::input(&full),
+    }
+}
+
 fn derive(signature: &Signature) -> Result<(Value, bool), String> {
     let mut generator = input_generator();
-    let mut root = json!({"type": "object", "properties": {}});
+    let mut root = json!({"type": "object"});
+    let mut properties = Map::with_capacity(signature.arguments.len());
     let (mut required, mut flattened) = (Vec::new(), Vec::new());
     for (argument, derive) in &signature.arguments {
         let mut schema = derive(&mut generator);
@@ -109,7 +115,7 @@ fn derive(signature: &Signature) -> Result<(Value, bool), String> {
         schema
             .ensure_object()
             .extend(notes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-        add_property(&mut root, argument.name, schema.to_value())?;
+        add_property(&mut properties, argument.name, schema.to_value())?;
         required.extend((!argument.optional).then(|| Value::from(argument.name)));
     }
     let definitions =
@@ -128,7 +134,7 @@ fn derive(signature: &Signature) -> Result<(Value, bool), String> {
             return Err("arguments that are flattened, or that a closure takes, must be a struct, an enum with data or a map".to_owned());
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            add_property(&mut root, name, property.clone())?;
+            add_property(&mut properties, name, property.clone())?;
         }
         required.extend_from_slice(list(schema, "required"));
         for keyword in ["additionalProperties", "patternProperties", "propertyNames"] {
@@ -140,6 +146,7 @@ fn derive(signature: &Signature) -> Result<(Value, bool), String> {
                 .filter_map(|&key| Some(json!({key: schema.get(key)?}))),
         );
     }
+    root["properties"] = properties.into();
     for (keyword, entries) in [("required", required), ("allOf", unions)] {
         if !entries.is_empty() {
             root[keyword] = entries.into();
@@ -148,10 +155,14 @@ fn derive(signature: &Signature) -> Result<(Value, bool), String> {
     Ok((standalone(root, generator), is_unit))
 }
 
-fn add_property(root: &mut Value, name: &str, schema: Value) -> Result<(), String> {
-    match std::mem::replace(&mut root["properties"][name], schema) {
-        Value::Null => Ok(()),
-        _ => Err(format!("two arguments are named `{name}`; rename one")),
+fn add_property(
+    properties: &mut Map<String, Value>,
+    name: &str,
+    schema: Value,
+) -> Result<(), String> {
+    match properties.insert(name.to_owned(), schema) {
+        None => Ok(()),
+        Some(_) => Err(format!("two arguments are named `{name}`; rename one")),
     }
 }
 
@@ -176,15 +187,23 @@ fn check_defaults(signature: &Signature, compiled: &Compiled) -> Result<(), Stri
 }
 
 /// Clients drop a tool whose `x-mcp-header` breaks the specification's rules.
-fn headers(schema: &Value) -> Result<Vec<Mirrored>, String> {
-    let (mut found, mut open) = (Vec::<Mirrored>::new(), vec![(Vec::new(), schema)]);
-    while let Some((path, schema)) = open.pop() {
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            open.push(([&path[..], std::slice::from_ref(name)].concat(), property));
+fn headers(compiled: &Compiled) -> Result<Vec<Mirrored>, String> {
+    let (mut found, mut open) = (Vec::<Mirrored>::new(), vec![(Vec::new(), compiled.root())]);
+    while let Some((path, node)) = open.pop() {
+        for property in &node.properties {
+            let inner = property
+                .node
+                .map(|id| &compiled[id])
+                .filter(|inner| inner.header.is_some() || !inner.properties.is_empty());
+            open.extend(
+                inner.map(|inner| {
+                    ([&path[..], std::slice::from_ref(&property.name)].concat(), inner)
+                }),
+            );
         }
-        let Some(header) = schema["x-mcp-header"].as_str() else { continue };
+        let Some(header) = &node.header else { continue };
         let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-        let types = Compiled::new(&json!({"type": schema["type"]}))?.root().types & !NULL;
+        let types = node.types & !NULL;
         if header.is_empty() || !header.chars().all(is_token) {
             return Err(format!(
                 "`{header}` cannot be part of a header's name; set another with `header = \"..\"`"

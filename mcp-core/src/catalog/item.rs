@@ -55,7 +55,9 @@ pub struct Item {
     /// A tool's or a prompt's name, or a resource's URI.
     pub(crate) key: String,
     /// What is listed as it stands: `title`, `description`, `icons` and so on.
-    pub(crate) fields: Value,
+    pub(crate) fields: Vec<(&'static str, Value)>,
+    /// A resource's name.
+    pub(crate) name: Option<String>,
     pub(crate) scopes: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) ttl: Duration,
@@ -87,9 +89,10 @@ macro_rules! hints {
     ($($(#[$doc:meta])* $method:ident => $key:literal;)*) => {$(
         $(#[$doc])*
         pub fn $method(self, value: bool) -> Self {
-            let mut item = self.only_for(Kind::Tool, stringify!($method));
-            item.fields["annotations"][$key] = value.into();
-            item
+            let item = self.only_for(Kind::Tool, stringify!($method));
+            let mut hints = item.field("annotations").clone();
+            hints[$key] = value.into();
+            item.with("annotations", hints)
         }
     )*};
 }
@@ -103,11 +106,11 @@ impl Item {
         signature: Signature,
         handler: Arc<dyn Fn(Ctx) -> BoxFuture<Result<Output>> + Send + Sync>,
     ) -> Item {
-        let key = key.into();
         Item {
             kind,
-            fields: json!({"name": key}),
-            key,
+            key: key.into(),
+            fields: Vec::new(),
+            name: None,
             scopes: Vec::new(),
             timeout: None,
             ttl: Duration::ZERO,
@@ -166,35 +169,39 @@ impl Item {
         self
     }
 
-    fn field(mut self, key: &str, value: String) -> Self {
-        self.fields[key] = value.into();
+    pub(crate) fn field(&self, key: &str) -> &Value {
+        self.fields.iter().find(|(held, _)| *held == key).map_or(&Value::Null, |(_, value)| value)
+    }
+
+    fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
+        self.fields.retain(|(held, _)| *held != key);
+        self.fields.push((key, value.into()));
         self
     }
 
     /// A resource's name, which is otherwise its URI.
     pub fn name(self, name: impl Into<String>) -> Self {
-        self.only_for(Kind::Resource, "name").field("name", name.into())
+        Item { name: Some(name.into()), ..self.only_for(Kind::Resource, "name") }
     }
 
     /// A name for people to read.
     pub fn title(self, title: impl Into<String>) -> Self {
-        self.field("title", title.into())
+        self.with("title", title.into())
     }
 
     /// What it does, for the model to read.
     pub fn description(self, description: impl Into<String>) -> Self {
-        self.field("description", description.into())
+        self.with("description", description.into())
     }
 
     /// A resource's MIME type.
     pub fn mime_type(self, mime_type: impl Into<String>) -> Self {
-        self.only_for(Kind::Resource, "mime_type").field("mimeType", mime_type.into())
+        self.only_for(Kind::Resource, "mime_type").with("mimeType", mime_type.into())
     }
 
     /// An icon, as an `https:` or `data:` URI.
-    pub fn icon(mut self, uri: impl Into<String>) -> Self {
-        self.fields["icons"] = json!([{"src": uri.into()}]);
-        self
+    pub fn icon(self, uri: impl Into<String>) -> Self {
+        self.with("icons", json!([{"src": uri.into()}]))
     }
 
     /// The item's `_meta`, which must be an object.
@@ -202,8 +209,7 @@ impl Item {
         if !meta.is_object() {
             self.faults.push("`meta` must be a JSON object".to_owned());
         }
-        self.fields["_meta"] = meta;
-        self
+        self.with("_meta", meta)
     }
 
     hints! {

@@ -42,7 +42,7 @@ pub fn list(request: &Request) -> Result<Reply, RpcError> {
         _ => ("resourceTemplates", &catalog.templates),
     };
     let visible = shelf.after(after.as_deref()).filter(|entry| is_visible(request, entry));
-    Ok(page(request, member, visible.map(|entry| (entry.key(), entry.listing.as_str())), true))
+    Ok(page(request, member, visible.map(|entry| (entry.key(), entry.listing())), true))
 }
 
 /// Merges the fixed resources with those that templates list.
@@ -64,7 +64,7 @@ pub async fn resources(request: &Arc<Request>) -> Result<Reply, RpcError> {
         )
     };
     let mut merged: BTreeMap<Cow<str>, Cow<str>> =
-        fixed.iter().map(|entry| (entry.key().into(), entry.listing.as_str().into())).collect();
+        fixed.iter().map(|entry| (entry.key().into(), entry.listing().into())).collect();
     for template in &templates {
         let Some(lister) = &template.prepared.item.signature.lister else { continue };
         let listed = run::callback(request, template, lister).await?;

@@ -70,7 +70,7 @@ pub fn outcome(
             if output.missing || (data.is_none() && messages.is_empty()) {
                 return Err(not_found(request, &uri));
             }
-            let mime_type = entry.prepared.item.fields["mimeType"].as_str();
+            let mime_type = entry.prepared.item.field("mimeType").as_str();
             let write_data = |out: &mut String, data: &str| {
                 write_text_contents(out, &uri, mime_type.unwrap_or("application/json"), data)
             };

@@ -9,6 +9,10 @@ use super::type_names;
 /// Carries serde's aliases from `#[data]` to the checker. It is never published.
 pub const ALIASES: &str = "x-mcpfn-aliases";
 
+const LENGTH: [&str; 2] = ["minLength", "maxLength"];
+const ITEMS: [&str; 2] = ["minItems", "maxItems"];
+const PROPERTIES: [&str; 2] = ["minProperties", "maxProperties"];
+
 #[derive(Clone, Default)]
 #[allow(missing_docs)]
 pub struct Bounds {
@@ -44,24 +48,28 @@ pub fn limit<T: Limit>(number: T) -> Value {
 
 impl Transform for Bounds {
     fn transform(&mut self, schema: &mut Schema) {
-        let types = type_names(schema.as_value());
+        let types = self
+            .min_len
+            .or(self.max_len)
+            .map(|_| type_names(schema.as_value()))
+            .unwrap_or_default();
         // Behind a reference the type is not known, and each keyword binds only its own type.
-        let measures: &[&str] = match () {
-            () if types.is_empty() => &["Length", "Items", "Properties"],
-            () if types.contains(&"array") => &["Items"],
-            () if types.contains(&"object") => &["Properties"],
-            () => &["Length"],
+        let measures: &[[&str; 2]] = match () {
+            () if types.is_empty() => &[LENGTH, ITEMS, PROPERTIES],
+            () if types.contains(&"array") => &[ITEMS],
+            () if types.contains(&"object") => &[PROPERTIES],
+            () => &[LENGTH],
         };
-        let mut set = |keyword: String, value: Option<Value>| {
-            value.map(|value| schema.insert(keyword, value));
+        let mut set = |keyword: &str, value: Option<Value>| {
+            value.map(|value| schema.insert(keyword.to_owned(), value));
         };
-        set("minimum".into(), self.min.clone());
-        set("maximum".into(), self.max.clone());
-        for measure in measures {
-            set(format!("min{measure}"), self.min_len.map(Value::from));
-            set(format!("max{measure}"), self.max_len.map(Value::from));
+        set("minimum", self.min.clone());
+        set("maximum", self.max.clone());
+        for [least, most] in measures {
+            set(least, self.min_len.map(Value::from));
+            set(most, self.max_len.map(Value::from));
         }
-        set("pattern".into(), self.pattern.map(Value::from));
-        set(ALIASES.into(), (!self.aliases.is_empty()).then(|| self.aliases.into()));
+        set("pattern", self.pattern.map(Value::from));
+        set(ALIASES, (!self.aliases.is_empty()).then(|| self.aliases.into()));
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a schema into nodes that are quick to check against.
 
-use std::collections::HashMap;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use regex_lite::Regex;
 use serde_json::Value;
@@ -31,6 +32,10 @@ pub struct Node {
     /// The types that can pass, taking account of the schemas that this one refers to.
     pub types: Types,
     pub format: Option<String>,
+    /// `x-mcp-header`.
+    pub header: Option<String>,
+    /// Other keys that serde takes for the property that this describes.
+    pub aliases: Vec<String>,
     pub values: Option<Vec<Value>>,
     /// Each with whether it is exclusive.
     pub minimum: Option<(Number, bool)>,
@@ -56,6 +61,25 @@ pub struct Node {
     pub condition: Option<[NodeId; 3]>,
     /// Whether it says more than the Rust type's `Deserialize` can be trusted to enforce.
     pub bounded: bool,
+}
+
+impl Node {
+    /// `properties` and `required` come in either order.
+    fn property(&mut self, name: &str) -> &mut Property {
+        let index =
+            self.properties.iter().position(|property| property.name == name).unwrap_or_else(
+                || {
+                    self.properties.push(Property {
+                        name: name.to_owned(),
+                        aliases: Vec::new(),
+                        node: None,
+                        required: false,
+                    });
+                    self.properties.len() - 1
+                },
+            );
+        &mut self.properties[index]
+    }
 }
 
 pub struct Property {
@@ -86,8 +110,9 @@ pub struct Compiled {
 impl Compiled {
     pub fn new(schema: &Value) -> Result<Compiled, String> {
         let mut compiler =
-            Compiler { root: schema, nodes: Vec::new(), references: HashMap::from([("#", 0)]) };
+            Compiler { root: schema, nodes: Vec::new(), references: BTreeMap::from([("#", 0)]) };
         compiler.add(schema)?;
+        compiler.nodes.shrink_to_fit();
         let bounded = compiler.nodes.iter().any(|node| node.bounded);
         let mut compiled = Compiled { nodes: compiler.nodes, bounded };
         for id in 0..compiled.nodes.len() {
@@ -190,7 +215,7 @@ pub fn natural_range(format: &str) -> (Option<i128>, Option<i128>) {
 struct Compiler<'a> {
     root: &'a Value,
     nodes: Vec<Node>,
-    references: HashMap<&'a str, NodeId>,
+    references: BTreeMap<&'a str, NodeId>,
 }
 
 impl<'a> Compiler<'a> {
@@ -207,31 +232,14 @@ impl<'a> Compiler<'a> {
             }
             _ => return Err(format!("`{schema}` is not a schema")),
         }
-        for name in list(schema, "required").iter().filter_map(Value::as_str) {
-            match node.properties.iter_mut().find(|property| property.name == name) {
-                Some(property) => property.required = true,
-                None => node.properties.push(Property {
-                    name: name.into(),
-                    aliases: vec![],
-                    node: None,
-                    required: true,
-                }),
-            }
-        }
         let (least, most) = node.format.as_deref().map(natural_range).unwrap_or_default();
-        for (bound, natural, keywords) in [
-            (&mut node.minimum, least, ["minimum", "exclusiveMinimum"]),
-            (&mut node.maximum, most, ["maximum", "exclusiveMaximum"]),
+        for (bound, natural, tighter) in [
+            (&mut node.minimum, least, Ordering::Greater),
+            (&mut node.maximum, most, Ordering::Less),
         ] {
-            let natural = natural.map(|limit| (Number::Integer(limit), false));
-            let [inclusive, exclusive] = keywords.map(|keyword| Number::of(&schema[keyword]));
-            let declared = [inclusive.map(|n| (n, false)), exclusive.map(|n| (n, true))];
-            let is_lower = keywords[0] == "minimum";
-            *bound =
-                natural.into_iter().chain(declared.into_iter().flatten()).reduce(|held, next| {
-                    if next.0 == held.0 || (next.0 > held.0) == is_lower { next } else { held }
-                });
-            node.bounded |= *bound != natural;
+            let natural = natural.map(Number::Integer);
+            tighten(bound, natural, false, tighter);
+            node.bounded |= *bound != natural.map(|limit| (limit, false));
         }
         self.nodes[id] = node;
         Ok(id)
@@ -253,6 +261,22 @@ impl<'a> Compiler<'a> {
             "type" => {
                 node.types &=
                     type_names(schema).into_iter().map(named_type).fold(0, |all, one| all | one)
+            }
+            "x-mcp-header" => node.header = value.as_str().map(str::to_owned),
+            ALIASES => node.aliases = serde_json::from_value(value.clone()).unwrap_or_default(),
+            "minimum" | "exclusiveMinimum" => tighten(
+                &mut node.minimum,
+                Number::of(value),
+                keyword != "minimum",
+                Ordering::Greater,
+            ),
+            "maximum" | "exclusiveMaximum" => {
+                tighten(&mut node.maximum, Number::of(value), keyword != "maximum", Ordering::Less)
+            }
+            "required" => {
+                for name in value.as_array().into_iter().flatten().filter_map(Value::as_str) {
+                    node.property(name).required = true;
+                }
             }
             "format" => node.format = value.as_str().map(str::to_owned),
             "enum" | "const" => {
@@ -284,16 +308,9 @@ impl<'a> Compiler<'a> {
             "unevaluatedProperties" => node.unevaluated = Some(self.add(value)?),
             "properties" => {
                 for (name, property) in entries() {
-                    let aliases = list(property, ALIASES)
-                        .iter()
-                        .filter_map(|alias| alias.as_str().map(str::to_owned));
-                    let (aliases, id) = (aliases.collect(), self.add(property)?);
-                    node.properties.push(Property {
-                        name: name.clone(),
-                        aliases,
-                        node: Some(id),
-                        required: false,
-                    });
+                    let (id, known) = (self.add(property)?, node.property(name));
+                    (known.node, known.aliases) =
+                        (Some(id), std::mem::take(&mut self.nodes[id].aliases));
                 }
             }
             "patternProperties" => {
@@ -340,6 +357,21 @@ impl<'a> Compiler<'a> {
         }
         node.bounded = true;
         Ok(())
+    }
+}
+
+/// Keeps the stricter of two bounds.
+fn tighten(
+    held: &mut Option<(Number, bool)>,
+    limit: Option<Number>,
+    exclusive: bool,
+    tighter: Ordering,
+) {
+    let Some(limit) = limit else { return };
+    if held.is_none_or(|(held, _)| {
+        limit.partial_cmp(&held) == Some(tighter) || (limit == held && exclusive)
+    }) {
+        *held = Some((limit, exclusive));
     }
 }
 

@@ -38,16 +38,23 @@ pub fn input_generator() -> SchemaGenerator {
 
 /// Makes `schema` stand alone: a reference at its root is opened, and the definitions that it
 /// uses are attached.
-pub fn standalone(schema: Value, mut generator: SchemaGenerator) -> Value {
-    let mut root = serde_json::json!({"$defs": generator.take_definitions(false)});
-    let mut schema = match schema["$ref"].as_str().and_then(|path| resolve(&root, path)) {
-        Some(target) => target.clone(),
-        None => schema,
-    };
+pub fn standalone(mut schema: Value, mut generator: SchemaGenerator) -> Value {
+    let definitions = generator.take_definitions(false);
     if !schema.is_object() {
         schema = Schema::try_from(schema)
             .map(|mut any| any.ensure_object().clone().into())
             .unwrap_or_default();
+    }
+    if definitions.is_empty() {
+        return schema;
+    }
+    let mut root = serde_json::json!({"$defs": definitions});
+    if let Some(target) = schema["$ref"]
+        .as_str()
+        .and_then(|path| resolve(&root, path))
+        .filter(|target| target.is_object())
+    {
+        schema = target.clone();
     }
     let (mut used, mut open) = (Vec::new(), vec![schema.clone()]);
     while let Some(mut next) = open.pop() {

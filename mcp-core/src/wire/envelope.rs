@@ -139,7 +139,7 @@ impl Incoming {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        if !text.trim_start().starts_with('[') {
+        if !text.trim_ascii_start().starts_with('[') {
             return Message::parse(text, limits).map(Incoming::One);
         }
         let items: Vec<&RawValue> =
