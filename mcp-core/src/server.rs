@@ -104,8 +104,9 @@ impl Plan {
             settings,
         }));
         server.0.capabilities.store(capabilities::of_server(&server), Ordering::Relaxed);
+        let mut sound = Default::default();
         for item in items {
-            match ItemInfo::prepare(item, &server.0.settings) {
+            match ItemInfo::prepare(item, &server.0.settings, &mut sound) {
                 Ok(entry) => faults.extend(server.insert(Arc::new(entry))),
                 Err(found) => faults.extend(found),
             }
@@ -163,7 +164,7 @@ impl Server {
     /// catalog: this changes only the one in this process.
     pub fn add(&self, item: Item) -> Result<(), BuildError> {
         let kind = item.kind;
-        let faults = ItemInfo::prepare(item, &self.0.settings)
+        let faults = ItemInfo::prepare(item, &self.0.settings, &mut Default::default())
             .map_or_else(|faults| faults, |entry| self.insert(Arc::new(entry)));
         BuildError::check(faults)?;
         self.notifier().list_changed(kind);

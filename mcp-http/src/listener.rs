@@ -1,9 +1,11 @@
 //! Accepts connections, times out idle ones, and shuts down in good order.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::task::Poll;
 use std::time::Duration;
 
 use hyper::service::service_fn;
@@ -78,7 +80,9 @@ async fn converse(site: Arc<Site>, socket: TcpStream, mut closing: watch::Receiv
             (site.clone(), activity.clone(), request.into_parts());
         let parts = Arc::new(parts);
         Box::pin(async move {
+            give_way().await;
             let mut response = site.respond(parts, body).await;
+            give_way().await;
             response.body_mut().activity = Some(activity);
             Ok::<_, Infallible>(response)
         })
@@ -87,29 +91,38 @@ async fn converse(site: Arc<Site>, socket: TcpStream, mut closing: watch::Receiv
     // Most replies are small, and one plain write of them is the cheaper system call.
     builder.http1().writev(false);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
-    let wait = site.options.idle_timeout;
+    let (watched, wait) = (Arc::downgrade(&activity), site.options.idle_timeout);
+    // In a task of its own, the watch costs the connection's every poll next to nothing.
+    let (mut watch, first) = (JoinSet::new(), watched.clone());
+    watch.spawn(async move {
+        tokio::select! {
+            () = idle(&first, wait) => {}
+            _ = closing.wait_for(|closing| *closing) => {}
+        }
+    });
     tokio::select! {
         biased;
         _ = &mut connection => return,
-        () = idle(&activity, wait) => {}
-        _ = closing.wait_for(|closing| *closing) => {}
+        _ = watch.join_next() => {}
     }
     connection.as_mut().graceful_shutdown();
     tokio::select! {
         _ = connection => {}
-        () = idle(&activity, wait) => {}
+        () = idle(&watched, wait) => {}
     }
 }
 
 /// Resolves when a connection has had nothing to do for `wait`. One slow timer for the whole
 /// connection is cheaper than one for each request, and covers HTTP/2 and half-sent headers too.
-async fn idle(activity: &Arc<Activity>, wait: Duration) {
+async fn idle(activity: &Weak<Activity>, wait: Duration) {
     const CHECKS: u32 = 4;
     let mut quiet = 0;
     while quiet < CHECKS {
         sleep(wait / CHECKS).await;
-        let is_busy =
-            activity.has_stirred.swap(false, Ordering::Relaxed) || Arc::strong_count(activity) > 1;
+        let is_busy = activity
+            .upgrade()
+            .is_some_and(|activity| activity.has_stirred.swap(false, Ordering::Relaxed))
+            || activity.strong_count() > 1;
         quiet = if is_busy { 0 } else { quiet + 1 };
     }
 }
@@ -129,4 +142,21 @@ async fn refuse(mut socket: TcpStream) {
         tokio::io::copy(&mut socket, &mut tokio::io::sink()).await
     };
     let _ = timeout(Duration::from_secs(1), farewell).await;
+}
+
+/// Lets the other connections that are ready go first.
+///
+/// Under load this sorts the work into phases: all the reads, all the calls, all the writes. The
+/// kernel's network code then does not push the server's out of the processor's caches between
+/// one call and the next. Unlike `yield_now`, it does not wait for a poll of the sockets.
+async fn give_way() {
+    let mut has_waited = false;
+    let wait = poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
+        true => Poll::Ready(()),
+        false => {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }
+    });
+    wait.await;
 }

@@ -292,13 +292,11 @@ fn a_huge_argument_costs_in_proportion_and_gets_a_short_message() {
 #[test]
 fn ambiguous_or_bottomless_nesting_is_refused_not_explored() {
     let server = server!(items).build().unwrap();
-    for knot in [
-        format!("{}0{}", "[".repeat(55), "]".repeat(55)),
-        format!("\"{}{}\"", "[".repeat(5000), "]".repeat(5000)),
+    let packed = format!("\"{}{}\"", "[".repeat(5000), "]".repeat(5000));
+    for (knot, why) in [
+        (format!("{}0{}", "[".repeat(55), "]".repeat(55)), "too deep or too ambiguous"),
+        (packed, "expected an array"),
     ] {
-        assert_has(
-            call_raw(&server, "untie", &format!(r#"{{"knot": {knot}}}"#)),
-            "too deep or too ambiguous",
-        );
+        assert_has(call_raw(&server, "untie", &format!(r#"{{"knot": {knot}}}"#)), why);
     }
 }

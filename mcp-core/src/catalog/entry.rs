@@ -1,5 +1,7 @@
 //! An item that has been checked and rendered, as the catalog holds it.
 
+use std::any::TypeId;
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
@@ -25,14 +27,20 @@ pub struct ItemInfo {
 
 pub(crate) struct Prepared {
     pub item: Item,
-    pub input: Input,
-    pub output: Option<OutputSchema>,
-    template: Option<Template>,
+    input: OnceLock<Box<Input>>,
+    repairs: bool,
+    pub output: Option<Box<OutputSchema>>,
+    template: Option<Box<Template>>,
     style: SchemaStyle,
 }
 
 impl ItemInfo {
-    pub(crate) fn prepare(mut item: Item, settings: &Settings) -> Result<ItemInfo, Vec<String>> {
+    /// `sound` holds the argument types whose schemas have been checked.
+    pub(crate) fn prepare(
+        mut item: Item,
+        settings: &Settings,
+        sound: &mut BTreeSet<TypeId>,
+    ) -> Result<ItemInfo, Vec<String>> {
         let mut faults = std::mem::take(&mut item.faults);
         let syntax = if item.kind == Kind::Resource {
             template_fault(&item.key)
@@ -58,27 +66,31 @@ impl ItemInfo {
             ));
         }
         faults.dedup();
-        match syntax.is_none().then(|| parts(&mut item, settings)) {
-            Some(Ok((input, output, template))) if faults.is_empty() => {
-                let name = item.name.take().unwrap_or_else(|| item.key.clone());
-                let prepared = Arc::new(Prepared {
-                    item,
-                    input,
-                    output,
-                    template,
-                    style: settings.schema_style,
-                });
-                return Ok(ItemInfo {
-                    name,
-                    listing: OnceLock::new(),
-                    prepared,
-                    mounted_from: None,
-                });
-            }
-            Some(Err(fault)) => faults.push(fault),
-            _ => {}
+        let mut prepared = Prepared {
+            item,
+            input: OnceLock::new(),
+            repairs: !settings.strict_arguments,
+            output: None,
+            template: None,
+            style: settings.schema_style,
+        };
+        if syntax.is_none() {
+            faults.extend(prepared.check(sound).err());
         }
-        Err(faults.iter().map(|fault| format!("{}: {fault}", origin(&item, &item.key))).collect())
+        let item = &mut prepared.item;
+        if !faults.is_empty() {
+            return Err(faults
+                .iter()
+                .map(|fault| format!("{}: {fault}", origin(item, &item.key)))
+                .collect());
+        }
+        let name = item.name.take().unwrap_or_else(|| item.key.clone());
+        Ok(ItemInfo {
+            name,
+            listing: OnceLock::new(),
+            prepared: Arc::new(prepared),
+            mounted_from: None,
+        })
     }
 
     pub(crate) fn listing(&self) -> &str {
@@ -174,7 +186,7 @@ impl ItemInfo {
 
     #[doc(hidden)]
     pub fn mirrored(&self) -> &[Mirrored] {
-        &self.prepared.input.headers
+        &self.prepared.input().headers
     }
 
     #[doc(hidden)]
@@ -185,7 +197,7 @@ impl ItemInfo {
     /// The arguments that take any JSON value.
     #[doc(hidden)]
     pub fn untyped_arguments(&self) -> Vec<&str> {
-        let compiled = &self.prepared.input.compiled;
+        let compiled = &self.prepared.input().compiled;
         let is_untyped = |id: usize| compiled[id].types == crate::schema::compile::ANY;
         let untyped = compiled
             .root()
@@ -200,7 +212,7 @@ impl ItemInfo {
     }
 
     pub(super) fn template(&self) -> Option<&Template> {
-        self.prepared.template.as_ref()
+        self.prepared.template.as_deref()
     }
 
     /// The mounted servers that it comes through, outermost first.
@@ -220,7 +232,7 @@ impl ItemInfo {
 
     /// The values that an argument can take, if it is an enum or a boolean.
     pub(crate) fn choices(&self, argument: &str) -> Option<Vec<String>> {
-        let compiled = &self.prepared.input.compiled;
+        let compiled = &self.prepared.input().compiled;
         let node = &compiled
             [compiled.root().properties.iter().find(|property| property.name == argument)?.node?];
         if node.types & !crate::schema::compile::NULL == crate::schema::compile::BOOLEAN {
@@ -235,10 +247,10 @@ impl ItemInfo {
     }
 
     pub(crate) fn can_complete(&self) -> bool {
-        let properties = &self.prepared.input.compiled.root().properties;
+        let properties = || self.prepared.input().compiled.root().properties.iter();
         self.kind() != Kind::Tool
             && (!self.prepared.item.signature.completers.is_empty()
-                || properties.iter().any(|property| self.choices(&property.name).is_some()))
+                || properties().any(|property| self.choices(&property.name).is_some()))
     }
 }
 
@@ -248,22 +260,39 @@ impl std::fmt::Debug for ItemInfo {
     }
 }
 
-/// The parts of an item that can turn out to be faulty.
-fn parts(
-    item: &mut Item,
-    settings: &Settings,
-) -> Result<(Input, Option<OutputSchema>, Option<Template>), String> {
-    let input = Input::new(item, !settings.strict_arguments)?;
-    let output = match (
-        item.output_schema.take(),
-        item.signature.output.filter(|_| item.kind == Kind::Tool),
-    ) {
-        (Some(raw), _) => Some(OutputSchema::raw(raw)?),
-        (None, derive) => derive.map(OutputSchema::derive).transpose()?.flatten(),
-    };
-    let template =
-        (item.kind == Kind::Resource).then(|| checked_template(item, &input)).transpose()?;
-    Ok((input, output, template.filter(|_| item.key.contains('{'))))
+impl Prepared {
+    /// Builds the parts that can turn out to be faulty. A tool that only takes types which have
+    /// passed before cannot be, so start-up does not wait for its input.
+    fn check(&mut self, sound: &mut BTreeSet<TypeId>) -> Result<(), String> {
+        let (item, signature) = (&self.item, &self.item.signature);
+        let is_familiar =
+            signature.is_unadorned() && signature.types.iter().all(|id| sound.contains(id));
+        if !is_familiar || item.input_schema.is_some() || item.kind != Kind::Tool {
+            let input = Input::new(item, self.repairs)?;
+            if item.kind == Kind::Resource {
+                self.template = Some(Box::new(checked_template(item, &input)?))
+                    .filter(|_| item.key.contains('{'));
+            }
+            // Two arguments of a type that names a header would clash.
+            if signature.is_unadorned() && item.input_schema.is_none() && input.headers.is_empty() {
+                sound.extend(&signature.types);
+            }
+            self.input = Box::new(input).into();
+        }
+        let output =
+            match (&item.output_schema, signature.output.filter(|_| item.kind == Kind::Tool)) {
+                (Some(raw), _) => Some(OutputSchema::raw(Value::clone(raw))?),
+                (None, derive) => derive.map(OutputSchema::derive).transpose()?.flatten(),
+            };
+        self.output = output.map(Box::new);
+        Ok(())
+    }
+
+    pub fn input(&self) -> &Input {
+        let build =
+            || Input::new(&self.item, self.repairs).expect("its types were checked at start-up");
+        self.input.get_or_init(|| Box::new(build()))
+    }
 }
 
 fn origin(item: &Item, key: &str) -> String {

@@ -41,7 +41,8 @@ pub fn outcome(
     };
     let (revision, data, messages) =
         (request.revision, output.data.as_deref(), &output.messages[..]);
-    writer.out.reserve(output.size());
+    // Room for the escapes and for what follows, so that a large result is never moved.
+    writer.out.reserve(output.size() + output.size() / 8);
     match entry.kind() {
         Kind::Tool => {
             write_list(

@@ -33,7 +33,7 @@ pub(crate) fn invalid(faults: &Faults) -> crate::Error {
 
 fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {
     let Some(entry) = ctx.0.entry.get() else { return Faults::default() };
-    let (input, raw) = (&entry.prepared.input, ctx.0.arguments());
+    let (input, raw) = (entry.prepared.input(), ctx.0.arguments());
     if input.is_plain
         && let Some(members) = json::members(raw).filter(|members| input.knows_each_once(members))
         && take(&mut Arguments { input, members, faults: Faults::default() })

@@ -57,7 +57,7 @@ impl Call {
 
     /// The arguments or URI variables, repaired as the function will get them, without defaults.
     pub fn arguments(&self) -> Result<Value> {
-        let input = &self.item.prepared.input;
+        let input = self.item.prepared.input();
         match input.compiled.conform(self.ctx.0.arguments(), input.rules) {
             (repaired, faults) if faults.count == 0 => Ok(serde_json::from_str(&repaired)?),
             (_, faults) => Err(invalid(&faults)),

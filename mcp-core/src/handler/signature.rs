@@ -16,6 +16,8 @@ use crate::{Ctx, Error, Inject, Result};
 #[derive(Default)]
 pub struct Signature {
     pub(crate) arguments: Vec<(Argument, Derive)>,
+    /// The type of each argument.
+    pub(crate) types: Vec<TypeId>,
     pub(crate) states: Vec<(TypeId, &'static str)>,
     pub(crate) uses_ctx: bool,
     pub(crate) completers: Vec<(String, Erased<String>)>,
@@ -24,6 +26,16 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Whether all that its schema says comes from the arguments' types.
+    pub(crate) fn is_unadorned(&self) -> bool {
+        let is_bare = |argument: &Argument| {
+            argument.bounds == Bounds::default()
+                && argument.header.is_none()
+                && argument.default.is_none()
+        };
+        self.arguments.iter().all(|(argument, _)| is_bare(argument) && !argument.name.is_empty())
+    }
+
     pub fn complete<M>(&mut self, argument: &str, completer: impl Callback<M, String>) {
         let completer = completer.erase(self);
         self.completers.push((argument.to_owned(), completer));
@@ -75,6 +87,7 @@ pub trait Param<Marker>: Sized + Send + 'static {
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Param<FromClient> for T {
     fn declare(signature: &mut Signature, mut argument: Argument) {
         argument.optional |= absent::<T>().is_some();
+        signature.types.push(TypeId::of::<T>());
         signature.arguments.push((argument, SchemaGenerator::subschema_for::<T>));
     }
 

@@ -13,7 +13,7 @@ const LENGTH: [&str; 2] = ["minLength", "maxLength"];
 const ITEMS: [&str; 2] = ["minItems", "maxItems"];
 const PROPERTIES: [&str; 2] = ["minProperties", "maxProperties"];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 #[allow(missing_docs)]
 pub struct Bounds {
     pub min: Option<Value>,

@@ -1,10 +1,11 @@
 //! The repairs themselves: what a value of the wrong type plainly means.
 
-use serde_json::value::RawValue;
-
 use super::compile::*;
 use super::number::integer_digits;
-use crate::wire::json;
+use crate::wire::{json, scan};
+
+/// How deep JSON inside a string may nest.
+const MAX_PACKED_DEPTH: usize = 64;
 
 /// Rewrites `raw` as one of the `wanted` types, if there is only one way to read it.
 /// Unless `freely`, only as JSON Schema itself allows: `5.0` is an integer.
@@ -17,7 +18,7 @@ pub fn retype(raw: &str, wanted: Types, freely: bool) -> Option<String> {
             let text = json::text(raw)?;
             let boolean =
                 ["true", "false"].into_iter().find(|word| text.trim().eq_ignore_ascii_case(word));
-            let inner = serde_json::from_str::<&RawValue>(boolean.unwrap_or(&text)).ok()?.get();
+            let inner = scan::whole(boolean.unwrap_or(&text), MAX_PACKED_DEPTH).ok()?;
             match type_of(inner) {
                 found if found & wanted != 0 => Some(inner.to_owned()),
                 FRACTION if wanted & INTEGER != 0 => integer_digits(inner),

@@ -1,13 +1,10 @@
 //! Reads a message in one pass, noting where each known field lies in its text.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::json::{self, Text};
+use super::json;
 use super::reply::{INVALID_REQUEST, PARSE_ERROR, Reply, RpcError, Status};
+use super::scan::{self, Scanned, Scanner, Stop};
 use crate::Limits;
 
 /// A field that the server reads, from the envelope, `params` or `params._meta`.
@@ -142,14 +139,15 @@ impl Incoming {
         if !text.trim_ascii_start().starts_with('[') {
             return Message::parse(text, limits).map(Incoming::One);
         }
-        let items: Vec<&RawValue> =
-            serde_json::from_str(&text).map_err(|error| parse_error(&text, error))?;
+        let batch = scan::whole(&text, limits.max_depth + 1)
+            .map_err(|stop| unreadable(&text, None, stop, limits))?;
+        let items = json::items(batch).unwrap_or_default();
         if items.is_empty() || items.len() > limits.max_in_flight {
             let most = limits.max_in_flight;
             let why = format!("A batch holds 1 to {most} messages (`Limits::max_in_flight`).");
             return Err(refuse(None, INVALID_REQUEST, why));
         }
-        let messages = items.iter().map(|item| Message::parse(item.get().to_owned(), limits));
+        let messages = items.iter().map(|item| Message::parse((*item).to_owned(), limits));
         Ok(Incoming::Batch(messages.collect()))
     }
 }
@@ -164,27 +162,19 @@ pub struct Message {
 
 impl Message {
     fn parse(text: String, limits: &Limits) -> Result<Message, Reply> {
-        let mut scan = Scan { base: text.as_ptr().addr(), spans: [(0, 0); FIELDS], fault: None };
-        let mut reader = serde_json::Deserializer::from_str(&text);
-        let outcome = Level(&mut scan, ENVELOPE).deserialize(&mut reader);
-        if outcome.and_then(|()| reader.end()).is_err() {
-            serde_json::from_str::<IgnoredAny>(&text).map_err(|error| parse_error(&text, error))?;
-            scan.fault = Some("a message, its `params` and their `_meta` must be objects".into());
-            // The scan may have stopped short of the id.
-            let members = json::members(&text).unwrap_or_default();
-            if let Some((_, id)) = members.iter().find(|(key, _)| key == "id") {
-                scan.note(Field::Id, id);
-            }
-        }
-        let Scan { spans, fault, .. } = scan;
+        let mut found = Found { base: text.as_ptr().addr(), spans: [(0, 0); FIELDS], fault: None };
+        let mut scanner = Scanner::new(&text, limits.max_depth);
+        let outcome = found.read(&mut scanner, ENVELOPE).and_then(|()| scanner.end());
+        let Found { spans, fault, .. } = found;
         let mut message = Message { text, spans, method: None };
+        outcome.map_err(|stop| unreadable(&message.text, message.id(), stop, limits))?;
         message.method = message.text(Field::Method).map(|name| {
             METHODS
                 .iter()
                 .find(|(known, _)| *known == name)
                 .map_or(Method::Unknown, |found| found.1)
         });
-        match fault.or_else(|| message.fault(limits)) {
+        match fault.or_else(|| message.fault()) {
             Some(why) => {
                 Err(refuse(message.id(), INVALID_REQUEST, format!("Invalid request: {why}.")))
             }
@@ -192,7 +182,7 @@ impl Message {
         }
     }
 
-    fn fault(&self, limits: &Limits) -> Option<String> {
+    fn fault(&self) -> Option<String> {
         let is_response = self.raw(Field::Result).or(self.raw(Field::Error)).is_some();
         Some(if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
             "`jsonrpc` must be \"2.0\"".into()
@@ -200,8 +190,6 @@ impl Message {
             "a message needs a `method` that is a string, or else a `result` or an `error`".into()
         } else if !is_response && self.spans[Field::Id as usize].1 > 0 && self.id().is_none() {
             "`id` must be a string or an integer".into()
-        } else if json::deeper_than(&self.text, limits.max_depth) {
-            format!("it nests more than {} deep (`Limits::max_depth`)", limits.max_depth)
         } else {
             return None;
         })
@@ -276,74 +264,63 @@ impl Message {
     }
 }
 
-struct Scan {
+struct Found {
     base: usize,
     spans: [(u32, u32); FIELDS],
     fault: Option<String>,
 }
 
-impl Scan {
-    /// `Limits::check` keeps messages short enough for these offsets.
-    fn note(&mut self, field: Field, raw: &str) {
-        let start = raw.as_ptr().addr() - self.base;
-        self.spans[field as usize] = (start as u32, (start + raw.len()) as u32);
-    }
-}
-
-/// One of the three objects that hold known fields.
-struct Level<'s>(&'s mut Scan, Keys);
-
-impl<'de> DeserializeSeed<'de> for Level<'_> {
-    type Value = ();
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Level<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Level(scan, keys) = self;
+impl Found {
+    /// Reads one of the three objects that hold known fields.
+    fn read(&mut self, scanner: &mut Scanner, keys: Keys) -> Scanned<()> {
+        if scanner.peek() != Some(b'{') {
+            if scanner.value()? != "null" {
+                self.fault =
+                    Some("a message, its `params` and their `_meta` must be objects".into());
+            }
+            return Ok(());
+        }
         let mut seen = 0u32;
-        while let Some(Text(key)) = map.next_key()? {
-            let exact = keys.iter().find(|(known, _)| *known == key);
-            let Some(&(_, field)) = exact else {
+        scanner.object(|scanner, quoted, has_escapes| {
+            let decoded = has_escapes.then(|| json::text(quoted)).flatten();
+            let key = decoded.as_deref().unwrap_or(&quoted[1..quoted.len() - 1]);
+            let Some(&(_, field)) = keys.iter().find(|(known, _)| *known == key) else {
                 // A gateway whose parser ignores case would read this as the real field.
-                let folded =
-                    |known: &str| key.len() < 64 && key.to_uppercase() == known.to_uppercase();
-                if let Some((known, _)) = keys.iter().find(|(known, _)| folded(known)) {
-                    scan.fault = Some(format!("`{key}` must be spelled `{known}`"));
+                let folded = (key.len() < 64).then(|| key.to_uppercase()).unwrap_or_default();
+                if let Some((known, _)) =
+                    keys.iter().find(|(known, _)| known.eq_ignore_ascii_case(&folded))
+                {
+                    self.fault = Some(format!("`{key}` must be spelled `{known}`"));
                 }
-                map.next_value::<IgnoredAny>()?;
-                continue;
+                return scanner.value().map(drop);
             };
             if seen & (1 << field as u32) != 0 {
-                scan.fault = Some(format!("`{key}` appears twice"));
+                self.fault = Some(format!("`{key}` appears twice"));
             }
             seen |= 1 << field as u32;
             match field {
-                Field::Params => map.next_value_seed(Level(scan, PARAMS))?,
-                Field::Meta => map.next_value_seed(Level(scan, META))?,
-                _ => scan.note(field, map.next_value::<&RawValue>()?.get()),
+                Field::Params => self.read(scanner, PARAMS),
+                Field::Meta => self.read(scanner, META),
+                // `Limits::check` keeps messages short enough for these offsets.
+                _ => scanner.value().map(|raw| {
+                    let start = raw.as_ptr().addr() - self.base;
+                    self.spans[field as usize] = (start as u32, (start + raw.len()) as u32);
+                }),
             }
-        }
-        Ok(())
+        })
     }
 }
 
-fn parse_error(text: &str, error: serde_json::Error) -> Reply {
-    // Skipping over values finds a fault; only reading them names it, as in "trailing comma".
-    let error = serde_json::from_str::<serde_json::Value>(text).err().unwrap_or(error);
-    refuse(None, PARSE_ERROR, format!("Parse error: {error}"))
+fn unreadable(text: &str, id: Option<&str>, stop: Stop, limits: &Limits) -> Reply {
+    if stop == Stop::TooDeep {
+        let why = format!(
+            "Invalid request: it nests more than {} deep (`Limits::max_depth`).",
+            limits.max_depth
+        );
+        return refuse(id, INVALID_REQUEST, why);
+    }
+    let cause = text.parse::<serde_json::Value>().err().map(|error| error.to_string());
+    refuse(None, PARSE_ERROR, format!("Parse error: {}", cause.unwrap_or_default()))
 }
 
 fn refuse(id: Option<&str>, code: i32, why: String) -> Reply {

@@ -4,3 +4,4 @@ pub mod envelope;
 pub mod json;
 pub mod reply;
 pub mod revision;
+pub mod scan;

@@ -160,7 +160,7 @@ pub struct ResultWriter {
 impl ResultWriter {
     /// Starts the response to the request with this id, or a bare result if there is none.
     pub fn new(id: Option<&str>) -> Self {
-        let mut out = String::with_capacity(256);
+        let mut out = String::with_capacity(384);
         if let Some(id) = id {
             out.extend([r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#]);
         }
