@@ -14,7 +14,7 @@ use hyper_util::server::conn::auto;
 use mcpfn_core::transport::RpcError;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -79,13 +79,13 @@ async fn converse(site: Arc<Site>, socket: TcpStream, mut closing: watch::Receiv
         let (site, activity, (parts, body)) =
             (site.clone(), activity.clone(), request.into_parts());
         let parts = Arc::new(parts);
-        Box::pin(async move {
+        async move {
             give_way().await;
             let mut response = site.respond(parts, body).await;
             give_way().await;
             response.body_mut().activity = Some(activity);
             Ok::<_, Infallible>(response)
-        })
+        }
     });
     let mut builder = auto::Builder::new(TokioExecutor::new());
     // Most replies are small, and one plain write of them is the cheaper system call.
@@ -93,17 +93,18 @@ async fn converse(site: Arc<Site>, socket: TcpStream, mut closing: watch::Receiv
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let (watched, wait) = (Arc::downgrade(&activity), site.options.idle_timeout);
     // In a task of its own, the watch costs the connection's every poll next to nothing.
-    let (mut watch, first) = (JoinSet::new(), watched.clone());
-    watch.spawn(async move {
+    let ((mut alarm, rung), first) = (oneshot::channel::<()>(), watched.clone());
+    tokio::spawn(async move {
         tokio::select! {
             () = idle(&first, wait) => {}
             _ = closing.wait_for(|closing| *closing) => {}
+            () = alarm.closed() => {}
         }
     });
     tokio::select! {
         biased;
         _ = &mut connection => return,
-        _ = watch.join_next() => {}
+        _ = rung => {}
     }
     connection.as_mut().graceful_shutdown();
     tokio::select! {

@@ -1,5 +1,6 @@
 //! Streamable HTTP: stateless requests, and the sessions of the 2025 revisions.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use http::request::Parts;
@@ -17,6 +18,11 @@ use crate::response::{self, Response};
 use crate::service::{Site, unaddressed};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+
+thread_local! {
+    /// Most calls send nothing before their reply, so their channel can serve the next.
+    static SPARE: Cell<Option<(mpsc::Sender<String>, mpsc::Receiver<String>)>> = const { Cell::new(None) };
+}
 
 /// Shell scripts that cut the header out of a response often keep a stray space, or find nothing.
 fn session_token(parts: &Parts) -> Option<&str> {
@@ -58,16 +64,22 @@ impl Site {
         };
         let created = session.clone().filter(|_| is_initialize);
         let expects_reply = incoming.has_request();
-        let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
+        let (outbox, messages) = SPARE.take().unwrap_or_else(|| mpsc::channel(OUTBOX_CAPACITY));
         let link = Link {
             session,
             revision,
-            outbox: accepts.events.then_some(outbox),
+            outbox: accepts.events.then(|| outbox.clone()),
             caller,
             data: Some(parts),
         };
         let mut response = match server.start(incoming, link) {
-            Started::Done(Some(reply)) if accepts.json && messages.is_empty() => self.reply(reply),
+            // The count comes first: once no handler holds a sender, the channel stays as it is.
+            Started::Done(Some(reply))
+                if accepts.json && outbox.strong_count() == 1 && messages.is_empty() =>
+            {
+                SPARE.set(Some((outbox, messages)));
+                self.reply(reply)
+            }
             started => {
                 Box::pin(self.follow(started, messages, accepts, is_stateless, expects_reply)).await
             }

@@ -26,7 +26,7 @@ pub fn registration(function: &Function) -> TokenStream {
     let declarations = function.parameters.iter().map(declaration);
     let list = options.list.iter().map(|list| quote_spanned!(at(list)=> __signature.list(#list);));
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
-    let description = function.description.iter();
+    let (description, count) = (function.description.iter(), function.parameters.len());
     let (shape, shim, calls) = (shape(function), shim(function, &path), &options.calls);
     let item = quote_spanned!(at(ident)=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
     quote! {
@@ -42,7 +42,7 @@ pub fn registration(function: &Function) -> TokenStream {
                 path: ::core::concat!(::core::module_path!(), #location),
                 function: || mcpfn::__private::type_id_of(&#path),
                 item: || {
-                    let mut __signature = mcpfn::__private::Signature::default();
+                    let mut __signature = mcpfn::__private::Signature::with_room_for(#count);
                     #(#declarations)*
                     #(#list)*
                     __signature.output = #shape.schema;

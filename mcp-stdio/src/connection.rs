@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -45,7 +46,7 @@ struct Connection<'a> {
     is_subscribed: bool,
 
     input: Input<'a>,
-    chunk: Vec<u8>,
+    chunk: Box<[MaybeUninit<u8>]>,
     lines: Lines,
     /// Set when the input closes.
     deadline: Option<Pin<Box<Sleep>>>,
@@ -76,7 +77,7 @@ pub async fn serve(server: Server, input: Input<'_>, output: Output<'_>) -> io::
         session,
         is_subscribed: false,
         input,
-        chunk: vec![0; READ_SIZE],
+        chunk: Box::new_uninit_slice(READ_SIZE),
         deadline: None,
         backlog: VecDeque::new(),
         backlog_size: 0,
@@ -125,7 +126,7 @@ impl Connection<'_> {
     }
 
     fn read(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
-        let mut buffer = ReadBuf::new(&mut self.chunk);
+        let mut buffer = ReadBuf::uninit(&mut self.chunk);
         ready!(Pin::new(&mut self.input).poll_read(cx, &mut buffer))?;
         if buffer.filled().is_empty() {
             self.lines.end_line();

@@ -175,6 +175,7 @@ impl Item {
 
     fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
         self.fields.retain(|(held, _)| *held != key);
+        self.fields.reserve_exact(1);
         self.fields.push((key, value.into()));
         self
     }

@@ -26,6 +26,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn with_room_for(parameters: usize) -> Signature {
+        Signature { arguments: Vec::with_capacity(parameters), ..Signature::default() }
+    }
+
     /// Whether all that its schema says comes from the arguments' types.
     pub(crate) fn is_unadorned(&self) -> bool {
         let is_bare = |argument: &Argument| {

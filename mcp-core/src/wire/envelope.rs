@@ -196,9 +196,12 @@ impl Message {
     }
 
     /// A field's JSON text, unless it is absent or null.
+    #[inline]
     pub fn raw(&self, field: Field) -> Option<&str> {
         let (start, end) = self.spans[field as usize];
-        self.text.get(start as usize..end as usize).filter(|raw| !matches!(*raw, "" | "null"))
+        self.text
+            .get(start as usize..end as usize)
+            .filter(|raw| raw.as_bytes().first().is_some_and(|&first| first != b'n'))
     }
 
     /// A field's value, if it is a string.
