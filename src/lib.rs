@@ -109,3 +109,18 @@ pub mod __private {
         };
     }
 }
+
+/// Compiles the code in the manual.
+#[cfg(all(doctest, feature = "cli", feature = "http"))]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident)*) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )*};
+    }
+
+    pages!(attributes conversations guide http migrating schemas testing);
+    #[cfg(feature = "oauth")]
+    pages!(authorization);
+}

@@ -68,7 +68,7 @@ impl Default for Limits {
 impl Limits {
     /// Reports unworkable values, and lowers "no limit" values to ones that cannot overflow.
     pub(crate) fn check(&mut self) -> Vec<String> {
-        const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+        const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
         let mut faults = Vec::new();
         // serde_json stops at a depth of 128.
         if !(8..=120).contains(&self.max_depth) {
@@ -94,7 +94,7 @@ impl Limits {
             &mut self.session_ttl,
             &mut self.shutdown_timeout,
         ] {
-            *wait = (*wait).min(TEN_YEARS);
+            *wait = (*wait).min(CENTURY);
         }
         faults
     }

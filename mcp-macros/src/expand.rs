@@ -93,6 +93,10 @@ fn as_param(parameter: &Parameter) -> TokenStream {
     quote_spanned!(owned.span()=> <#owned as mcpfn::__private::Param<#marker>>)
 }
 
+fn default(Parameter { owned, arg, .. }: &Parameter) -> Option<TokenStream> {
+    arg.default.as_ref().map(|default| quote!({ let __default: #owned = #default; __default }))
+}
+
 fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or_else(
         || quote!(::core::option::Option::None),
@@ -109,9 +113,9 @@ fn declaration(parameter: &Parameter) -> TokenStream {
             .as_ref()
             .map(|header| header.as_ref().map_or_else(|| quote!(#name), |own| quote!(#own))),
     );
-    let default = arg.default.as_ref().map_or_else(
+    let default = default(parameter).map_or_else(
         || quote!(::core::option::Option::None),
-        |default| quote!({ let __default: #owned = #default; mcpfn::__private::Shown(__default).shown() }),
+        |default| quote!(mcpfn::__private::Shown(#default).shown()),
     );
     let not_in_uri = (parameter.source == Source::NotInUri)
         .then(|| quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();));
@@ -139,9 +143,9 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
         (0..parameters.len()).map(|index| format_ident!("__{index}")).collect();
     let params: Vec<_> = parameters.iter().map(as_param).collect();
     let names = parameters.iter().map(|parameter| &parameter.name);
-    let defaults = parameters.iter().map(|parameter| {
-        some_or_none(parameter.arg.default.as_ref().map(|default| quote!(|| #default)))
-    });
+    let defaults = parameters
+        .iter()
+        .map(|parameter| some_or_none(default(parameter).map(|default| quote!(|| #default))));
     let passed = parameters.iter().zip(&values).map(|(parameter, value)| {
         if parameter.is_borrowed { quote!(&#value) } else { quote!(#value) }
     });
@@ -152,13 +156,18 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
             quote!(mcpfn::__private::blocking(&__ctx, move || { let __returned = #call; #shape.convert(__returned) }).await)
         }
     };
+    let finished =
+        parameters.iter().zip(&params).zip(&values).map(|((parameter, param), value)| {
+            let ctx = format_ident!("__ctx");
+            quote_spanned!(parameter.owned.span()=> #param::finish(#value, &#ctx).await?)
+        });
     let begin_task = function.options.is_task.then(|| quote!(__ctx.begin_task().await;));
     let body = quote! {
         let (#(#values,)*) = mcpfn::__private::read(&__ctx, |__arguments| {
             #(let #values = #params::read(__arguments, #names, #defaults);)*
             ::core::option::Option::Some((#(#values?,)*))
         })?;
-        #(let #values = #params::finish(#values, &__ctx).await?;)*
+        #(let #values = #finished;)*
         #begin_task
         #run
     };

@@ -1,0 +1,56 @@
+# Sourced by the other scripts. What is not on PATH is installed under target/tools.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+tools=$PWD/target/tools
+scratch=$(mktemp -d)
+started=()
+trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+export EXAMPLES=$PWD/target/debug/examples
+mkdir -p "$tools"
+
+# from_conda NAME PACKAGE...: puts a conda-forge environment first on PATH.
+from_conda() {
+    local prefix=$tools/$1
+    shift
+    [[ -d $prefix/bin ]] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+    PATH=$prefix/bin:$PATH
+}
+
+need() {
+    command -v "$1" >/dev/null || from_conda "$1" "$1"
+}
+
+need_node_packages() {
+    node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null || from_conda node 'nodejs>=22'
+    mkdir -p "$tools/npm"
+    cp tests/interop/package.json "$tools/npm"
+    npm install --prefix "$tools/npm" --no-audit --no-fund --loglevel error
+}
+
+# need_python 1|2: the official client of that major version, in $tools/python-N.
+need_python() {
+    [[ -d $tools/python-$1 ]] || python3 -m venv "$tools/python-$1"
+    "$tools/python-$1/bin/pip" install --quiet --requirement "tests/interop/requirements-$1.txt"
+}
+
+build_examples() {
+    cargo build --locked --workspace --all-features --examples
+}
+
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# start PORT COMMAND...: runs a server until the script ends, and waits for it to listen.
+start() {
+    local port=$1
+    shift
+    "$@" >"$scratch/$port.log" 2>&1 &
+    started+=($!)
+    for _ in {1..200}; do
+        (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null && return
+        sleep 0.05
+    done
+    cat "$scratch/$port.log"
+    return 1
+}

@@ -1,0 +1,9 @@
+use mcpfn::prelude::*;
+
+#[tool(name = "add note")]
+fn add() {}
+
+#[prompt]
+fn größe() {}
+
+fn main() {}

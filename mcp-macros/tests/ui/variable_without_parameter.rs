@@ -1,0 +1,6 @@
+use mcpfn::prelude::*;
+
+#[resource("notes://{id}")]
+fn note() {}
+
+fn main() {}
