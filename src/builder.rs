@@ -102,8 +102,8 @@ impl Builder {
         self.with(|plan| plan.middleware.push(Arc::new(move |call| Box::pin(around(call)))))
     }
 
-    /// Middleware that allows each caller `calls` in any `period`, on each replica. Callers that
-    /// are not authenticated share one allowance.
+    /// Middleware that allows each caller a burst of `calls`, which refills evenly over `period`.
+    /// Each replica counts for itself, and callers that are not authenticated share one allowance.
     pub fn rate_limit(self, calls: u32, period: Duration) -> Self {
         self.with(|plan| plan.middleware.push(support::rate_limit(calls, period)))
     }
@@ -163,7 +163,8 @@ impl Builder {
     }
 
     /// Has [`run`](Builder::run) await `hook` before it serves: the place to start background
-    /// work. An error stops the program. [`build`](Builder::build) does not run it.
+    /// work. An error stops the program. It does not run for [`build`](Builder::build), nor for the
+    /// commands that only describe the server, such as `list` and `manifest`.
     pub fn on_start<F>(mut self, hook: impl FnOnce(Server) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<()>> + Send + 'static,

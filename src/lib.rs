@@ -15,7 +15,7 @@ pub use builder::Builder;
 pub use cli::Args;
 #[doc(inline)]
 pub use mcpfn_core::{
-    Answer, AskError, Audio, Blob, BuildError, Call, Caller, Client, Completion, Content, Ctx,
+    Answer, AskError, Audio, Blob, BuildError, Call, Caller, ClientInfo, Completion, Content, Ctx,
     Error, Image, Inject, Item, ItemInfo, Kind, Limits, Listed, LogLevel, Message, Notifier,
     Output, Page, RelativePath, Result, Revision, Root, Sampled, Sampling, SchemaStyle, Server,
     State,

@@ -7,8 +7,9 @@ use crate::{Builder, Item};
 
 pub struct Registration {
     pub package: &'static str,
-    /// The function's full path.
-    pub path: &'static str,
+    pub module: &'static str,
+    /// The path of the type whose method it is, or nothing.
+    pub owner: fn() -> &'static str,
     pub function: fn() -> TypeId,
     pub item: fn() -> Item,
 }
@@ -44,16 +45,22 @@ pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector
             )),
         }
     }
-    chosen.sort_by_key(|one| (one.path, std::ptr::from_ref(*one)));
+    chosen.sort_by_key(|one| (one.module, std::ptr::from_ref(*one)));
     chosen.dedup_by_key(|one| std::ptr::from_ref(*one));
     builder.plan.items.extend(chosen.iter().map(|one| (one.item)()));
     builder
 }
 
+impl Registration {
+    /// The paths that hold it, each ending in `::`.
+    fn homes(&self) -> [String; 2] {
+        [self.module, (self.owner)()].map(|path| format!("{path}::"))
+    }
+}
+
 fn under(prefix: &str) -> Vec<&'static Registration> {
-    let is_under =
-        |path: &str| path.strip_prefix(prefix).is_some_and(|rest| rest.starts_with("::"));
-    REGISTRY.iter().filter(|one| is_under(one.path)).collect()
+    let prefix = format!("{prefix}::");
+    REGISTRY.iter().filter(|one| one.homes().iter().any(|home| home.starts_with(&prefix))).collect()
 }
 
 impl Selector {
@@ -79,15 +86,14 @@ impl Selector {
             let named =
                 self.path.iter().filter(|segment| !["crate", "super", "self"].contains(segment));
             let tail: String = named.map(|segment| format!("::{segment}")).collect();
-            let mut homes: Vec<_> = REGISTRY
-                .iter()
-                .filter_map(|one| {
-                    Some(&one.path[..one.path.find(&format!("{tail}::"))? + tail.len()])
-                })
-                .collect();
+            let up_to_tail = |home: String| {
+                Some(home[..home.find(&format!("{tail}::"))? + tail.len()].to_owned())
+            };
+            let mut homes: Vec<_> =
+                REGISTRY.iter().flat_map(Registration::homes).filter_map(up_to_tail).collect();
             homes.sort_unstable();
             homes.dedup();
-            found = match homes[..] {
+            found = match &homes[..] {
                 [] => {
                     return Err(
                         "holds no annotated function; if it is imported under another name, write its full path",

@@ -7,7 +7,7 @@ use crate::directory::{By, Directory, Employee};
 /// Instructions, then the records that they are about.
 fn briefing(description: String, instructions: &str, records: Value) -> Output {
     Output::from(vec![Message::user(instructions), Message::user(records.to_string())])
-        .description(description)
+        .with_description(description)
 }
 
 /// Summarize one employee.

@@ -58,7 +58,7 @@ pub fn rosters() -> impl Iterator<Item = Item> {
     let countries = ["India", "USA"].map(|name| (By::Country, name));
     departments.into_iter().chain(countries).map(|(by, name)| {
         let read = move |ctx: Ctx, ()| async move {
-            Output::data(&ctx.server().state::<Directory>()?.within(by, name))
+            Output::from_data(&ctx.server().state::<Directory>()?.within(by, name))
         };
         Item::resource(format!("employees://{}", name.to_lowercase()), read)
             .name(name.to_lowercase())

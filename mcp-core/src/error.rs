@@ -27,16 +27,18 @@ impl Error {
         Cause::Message(message.to_string()).into()
     }
 
+    /// An error that `?` does not take, such as anyhow's or a `Box<dyn Error + Send + Sync>`.
+    /// It keeps its causes, and is masked as other code's errors are.
+    pub fn other(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Cause::Foreign(error.into()).into()
+    }
+
     /// The error that `?` converted, if it is an `E`.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         match &*self.0 {
             Cause::Foreign(error) => error.downcast_ref(),
             _ => None,
         }
-    }
-
-    pub(crate) fn foreign(text: String) -> Self {
-        Cause::Foreign(text.into()).into()
     }
 }
 

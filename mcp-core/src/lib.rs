@@ -30,7 +30,7 @@ pub use handler::path::RelativePath;
 pub use limits::Limits;
 pub use schema::SchemaStyle;
 pub use server::{Notifier, Server};
-pub use state::client::Client;
+pub use state::client::ClientInfo;
 pub use wire::revision::Revision;
 
 /// What the transports need.
@@ -66,6 +66,7 @@ pub mod support {
     };
     pub use crate::handler::{BoxFuture, blocking, returns};
     pub use crate::schema::bounds::{Bounds, limit};
+    pub use crate::schema::compile::natural_range;
     pub use crate::schema::{list, resolve, type_names};
     pub use crate::server::Plan;
 }

@@ -28,6 +28,8 @@ pub struct Limits {
     /// Records of each kind (ended sessions, subscriptions, tasks) kept in memory. Past it, the
     /// one nearest to expiry goes. Default: 100,000.
     pub max_records: usize,
+    /// Bytes in the records of each kind, with the same effect. Default: 256 MiB.
+    pub max_stored_size: usize,
     /// Items in one page of a list. Default: 1,000.
     pub page_size: usize,
     /// How long a call may run, unless its tool has a `timeout`. Default: 10 minutes.
@@ -55,6 +57,7 @@ impl Default for Limits {
             max_tasks: 1000,
             max_rounds: 32,
             max_records: 100_000,
+            max_stored_size: 256 << 20,
             page_size: 1000,
             call_timeout: 10 * MINUTE,
             answer_timeout: 30 * MINUTE,

@@ -151,7 +151,7 @@ impl Server {
         let held = self.0.settings.states.iter().rfind(|(id, _)| *id == TypeId::of::<T>());
         let state = held.and_then(|(_, value)| value.clone().downcast().ok()).map(State);
         state.ok_or_else(|| {
-            Error::foreign(format!("no `{}` was passed to `.state(..)`", type_name::<T>()))
+            Error::other(format!("no `{}` was passed to `.state(..)`", type_name::<T>()))
         })
     }
 

@@ -102,10 +102,18 @@ fn check_argument(
     let Ok(name) = HeaderName::try_from(format!("mcp-param-{}", mirrored.header)) else {
         return Ok(());
     };
-    let member = |object, key: &String| {
-        members(object)?.into_iter().find(|(name, _)| name == key).map(|(_, raw)| raw)
-    };
-    let raw = mirrored.path.iter().try_fold(arguments, member).filter(|raw| *raw != "null");
+    let mut raw = Some(arguments);
+    for key in &mirrored.path {
+        // The runtime would unpack an object from a string, where a gateway sees no value.
+        let is_packed = raw.and_then(text).is_some_and(|text| text.trim_start().starts_with('{'));
+        let mut found = raw.and_then(members).into_iter().flatten().filter(|(name, _)| name == key);
+        raw = found.next().map(|(_, raw)| raw).filter(|raw| *raw != "null");
+        if is_packed || found.next().is_some() {
+            return Err(RpcError::header_mismatch(format!(
+                "`{key}` must be in the arguments once, and plainly"
+            )));
+        }
+    }
     let header = decoded(headers, &name)?;
     let as_integer =
         |text: &str| text.parse::<serde_json::Number>().ok().and_then(|_| integer_digits(text));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use http::Uri;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
 use mcpfn_core::{Caller, lock};
 use serde_json::Value;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -29,19 +29,18 @@ struct Issuer {
     fetching: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Keys {
-    all: Vec<Key>,
+    all: Arc<[Key]>,
     fetched: Option<Instant>,
     /// Why the last fetch failed.
     failure: Option<String>,
 }
 
-#[derive(Clone)]
 struct Key {
     id: Option<String>,
     algorithm: Option<Value>,
-    decoding: Arc<DecodingKey>,
+    decoding: DecodingKey,
 }
 
 pub fn verifier(issuer: &str, audience: &str) -> Result<Verify, String> {
@@ -73,44 +72,45 @@ impl Issuer {
         if header.alg.family() == AlgorithmFamily::Hmac {
             return Err(Rejection::Invalid("The token's algorithm is not allowed."));
         }
-        let named = |keys: &Keys| {
-            keys.all
-                .iter()
-                .filter(|key| header.kid.is_none() || key.id == header.kid)
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let (is_known, is_stale) = {
-            let keys = lock(&self.keys);
-            (
-                !named(&keys).is_empty(),
-                keys.fetched.is_none_or(|fetched| fetched.elapsed() > FRESH_FOR),
-            )
-        };
-        if !is_known {
+        let (verdict, is_stale, has_failed) = self.judge(&token, &header);
+        // While the issuer is down, a token that the old keys accept does not wait for it.
+        if is_stale && verdict.is_ok() && has_failed {
+            drop(
+                self.fetching
+                    .clone()
+                    .try_lock_owned()
+                    .map(|turn| tokio::spawn(self.clone().refresh(turn))),
+            );
+        } else if is_stale {
             // In a task, so that a client that hangs up cannot waste the one fetch that is allowed.
             let _ =
                 tokio::spawn(self.clone().refresh(self.fetching.clone().lock_owned().await)).await;
-        } else if let Some(turn) =
-            is_stale.then(|| self.fetching.clone().try_lock_owned().ok()).flatten()
-        {
-            tokio::spawn(self.clone().refresh(turn));
-        }
-        let (candidates, failure) = {
-            let keys = lock(&self.keys);
-            (named(&keys), keys.failure.clone())
-        };
-        let mut verdict = Err(failure.map_or(
-            Rejection::Invalid("The token's key is not one of the issuer's."),
-            Rejection::Unavailable,
-        ));
-        for key in &candidates {
-            verdict = self.decode(&token, key, header.alg).map_err(Rejection::Invalid);
-            if verdict.is_ok() {
-                break;
-            }
+            return self.judge(&token, &header).0;
         }
         verdict
+    }
+
+    /// The verdict of the keys at hand, whether newer keys might change it, and whether the last
+    /// fetch failed.
+    fn judge(&self, token: &str, header: &Header) -> (Result<Caller, Rejection>, bool, bool) {
+        let keys = lock(&self.keys).clone();
+        let named: Vec<_> =
+            keys.all.iter().filter(|key| header.kid.is_none() || key.id == header.kid).collect();
+        let verdicts =
+            named.iter().map(|key| self.decode(token, key, header.alg).map_err(Rejection::Invalid));
+        let unknown = || {
+            keys.failure.clone().map_or(
+                Rejection::Invalid("The token's key is not one of the issuer's."),
+                Rejection::Unavailable,
+            )
+        };
+        let verdict = verdicts.reduce(Result::or).unwrap_or_else(|| Err(unknown()));
+        let may_be_new = named.is_empty() || (header.kid.is_none() && verdict.is_err());
+        (
+            verdict,
+            may_be_new || keys.fetched.is_none_or(|fetched| fetched.elapsed() > FRESH_FOR),
+            keys.failure.is_some(),
+        )
     }
 
     fn decode(&self, token: &str, key: &Key, algorithm: Algorithm) -> Result<Caller, &'static str> {
@@ -158,7 +158,7 @@ impl Issuer {
         *last = Some(Instant::now());
         let mut keys = lock(&self.keys);
         match fetched {
-            Ok(all) => *keys = Keys { all, fetched: *last, failure: None },
+            Ok(all) => *keys = Keys { all: all.into(), fetched: *last, failure: None },
             Err(failure) => keys.failure = Some(failure),
         }
     }
@@ -213,7 +213,7 @@ fn fetch_keys(issuer: &str) -> Result<Vec<Key>, String> {
             Some(Key {
                 id: key["kid"].as_str().map(str::to_owned),
                 algorithm: key.get("alg").cloned(),
-                decoding: Arc::new(decoding),
+                decoding,
             })
         });
     Ok(usable.collect())

@@ -116,7 +116,7 @@ pub async fn read_body(
     let too_large = || {
         Box::new(response::json(
             StatusCode::PAYLOAD_TOO_LARGE,
-            RpcError::too_large(limit, &[]).text,
+            RpcError::too_large(limit, &[], &[]).text,
         ))
     };
     if body.size_hint().lower() > limit as u64 {

@@ -13,6 +13,8 @@ pub struct Arg {
     pub given: Vec<Ident>,
     /// An expression of the parameter's own type.
     pub default: Option<TokenStream>,
+    /// The default is the name of a constant.
+    pub is_constant: bool,
     pub rename: Option<LitStr>,
     pub complete: Option<Expr>,
     /// The header's name, if it is not the argument's.
@@ -41,7 +43,11 @@ impl Arg {
                 let option = known(&meta, &allowed, &format!("#[arg] on {place}"), &mut arg.given)?;
                 let has_value = meta.input.peek(Token![=]);
                 match option.to_string().as_str() {
-                    "default" if has_value => arg.default = Some(default(&value(&meta)?)),
+                    "default" if has_value => {
+                        let given = value(&meta)?;
+                        (arg.default, arg.is_constant) =
+                            (Some(default(&given)), matches!(given, Expr::Path(_)));
+                    }
                     "default" => {
                         arg.default = Some(
                             quote_spanned!(option.span()=> ::core::default::Default::default()),

@@ -10,9 +10,9 @@ use crate::options::Kind;
 
 pub fn registration(function: &Function) -> TokenStream {
     let Function { ident, name, options, .. } = function;
-    let (path, location) = match &function.owner {
-        Some(owner) => (quote!(<#owner>::#ident), format!("::{}::{ident}", type_name(owner))),
-        None => (quote!(#ident), format!("::{ident}")),
+    let (path, owner) = match &function.owner {
+        Some(owner) => (quote!(<#owner>::#ident), quote!(::core::any::type_name::<#owner>())),
+        None => (quote!(#ident), quote!("")),
     };
     let (kind, key, check) = match (&options.uri, function.kind) {
         (Some(uri), _) => (quote!(Resource), uri, quote!(template_fault)),
@@ -39,7 +39,8 @@ pub fn registration(function: &Function) -> TokenStream {
             #[linkme(crate = mcpfn::__private::linkme)]
             static __REGISTRATION: mcpfn::__private::Registration = mcpfn::__private::Registration {
                 package: ::core::env!("CARGO_PKG_NAME"),
-                path: ::core::concat!(::core::module_path!(), #location),
+                module: ::core::module_path!(),
+                owner: || #owner,
                 function: || mcpfn::__private::type_id_of(&#path),
                 item: || {
                     let mut __signature = mcpfn::__private::Signature::with_room_for(#count);
@@ -57,15 +58,6 @@ pub fn registration(function: &Function) -> TokenStream {
 /// through a `macro_rules!`.
 fn at(tokens: &impl Spanned) -> Span {
     Span::call_site().located_at(tokens.span())
-}
-
-fn type_name(owner: &syn::Type) -> String {
-    match owner {
-        syn::Type::Path(path) => {
-            path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
-        }
-        _ => String::new(),
-    }
 }
 
 /// Makes the compiler's errors about `tokens` point at `span`.
@@ -93,8 +85,15 @@ fn as_param(parameter: &Parameter) -> TokenStream {
     quote_spanned!(owned.span()=> <#owned as mcpfn::__private::Param<#marker>>)
 }
 
-fn default(Parameter { owned, arg, .. }: &Parameter) -> Option<TokenStream> {
-    arg.default.as_ref().map(|default| quote!({ let __default: #owned = #default; __default }))
+fn default(Parameter { owned, arg, is_borrowed, .. }: &Parameter) -> Option<TokenStream> {
+    // A constant for a `&str` is borrowed as well.
+    let default = arg.default.as_ref()?;
+    let default = if *is_borrowed && arg.is_constant {
+        quote!(::core::convert::From::from(#default))
+    } else {
+        default.clone()
+    };
+    Some(quote!({ let __default: #owned = #default; __default }))
 }
 
 fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {

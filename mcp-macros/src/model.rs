@@ -64,8 +64,13 @@ impl Function {
         signature: &mut Signature,
         owner: Option<&Type>,
     ) -> Result<Function> {
-        let parameter_attrs = detach(signature);
-        let options = Options::parse(kind, options)?;
+        let mut parameter_attrs = detach(signature);
+        for attr in parameter_attrs.iter_mut().flatten() {
+            if let syn::Meta::List(list) = &mut attr.meta {
+                list.tokens = nameable(list.tokens.clone(), owner);
+            }
+        }
+        let options = Options::parse(kind, nameable(options, owner))?;
         if let Some(generic) = signature
             .generics
             .params
@@ -188,11 +193,14 @@ impl Function {
             Type::Reference(reference) => (owned_form(ungrouped(&reference.elem)), true),
             by_value => (by_value.to_token_stream(), false),
         };
-        refuse_token(
-            &owned,
-            "&",
-            "only a whole parameter can be a reference; use an owned type here, such as `String`",
-        )?;
+        // State may well hold a `&'static str`.
+        if !owned.clone().into_iter().any(|token| token.to_string() == "State") {
+            refuse_token(
+                &owned,
+                "&",
+                "only a whole parameter can be a reference; use an owned type here, such as `String`",
+            )?;
+        }
         Ok(Parameter {
             name,
             owned: nameable(owned, self.owner.as_ref()),
@@ -277,7 +285,7 @@ fn refuse_token(tokens: impl ToTokens, banned: &str, why: &str) -> Result<()> {
     })
 }
 
-/// Rewrites a type so that it can be named outside its function: no `Self`, no named lifetimes.
+/// Rewrites tokens so that they mean the same outside its function: no `Self`, no named lifetimes.
 fn nameable(tokens: TokenStream, owner: Option<&Type>) -> TokenStream {
     let mut is_lifetime = false;
     let each = tokens.into_iter().map(|token| {

@@ -101,6 +101,10 @@ impl Backend for Redis {
             Write::Set { field, value, ttl } => {
                 commands.atomic().hset(&name, field, value).pexpire(&name, ttl.as_millis() as i64)
             }
+            Write::SetOnce { field, value, ttl } => commands
+                .atomic()
+                .hset_nx(&name, field, value)
+                .pexpire(&name, ttl.as_millis() as i64),
             Write::Unset { field } => commands.hdel(name, field),
             Write::Delete => commands.del(name),
         })

@@ -146,8 +146,8 @@ impl Connection<'_> {
             let limits = self.server.limits();
             let (size, parsed) = match line {
                 Line::Whole(line) => (line.len(), Incoming::parse(line, limits)),
-                Line::TooLong(head) => {
-                    (0, Err(RpcError::too_large(limits.max_message_size, &head)))
+                Line::TooLong { head, tail } => {
+                    (0, Err(RpcError::too_large(limits.max_message_size, &head, &tail)))
                 }
             };
             if self.must_wait(&parsed) {

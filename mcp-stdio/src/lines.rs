@@ -5,23 +5,27 @@ use std::collections::VecDeque;
 #[derive(Debug, PartialEq)]
 pub enum Line {
     Whole(Vec<u8>),
-    /// The start of a line that was over the limit.
-    TooLong(Vec<u8>),
+    /// The two ends of a line that was over the limit.
+    TooLong {
+        head: Vec<u8>,
+        tail: Vec<u8>,
+    },
 }
 
-/// How much of an overlong line is kept, to look for its id.
-const HEAD: usize = 256;
+/// How much of each end of an overlong line is kept, to look for its id.
+const END: usize = 256;
 
 pub struct Lines {
     limit: usize,
     partial: Vec<u8>,
-    is_skipping: bool,
+    /// Set once the line is over the limit. `partial` then holds only its tail.
+    head: Option<Vec<u8>>,
     pub ready: VecDeque<Line>,
 }
 
 impl Lines {
     pub fn new(limit: usize) -> Lines {
-        Lines { limit, partial: Vec::new(), is_skipping: false, ready: VecDeque::new() }
+        Lines { limit, partial: Vec::new(), head: None, ready: VecDeque::new() }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8]) {
@@ -37,21 +41,20 @@ impl Lines {
     pub fn end_line(&mut self) {
         let line = std::mem::take(&mut self.partial);
         let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        if !std::mem::take(&mut self.is_skipping) && !content.trim_ascii().is_empty() {
+        if let Some(head) = self.head.take() {
+            self.ready.push_back(Line::TooLong { head, tail: line });
+        } else if !content.trim_ascii().is_empty() {
             self.ready.push_back(Line::Whole(line));
         }
     }
 
     fn extend(&mut self, bytes: &[u8]) {
-        if self.is_skipping {
-            return;
+        self.partial.extend_from_slice(bytes);
+        if self.head.is_some() || self.partial.len() > self.limit {
+            let kept = END.min(self.limit);
+            self.head.get_or_insert_with(|| self.partial[..kept].to_vec());
+            self.partial = self.partial[self.partial.len() - kept..].to_vec();
         }
-        if self.partial.len() + bytes.len() <= self.limit {
-            return self.partial.extend_from_slice(bytes);
-        }
-        let head = std::mem::take(&mut self.partial).into_iter().chain(bytes.iter().copied());
-        self.ready.push_back(Line::TooLong(head.take(HEAD.min(self.limit)).collect()));
-        self.is_skipping = true;
     }
 }
 
@@ -69,7 +72,10 @@ mod tests {
             let expected =
                 stream.split(|&byte| byte == b'\n').filter_map(|line| match line.len() {
                     ..=LIMIT => (!line.trim_ascii().is_empty()).then(|| Line::Whole(line.to_vec())),
-                    _ => Some(Line::TooLong(line[..LIMIT].to_vec())),
+                    _ => Some(Line::TooLong {
+                        head: line[..LIMIT].to_vec(),
+                        tail: line[line.len() - LIMIT..].to_vec(),
+                    }),
                 });
             let mut lines = Lines::new(LIMIT);
             stream.chunks(rng.usize(1..30)).for_each(|chunk| lines.feed(chunk));

@@ -10,9 +10,10 @@ type Input = Box<dyn AsyncRead + Unpin + Send>;
 type Output = Box<dyn AsyncWrite + Unpin + Send>;
 
 /// Private copies of standard input and output, which child processes do not inherit.
+#[allow(missing_docs)]
 pub struct Pipes {
-    input: File,
-    output: File,
+    pub input: File,
+    pub output: File,
 }
 
 impl Pipes {

@@ -63,7 +63,7 @@ impl clap::Args for Args {
             .long("public-url")
             .value_name("URL")
             .help("The endpoint's URL as clients see it");
-        command.args([http, public_url]).subcommands(commands())
+        command.args([http.global(true), public_url.global(true)]).subcommands(commands())
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -1,5 +1,7 @@
 //! Puts a server's question to the person at the terminal.
 
+use std::io::BufRead;
+
 use mcpfn_core::support::list;
 
 use super::harmless;
@@ -9,47 +11,54 @@ use crate::testing::{Question, accept, decline};
 use crate::{Value, json};
 
 /// The end of the input dismisses the question.
-pub fn answer(question: &Question) -> Value {
-    converse(question).unwrap_or_else(|| {
+pub fn answer(question: &Question, input: &mut dyn BufRead) -> Value {
+    converse(question, input).unwrap_or_else(|| {
         eprintln!();
         json!({"action": "cancel"})
     })
 }
 
-fn converse(question: &Question) -> Option<Value> {
+fn converse(question: &Question, input: &mut dyn BufRead) -> Option<Value> {
     eprintln!("{}", harmless(question.message()));
     let form = &question.params()["requestedSchema"];
     let fields: Vec<_> = form["properties"].as_object().into_iter().flatten().collect();
     if let Some(url) = question.params()["url"].as_str() {
-        return Some(if yes(&format!("Open {url} in a browser. Continue?"))? {
+        return Some(if yes(input, &format!("Open {url} in a browser. Continue?"))? {
             json!({"action": "accept"})
         } else {
             decline()
         });
     } else if fields.iter().all(|(name, field)| *name == "confirm" && field["type"] == "boolean") {
         let agreed = fields.iter().map(|(name, _)| (name.as_str(), true)).collect();
-        return Some(if yes("Go ahead?")? { accept(agreed) } else { decline() });
+        return Some(if yes(input, "Go ahead?")? { accept(agreed) } else { decline() });
     }
     let mut content = json!({});
     for (name, field) in fields {
         let is_required = list(form, "required").iter().any(|entry| entry == name);
-        if let Some(value) = fill(name, field, is_required)? {
+        if let Some(value) = fill(input, name, field, is_required)? {
             content[name] = value;
         }
     }
     Some(accept(content))
 }
 
-fn fill(name: &str, field: &Value, is_required: bool) -> Option<Option<Value>> {
+fn fill(
+    input: &mut dyn BufRead,
+    name: &str,
+    field: &Value,
+    is_required: bool,
+) -> Option<Option<Value>> {
     if let Some(description) = field["description"].as_str() {
         eprintln!("  {}", harmless(description));
     }
     if field["type"] == "boolean" && is_required {
-        return yes(name).map(|yes| Some(yes.into()));
+        return yes(input, name).map(|yes| Some(yes.into()));
     }
     loop {
-        let text =
-            line(&format!("{name}{} ({}):", if is_required { "" } else { "?" }, shape(field, 0)))?;
+        let text = line(
+            input,
+            &format!("{name}{} ({}):", if is_required { "" } else { "?" }, shape(field, 0)),
+        )?;
         match text.as_str() {
             "" if field.get("default").is_some() || !is_required => {
                 return Some(field.get("default").cloned());
@@ -63,12 +72,12 @@ fn fill(name: &str, field: &Value, is_required: bool) -> Option<Option<Value>> {
     }
 }
 
-fn yes(prompt: &str) -> Option<bool> {
-    line(&format!("{prompt} [y/N]"))
+fn yes(input: &mut dyn BufRead, prompt: &str) -> Option<bool> {
+    line(input, &format!("{prompt} [y/N]"))
         .map(|text| ["y", "yes", "true"].contains(&text.to_lowercase().as_str()))
 }
 
-fn line(prompt: &str) -> Option<String> {
+fn line(input: &mut dyn BufRead, prompt: &str) -> Option<String> {
     eprint!("  {} ", harmless(prompt));
-    Some(std::io::stdin().lines().next()?.ok()?.trim().to_owned())
+    Some(input.lines().next()?.ok()?.trim().to_owned())
 }

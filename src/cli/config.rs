@@ -82,5 +82,12 @@ fn url(args: &Args) -> Option<String> {
     let public = args.public_url.as_ref().map(|url| {
         if has_path(url) { url.clone() } else { format!("{}/mcp", url.trim_end_matches('/')) }
     });
-    public.or_else(|| Some(format!("http://{}/mcp", crate::run::with_host(args.http.as_ref()?))))
+    public.or_else(|| {
+        Some(format!(
+            "http://{}/mcp",
+            crate::run::with_host(args.http.as_ref()?)
+                .replace("0.0.0.0", "127.0.0.1")
+                .replace("[::]", "[::1]")
+        ))
+    })
 }

@@ -1,19 +1,22 @@
 //! `call`, `read` and `prompt`, through a client in memory.
 
-use std::io::IsTerminal;
+use std::fs::File;
+use std::io::{BufReader, IsTerminal};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ArgMatches;
+use mcpfn_core::lock;
 use mcpfn_core::support::{list, type_names};
+use mcpfn_stdio::Pipes;
 
 use super::progress::Progress;
-use super::{ask, harmless, print};
+use super::{ask, harmless, print_to};
 use crate::testing::{Client, Reply};
 use crate::{Error, Kind, Result, Revision, Server, Value, bail, json};
 
-pub async fn run(server: &Server, command: &str, matches: &ArgMatches) -> Result<()> {
+pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pipes) -> Result<()> {
     let target = matches.get_one::<String>("target").map_or("", String::as_str);
     let words = || {
         matches
@@ -26,6 +29,10 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches) -> Result
     let kind = if command == "call" { Kind::Tool } else { Kind::Prompt };
     let item = server.items().into_iter().find(|item| item.kind() == kind && item.name() == target);
     let schema = item.as_ref().map(|item| item.input_schema()).unwrap_or_default();
+
+    let arguments =
+        if command == "read" { Value::Null } else { arguments(&words(), &schema, &pipes.input)? };
+    let input = Mutex::new(BufReader::new(pipes.input));
 
     let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
     // As an ordinary call, a tool reports more: its log, and progress as it happens.
@@ -40,25 +47,29 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches) -> Result
     client.observe(move |message| observer.show(message));
     client.answer(move |question| {
         asker.clear();
-        ask::answer(question)
+        ask::answer(question, &mut *lock(&input))
     });
     let outcome = match command {
         "read" => client.read(target).await,
-        "call" => client.call(target, arguments(&words(), &schema)?).await,
-        _ => client.prompt(target, arguments(&words(), &schema)?).await,
+        "call" => client.call(target, arguments).await,
+        _ => client.prompt(target, arguments).await,
     };
     progress.clear();
-    show(&outcome?, matches)
+    if let Some(failure) = outcome.as_ref().err().filter(|_| matches.get_flag("json")) {
+        let error = json!({"code": failure.code, "message": failure.message, "data": failure.data});
+        print_to(&pipes.output, format!("{:#}\n", json!({"error": error})))?;
+    }
+    show(&outcome?, matches, &pipes.output)
 }
 
-fn arguments(words: &[&str], schema: &Value) -> Result<Value> {
+fn arguments(words: &[&str], schema: &Value, stdin: &File) -> Result<Value> {
     let object = |text: &str| match text.trim_start_matches('\u{feff}').parse() {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => bail!("the arguments must be a JSON object"),
         Err(error) => bail!("the arguments are not valid JSON: {error}"),
     };
     match words {
-        ["-"] => return object(&std::io::read_to_string(std::io::stdin())?),
+        ["-"] => return object(&std::io::read_to_string(stdin)?),
         [only] if only.trim_start().starts_with('{') => return object(only),
         _ => {}
     }
@@ -98,6 +109,7 @@ pub fn typed(text: &str, schema: &Value) -> Value {
     match (text.parse::<Value>(), takes("array")) {
         (Ok(parsed @ Value::Object(_)), _) if takes("object").is_some() => parsed,
         _ if takes("string").is_some() => text.into(),
+        _ if ["", "null"].contains(&text) => Value::Null,
         (Ok(parsed @ Value::Array(_)), _) | (Ok(parsed), None) => parsed,
         (_, Some(array)) => json!([typed(text, &array["items"])]),
         (Err(_), None) => text.into(),
@@ -110,7 +122,7 @@ fn binary(piece: &Value) -> Option<(Vec<u8>, &str)> {
     Some((bytes, piece["mimeType"].as_str().unwrap_or_default()))
 }
 
-fn show(reply: &Reply, matches: &ArgMatches) -> Result<()> {
+fn show(reply: &Reply, matches: &ArgMatches, stdout: &File) -> Result<()> {
     let (pieces, file) = (reply.content(), matches.get_one::<PathBuf>("output"));
     let binaries: Vec<_> = pieces.iter().filter_map(|piece| binary(piece)).collect();
     if let Some(file) = file.filter(|_| !reply.is_error()) {
@@ -128,25 +140,28 @@ fn show(reply: &Reply, matches: &ArgMatches) -> Result<()> {
         eprintln!("Wrote {} bytes to {}.", bytes.len(), file.display());
     }
     if matches.get_flag("json") {
-        print(format!("{:#}\n", reply.raw()))?;
+        print_to(stdout, format!("{:#}\n", reply.raw()))?;
     } else if !reply.is_error() && (file.is_none() || !binaries.is_empty()) {
         for (index, piece) in
             pieces.iter().enumerate().filter(|(_, piece)| file.is_none() || binary(piece).is_none())
         {
             let role =
                 reply.raw()["messages"][index]["role"].as_str().map(|role| format!("[{role}] "));
-            let text = readable(piece);
-            print(format!(
-                "{}{}\n",
-                role.unwrap_or_default(),
-                text.strip_suffix('\n').unwrap_or(&text)
-            ))?;
+            let text = readable(piece, stdout.is_terminal());
+            print_to(
+                stdout,
+                format!(
+                    "{}{}\n",
+                    role.unwrap_or_default(),
+                    text.strip_suffix('\n').unwrap_or(&text)
+                ),
+            )?;
         }
     }
     if reply.is_error() { Err(Error::msg(harmless(&reply.text()))) } else { Ok(()) }
 }
 
-fn readable(piece: &Value) -> String {
+fn readable(piece: &Value, is_terminal: bool) -> String {
     if let Some((bytes, mime_type)) = binary(piece) {
         return format!("({mime_type}, {} bytes; save it with `-o FILE`)", bytes.len());
     }
@@ -155,7 +170,7 @@ fn readable(piece: &Value) -> String {
         .find_map(Value::as_str)
         .unwrap_or_default();
     match text.parse::<Value>() {
-        _ if !std::io::stdout().is_terminal() => text.to_owned(),
+        _ if !is_terminal => text.to_owned(),
         Ok(data @ (Value::Object(_) | Value::Array(_))) => harmless(&format!("{data:#}")),
         _ => harmless(text),
     }

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 pub use args::Args;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
+use mcpfn_stdio::Pipes;
 use tokio::runtime;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -41,8 +42,11 @@ impl Builder {
         log_to_stderr();
         exit_code(match (args.command.clone(), args.http.clone()) {
             (Some((name, matches)), _) if ["call", "read", "prompt"].contains(&name.as_str()) => {
-                self.run_on(runtime::Builder::new_current_thread(), move |server| {
-                    Box::pin(async move { invoke::run(&server, &name, &matches).await })
+                // As when it serves, what a tool prints goes to stderr, and stays out of the result.
+                Pipes::take().map_err(Error::from).and_then(|pipes| {
+                    self.run_on(runtime::Builder::new_current_thread(), move |server| {
+                        Box::pin(async move { invoke::run(&server, &name, &matches, pipes).await })
+                    })
                 })
             }
             (Some((name, matches)), _) => self
@@ -115,14 +119,17 @@ fn lint(server: &Server) -> Result<()> {
         if lints.is_empty() { "No warnings.\n" } else { &warnings }
     ))?;
     if !lints.is_empty() {
-        bail!("{} to look at", lints.len());
+        bail!("the warnings above need a look");
     }
     Ok(())
 }
 
-/// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.
 fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = std::io::stdout();
+    print_to(std::io::stdout(), bytes)
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print_to(mut stdout: impl Write, bytes: impl AsRef<[u8]>) -> Result<()> {
     match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

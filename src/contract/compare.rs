@@ -1,6 +1,6 @@
 //! Finds the changes to a schema that break clients. Where it cannot tell, it says "breaking".
 
-use mcpfn_core::support::{list, resolve, type_names};
+use mcpfn_core::support::{list, natural_range, resolve, type_names};
 
 use crate::{Value, json};
 
@@ -37,7 +37,6 @@ const OPAQUE: &[&str] = &[
     "if",
     "then",
     "else",
-    "allOf",
     "contains",
     "patternProperties",
     "propertyNames",
@@ -49,11 +48,19 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
     let Some(keywords) = schema.as_object().filter(|_| depth < 32) else {
         return if *schema == false { vec![] } else { vec![json!({})] };
     };
-    let Some(keyword) = ["$ref", "anyOf", "oneOf", "type"]
+    let Some(keyword) = ["$ref", "anyOf", "oneOf", "allOf", "type"]
         .into_iter()
         .find(|&key| keywords.get(key).is_some_and(|value| key != "type" || value.is_array()))
     else {
-        return vec![schema.clone()];
+        // An integer's format stands for its range.
+        let (mut schema, (least, most)) =
+            (schema.clone(), schema["format"].as_str().map(natural_range).unwrap_or_default());
+        for (keyword, limit) in [("minimum", least), ("maximum", most)] {
+            if let Some(limit) = limit.filter(|_| schema.get(keyword).is_none()) {
+                schema[keyword] = json!(limit);
+            }
+        }
+        return vec![schema];
     };
     let parts: Vec<Value> = match keyword {
         "$ref" => schema["$ref"]
@@ -63,6 +70,8 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
             .into_iter()
             .collect(),
         "type" => type_names(schema).into_iter().map(|name| json!({"type": name})).collect(),
+        // The first is merged in now, and the rest by the same rule afterwards.
+        "allOf" => vec![schema["allOf"].get(0).cloned().unwrap_or_default()],
         _ => list(schema, keyword).to_vec(),
     };
     let merged =
@@ -77,6 +86,11 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
                     }
                     (held, _) => *held = value.clone(),
                 }
+            }
+            if let ("allOf", [_, rest @ ..]) = (keyword, list(schema, keyword))
+                && !rest.is_empty()
+            {
+                part["allOf"] = rest.into();
             }
             part
         });
@@ -248,16 +262,12 @@ impl Comparison<'_> {
                 None => {}
             }
         }
-        for (name, schema) in accepted["properties"].as_object().into_iter().flatten() {
+        for (name, _) in accepted["properties"].as_object().into_iter().flatten() {
             let is_required =
                 |object: &Value| list(object, "required").iter().any(|entry| entry == name);
-            // In strict mode an optional argument is a required one that may be null.
-            let is_strictly_optional = self.direction == Direction::Input
-                && accepted["additionalProperties"] == false
-                && schema["anyOf"][1]["type"] == "null";
             if self.direction == Direction::Output && sent["properties"].get(name).is_none() {
                 found.push(self.say(&below(name), "", "was removed"));
-            } else if is_required(accepted) && !is_required(sent) && !is_strictly_optional {
+            } else if is_required(accepted) && !is_required(sent) {
                 found.push(self.say(&below(name), "is now required", "may now be absent"));
             }
         }

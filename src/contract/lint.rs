@@ -9,17 +9,33 @@ const LONGEST_DESCRIPTION: usize = 2048;
 
 /// Something about an item that is allowed, but likely to cause trouble.
 #[derive(Clone, PartialEq)]
-pub struct Lint(String);
+pub struct Lint {
+    item: String,
+    origin: String,
+    problem: String,
+}
+
+impl Lint {
+    /// The item's name, or a resource's URI.
+    pub fn item(&self) -> &str {
+        &self.item
+    }
+
+    /// What is wrong, and how to fix it.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+}
 
 impl fmt::Display for Lint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
+        write!(f, "{}: {}", self.origin, self.problem)
     }
 }
 
 impl fmt::Debug for Lint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -30,7 +46,11 @@ pub fn lint(server: &Server) -> Vec<Lint> {
     items
         .iter()
         .flat_map(|item| {
-            problems(item).into_iter().map(|problem| Lint(format!("{}: {problem}", item.origin())))
+            problems(item).into_iter().map(|problem| Lint {
+                item: item.key().to_owned(),
+                origin: item.origin(),
+                problem,
+            })
         })
         .collect()
 }

@@ -21,7 +21,8 @@ fn contract(server: &Server) -> Value {
         json!({"format": FORMAT, "server": info, "tools": {}, "resources": {}, "prompts": {}});
     for item in server.items() {
         let mut entry = item.definition();
-        entry["inputSchema"] = item.input_schema();
+        // What hosts are shown leaves out the width of an integer, a format and much else.
+        entry["enforcedSchema"] = item.enforced_schema();
         if !item.scopes().is_empty() {
             entry["scopes"] = item.scopes().into();
         }
@@ -115,13 +116,15 @@ fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
     let (mut breaking, mut compatible) = (Vec::new(), Vec::new());
     let fields: std::collections::BTreeSet<_> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
-    // A prompt's `arguments` repeat its input schema.
-    for field in
-        fields.into_iter().filter(|field| old[field] != new[field] && *field != "arguments")
-    {
+    // These two are derived from the enforced schema.
+    let is_derived = |field: &str| {
+        ["arguments", "inputSchema"].contains(&field)
+            && old["enforcedSchema"] != new["enforcedSchema"]
+    };
+    for field in fields.into_iter().filter(|field| old[field] != new[field] && !is_derived(field)) {
         let (before, after) = (&old[field], &new[field]);
         let found = match field.as_str() {
-            "inputSchema" => breaks(before, after, Direction::Input),
+            "enforcedSchema" => breaks(before, after, Direction::Input),
             "outputSchema" if after.is_null() => {
                 vec!["it no longer returns structured content".to_owned()]
             }
@@ -140,7 +143,7 @@ fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
             _ => Vec::new(),
         };
         if found.is_empty() {
-            compatible.push(format!("{field} changed"));
+            compatible.push(format!("{} changed", field.replace("enforcedSchema", "input")));
         }
         breaking.extend(found);
     }

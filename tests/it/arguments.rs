@@ -42,6 +42,20 @@ enum Colour {
     Blue,
 }
 
+#[data]
+#[derive(Debug)]
+#[serde(untagged)]
+enum Target {
+    ById {
+        #[arg(max = 100)]
+        id: u32,
+    },
+    ByName {
+        name: String,
+        size: Option<u8>,
+    },
+}
+
 /// The ordinary derives, with schemars' own bounds.
 #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
 #[allow(dead_code)]
@@ -152,6 +166,18 @@ cases! {
         r#"{"score": 200}"# => Ok("Plain { stars: None, tags: [] }"),
         "[200]" => Err("expected an object"),
     }
+    the_variant_that_serde_will_take_is_the_one_checked: Target {
+        r#"{"id": 5000, "name": "x"}"# => Err("`x.id`: expected a number that is at least 0, at most 100"),
+        r#"{"id": 5000, "name": 7}"# => Err("`x.id`"),
+        r#"{"id": "none", "name": "x"}"# => Ok(r#"ByName { name: "x", size: None }"#),
+    }
+    a_repeated_key_is_one_entry: #[arg(min_len = 2)] BTreeMap<String, u8> {
+        r#"{"a": 1, "a": 2}"# => Err("at least 2 entries"),
+    }
+    small_floats_keep_their_digits: #[arg(default = 0.1, max = 0.1f32)] f32 {
+        "null" => Ok("0.1"),
+        "0.2" => Err("at most 0.1, got"),
+    }
     lengths_count_characters: #[arg(min_len = 2, max_len = 3)] String {
         r#""ééé""# => Ok("\"ééé\""),
         r#""é""# => Err("expected a string (2 to 3 characters)"),
@@ -225,7 +251,7 @@ fn a_misspelled_key_is_refused_unless_the_real_one_came_too() {
         call(&server, "find", json!({"dryrun": false, "dry_run": true})).text(),
         "all true None"
     );
-    assert_has(call_raw(&server, "find", r#"{"q": "a", "q": "b"}"#), "`q`: given twice");
+    assert_has(call_raw(&server, "find", r#"{"q": null, "q": "b"}"#), "`q`: given twice");
 }
 
 #[test]
@@ -299,4 +325,23 @@ fn ambiguous_or_bottomless_nesting_is_refused_not_explored() {
     ] {
         assert_has(call_raw(&server, "untie", &format!(r#"{{"knot": {knot}}}"#)), why);
     }
+}
+
+#[test]
+fn a_flattened_enum_shares_the_arguments() {
+    #[data]
+    enum Change {
+        Rename(String),
+        Resize { to: u8 },
+    }
+    #[tool]
+    fn edit(_id: u8, #[arg(flatten)] change: Change) -> Change {
+        change
+    }
+    let reply = call(
+        &server!(edit).build().unwrap(),
+        "edit",
+        json!({"id": 1, "Resize": {"to": "2"}, "toolCallId": "c1"}),
+    );
+    assert_eq!(reply.text(), r#"{"Resize":{"to":2}}"#);
 }

@@ -20,6 +20,9 @@ mod items {
     #[tool(scopes = ["read", "write"])]
     fn wipe() {}
 
+    #[tool(task, scopes = ["read"])]
+    fn export() {}
+
     #[prompt(scopes = ["read"])]
     fn recall(_all: bool) {}
 
@@ -208,6 +211,10 @@ fn sessions_tasks_and_states_belong_to_their_caller() {
     let get = request(2, "tasks/get", json!({"taskId": task["result"]["taskId"]}));
     assert_has(bo.post_stateless(get.clone()).refused(200), "Unknown task");
     assert_eq!(al.post_stateless(get).json()["result"]["resultType"], "complete");
+
+    let scoped = web.bearer("al+read").post_stateless(tool_call(1, "export", json!({}))).json();
+    al.post_stateless(request(2, "tasks/get", json!({"taskId": scoped["result"]["taskId"]})))
+        .refused(403);
 
     let mut delete = tool_call(1, "delete", json!({"id": 1}));
     delete["params"]["requestState"] =

@@ -20,6 +20,11 @@ async fn holds_to_the_contract(backend: &dyn Backend) {
     assert_eq!(fields(backend, Table::Tasks, "a").await, "");
     // Writes apply in order, awaited or not.
     (0..500).for_each(|n| drop(backend.write(Table::Tasks, "a", set("n", &n.to_string(), 60_000))));
+    let ttl = Duration::from_secs(60);
+    backend
+        .write(Table::Tasks, "a", Write::SetOnce { field: "n".into(), value: "late".into(), ttl })
+        .await
+        .unwrap();
     backend.write(Table::Tasks, "a", set("odd:\r\n", "é", 60_000)).await.unwrap();
     assert_eq!(fields(backend, Table::Tasks, "a").await, "n=499 odd:\r\n=é");
     assert_eq!(fields(backend, Table::Sessions, "a").await, "");
@@ -38,7 +43,7 @@ async fn holds_to_the_contract(backend: &dyn Backend) {
 
 #[test]
 fn memory() {
-    block_on(holds_to_the_contract(&Memory::new(10)));
+    block_on(holds_to_the_contract(&Memory::new(10, 1000)));
 }
 
 #[test]
@@ -52,12 +57,13 @@ fn redis() {
 #[test]
 fn full_memory_drops_what_is_nearest_to_expiry() {
     block_on(async {
-        let memory = Memory::new(2);
-        for (key, millis) in [("late", 90_000), ("soon", 60_000), ("new", 70_000)] {
-            memory.write(Table::Tasks, key, set("kept", "", millis)).await.unwrap();
-        }
-        for (key, expected) in [("late", "kept="), ("soon", ""), ("new", "kept=")] {
-            assert_eq!(fields(&memory, Table::Tasks, key).await, expected);
+        for memory in [Memory::new(2, 1000), Memory::new(10, 8)] {
+            for (key, millis) in [("late", 90_000), ("soon", 60_000), ("new", 70_000)] {
+                memory.write(Table::Tasks, key, set("kept", "", millis)).await.unwrap();
+            }
+            for (key, expected) in [("late", "kept="), ("soon", ""), ("new", "kept=")] {
+                assert_eq!(fields(&memory, Table::Tasks, key).await, expected);
+            }
         }
     });
 }

@@ -27,6 +27,23 @@ mod outer {
     pub mod empty {}
 }
 
+mod elsewhere {
+    use super::*;
+
+    #[mcp]
+    impl Greeting {
+        const NAME: &str = "you";
+
+        #[tool]
+        fn hail(
+            #[arg(default = Self::NAME)] name: &str,
+            _words: Option<State<Vec<&'static str>>>,
+        ) -> String {
+            name.to_owned()
+        }
+    }
+}
+
 #[mcp]
 impl Greeting {
     #[tool]
@@ -59,7 +76,7 @@ fn selectors_name_modules_types_and_functions() {
     );
     assert_eq!(names(server!(inner)), "move second");
     assert_eq!(names(server!(renamed, outer::first)), "first second");
-    assert_eq!(names(server!(Greeting)), "greet wave");
+    assert_eq!(names(server!(Greeting)), "greet hail wave");
 }
 
 #[test]
@@ -208,7 +225,8 @@ fn raw_schemas_are_published_untouched_and_enforced() {
     let input = json!({"type": "object", "title": "Raw", "properties": {"n": {"type": ["integer", "null"], "exclusiveMinimum": 0}}, "if": {"required": ["n"]}, "then": {"required": ["why"]}});
     let output = json!({"type": "object", "properties": {"n": {"maximum": 5}}});
     let echo = |schema| {
-        Item::tool("raw", |_, all: Value| async move { Output::data(&all) }).input_schema(schema)
+        Item::tool("raw", |_, all: Value| async move { Output::from_data(&all) })
+            .input_schema(schema)
     };
     let server = Builder::new("raw", "1")
         .item(echo(input.clone()).output_schema(output.clone()))
@@ -268,5 +286,25 @@ fn templates_list_their_own_resources_in_pages() {
                 .collect();
             assert_eq!(uris.join(" "), "all://a all://z 0 1 2 3 3a 4 5 6");
         },
+    );
+}
+
+#[test]
+fn state_can_be_a_trait_object_and_tools_can_come_from_a_macro() {
+    type Shown = std::sync::Arc<dyn std::fmt::Display + Send + Sync>;
+    macro_rules! showing {
+        ($name:ident $(, $marker:tt)?) => {
+            #[tool]
+            $($marker)? fn $name(shown: State<Shown>, suffix: std::borrow::Cow<'static, str>) -> String {
+                format!("{}{suffix}", *shown)
+            }
+        };
+    }
+    showing!(plain);
+    showing!(waiting, async);
+    let server = server!(plain, waiting).state::<Shown>(std::sync::Arc::new(7)).build().unwrap();
+    assert_eq!(
+        ["plain", "waiting"].map(|name| call(&server, name, json!({"suffix": "!"})).text()),
+        ["7!"; 2]
     );
 }

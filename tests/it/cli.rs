@@ -92,6 +92,7 @@ fn call_types_values_by_the_schema() {
         "[\"007=x\",-1.5,[1,2,3],true]\n"
     );
     assert_eq!(run("demo", &["call", "add", r#"{"a": 1, "b": 2}"#]).ok(), "3\n");
+    assert_eq!(run("fixture", &["call", "noisy"]).ok(), "exit status: 0\n");
     assert_eq!(
         run_with_input("demo", &["call", "add", "-"], "\u{feff}{\"a\": 1, \"b\": 2}\r\n").ok(),
         "3\n"
@@ -194,7 +195,7 @@ fn lint() {
         "{clean}"
     );
     assert_has(
-        run("fixture", &["lint"]).fails_with("to look at"),
+        run("fixture", &["lint"]).fails_with("need a look"),
         "warning: resource `notes://{id}`",
     );
 }

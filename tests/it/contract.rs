@@ -103,6 +103,9 @@ cases! {
     argument_made_optional: (_x: u8), (_x: Option<u8>) => "", "argument `x`";
     wider_number: (_x: i64), (_x: f64) => "", "argument `x` no longer takes number";
     other_type: (_x: Vec<String>), (_x: Vec<bool>) => "`x[]` no longer takes string", "`x[]` no longer takes boolean";
+    wider_integer: (_x: u32), (_x: u64) => "", "had maximum 18446744073709551615, and now 4294967295";
+    new_format: (_x: String), (_x: uuid::Uuid) => "had format none", "";
+    flattened_variants: (#[arg(flatten)] _x: Starts), (#[arg(flatten)] _x: Events) => "", "`Stop` was removed";
     looser_bound: (#[arg(max = 5)] _x: u8), (#[arg(max = 9)] _x: u8) => "", "argument `x` had maximum 9, and now 5";
     new_pattern: (_x: String), (#[arg(pattern = "a")] _x: String) => "had pattern none", "";
     more_values: (_x: Few), (_x: More) => "", "argument `x` no longer takes \"B\"";

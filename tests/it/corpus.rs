@@ -101,6 +101,18 @@ enum Expression {
 }
 
 #[data]
+#[serde(untagged)]
+enum Filter {
+    Text(String),
+    Group(Group),
+}
+
+#[data]
+struct Group {
+    all: Vec<Filter>,
+}
+
+#[data]
 struct Newtype(u16);
 
 #[data]
@@ -362,6 +374,7 @@ corpus! {
     adjacently_tagged: Adjacent,
     untagged: Untagged,
     recursive_enum: Expression,
+    recursive_through_a_struct: Filter,
     enums_in_a_list: Vec<Option<External>>,
     newtype: Newtype,
     tuple_struct: Pair,

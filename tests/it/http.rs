@@ -98,6 +98,8 @@ fn stateless_requests_have_their_headers_checked_and_their_own_statuses() {
             "{name}: {value}"
         );
     }
+    let twice = call.to_string().replace("\"shard\":", "\"shard\":null,\"shard\":");
+    assert_has(sound.with("mcp-param-shard", "").send("POST", twice).refused(400), "once");
     web.post_stateless(request(1, "ping", json!({}))).refused(404);
     assert_eq!(web.post(&request(1, "nothing", json!({}))).status, 200);
     assert_has(
@@ -341,9 +343,21 @@ fn sigterm_ends_streams_lets_calls_finish_and_exits_with_zero() {
     let call = web.post(&with_progress(tool_call(1, "wait", json!({"millis": 300}))));
     process.signal("TERM");
     assert_eq!(listening.event()["method"], "notifications/subscriptions/acknowledged");
+    assert_eq!(listening.event()["method"], "notifications/cancelled");
     assert_eq!(listening.event()["result"]["resultType"], "complete");
     assert_eq!(standing.event(), Value::Null);
     assert_has(call.text(), "Waited.");
     assert_eq!(text(&{ sse }.event()), "Waited.");
     assert!(process.exit().success());
+}
+
+#[test]
+fn an_abandoned_question_gives_up_its_slot() {
+    let web = serve(fixture().limits(|limits| limits.max_in_flight = 1));
+    let mut socket =
+        web.session("2025-11-25").post_on_socket(&tool_call(1, "delete", json!({"id": 1})));
+    socket.read_exact(&mut [0]).unwrap();
+    assert_has(web.post(&echo()).refused(503), "Limits::max_in_flight");
+    drop(socket);
+    eventually(|| web.post(&echo()).status == 200);
 }

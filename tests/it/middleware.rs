@@ -26,7 +26,7 @@ fn middleware_sees_each_kind_and_can_refuse_or_change_it() {
             if call.arguments()?["id"] == 13 {
                 bail!("Unlucky.");
             }
-            Ok(call.run().await?.text().to_uppercase().into())
+            Ok(call.run().await?.to_text().to_uppercase().into())
         });
     each_revision(&server.build().unwrap(), async |client| {
         assert_eq!(

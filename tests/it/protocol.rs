@@ -189,6 +189,11 @@ fn bad_messages_get_their_error_and_the_server_goes_on() {
             -32602,
             "`params.name` must be a string",
         ),
+        (
+            request(1, "initialize", json!({"junk": "x".repeat(2 << 20)})).to_string(),
+            -32602,
+            "at most 1 MiB",
+        ),
         (tool_call(1, "echo", json!("{}")).to_string(), -32602, "must be an object"),
         (
             request(1, "resources/read", json!({"uri": "x".repeat(9000)})).to_string(),
@@ -254,4 +259,13 @@ fn an_unknown_name_suggests_the_nearest() {
             "Unknown tool: `zzz`."
         );
     });
+}
+
+#[test]
+fn the_replies_to_a_batch_are_bounded() {
+    let server = fixture().limits(|limits| limits.max_message_size = 1000).build().unwrap();
+    let batch = json!([1, 2].map(|id| tool_call(id, "echo", json!({"text": "x", "times": 1000}))));
+    let replies = exchange(&server, &[batch.to_string()]).remove(0);
+    assert_eq!((text(&replies[0]).len(), &replies[1]["id"]), (1000, &json!(2)));
+    assert_has(&replies[1]["error"], "Limits::max_message_size");
 }

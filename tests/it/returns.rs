@@ -77,7 +77,7 @@ cases! {
     our_error: Result<u8> = Err(outer().into()) => "cannot load: disk on fire", "error";
     boxed_error: Result<u8, Box<dyn std::error::Error>> = Err(outer().into()) => "cannot load: disk on fire", "error";
     anyhow_error: anyhow::Result<u8> = Err(anyhow::Error::new(outer()).context("opening")) => "opening: cannot load: disk on fire", "error";
-    combined: Result<Output> = Ok(Output::data(&json!({"a": 1}))?.and("b")) => "{\"a\":1}\nb", {"a": 1};
+    combined: Result<Output> = Ok(Output::from_data(&json!({"a": 1}))?.and("b")) => "{\"a\":1}\nb", {"a": 1};
     not_finite: Point = Point { x: f64::NAN, label: None } =>
         "The result does not fit the tool's output schema (NaN and infinity are written as null):\n- `x`: expected a number, got null", "error";
 }
@@ -95,7 +95,7 @@ mod items {
         let parts = Output::from(Image::new([1], "image/png")).and(Audio::new([2], "audio/wav"));
         parts
             .and(Content::link("x://a", "a"))
-            .meta("com.example/seen", ctx.meta("com.example/sent"))
+            .with_meta("com.example/seen", ctx.meta("com.example/sent"))
     }
 
     #[resource("x://blob")]

@@ -64,6 +64,11 @@ fn a_line_over_the_limit_is_refused_without_being_held() {
     let refusal = server.receive();
     assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&json!(7), &json!(-32600)));
     assert_has(&refusal["error"]["message"], "Limits::max_message_size");
+    server.write(format!(
+        "{{\"params\":{{\"id\":1,\"name\":\"{}\"}},\"jsonrpc\":\"2.0\",\"id\":8}}\r\n",
+        "x".repeat(17 << 20)
+    ));
+    assert_eq!(server.receive()["id"], 8);
     assert_alive(&mut server);
     #[cfg(target_os = "linux")]
     assert!(server.peak_memory() < 80 << 10);
@@ -229,4 +234,20 @@ fn sockets_and_files_work_as_pipes_do() {
             .success()
     );
     assert_eq!(text(&std::fs::read_to_string(&output).unwrap().parse().unwrap()), "3");
+}
+
+#[test]
+fn an_empty_answer_fails_its_question_and_a_stateless_one_needs_no_input() {
+    let mut server = start();
+    server.ask(initialize("2025-11-25"));
+    let question = server.ask(tool_call(1, "delete", json!({"id": 1})));
+    assert_has(
+        text(&server.ask(json!({"jsonrpc": "2.0", "id": question["id"], "result": null}))),
+        "it gave no result",
+    );
+    let mut job = stateless(tool_call(2, "job", json!({"millis": 100, "ask": true})));
+    job["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+        json!({"elicitation": {}});
+    server.send(job);
+    assert_has(server.finish(), "input_required");
 }

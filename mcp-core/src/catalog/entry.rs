@@ -170,7 +170,15 @@ impl ItemInfo {
 
     /// The schema of its arguments or URI variables.
     pub fn input_schema(&self) -> Value {
-        input::published(&self.prepared.item, self.prepared.style)
+        let style =
+            if self.kind() == Kind::Tool { self.prepared.style } else { SchemaStyle::Portable };
+        input::published(&self.prepared.item, style)
+    }
+
+    /// The schema that arguments are held to, whatever clients are shown.
+    #[doc(hidden)]
+    pub fn enforced_schema(&self) -> Value {
+        input::published(&self.prepared.item, SchemaStyle::Full)
     }
 
     /// Whether only clients that support tasks can call it.
@@ -227,7 +235,7 @@ impl ItemInfo {
     }
 
     pub(crate) fn allows(&self, caller: Option<&Caller>) -> bool {
-        self.scopes().iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
+        Caller::holds(caller, self.scopes())
     }
 
     /// The values that an argument can take, if it is an enum or a boolean.

@@ -43,11 +43,15 @@ impl Input {
         let compiled = Compiled::new(full)?;
         if item.input_schema.is_none() {
             compiled.idle_bound().map_or(Ok(()), Err)?;
-            check_defaults(&item.signature, &compiled)?;
+            if let Some((name, default)) = compiled.refused_default() {
+                return Err(format!("the default of `{name}`, {default}, breaks its own bounds"));
+            }
         }
         Ok(Input {
             is_plain: item.input_schema.is_none() && compiled.is_plain(),
             rules: Rules {
+                derived: item.input_schema.is_none(),
+                bounds: true,
                 // Prompts and URIs carry only strings, so theirs are always converted.
                 repair: repairs || item.kind != Kind::Tool,
                 unknown_keys: if repairs {
@@ -85,13 +89,13 @@ pub fn published(item: &Item, style: SchemaStyle) -> Value {
     }
     // `Input::new` has reported any fault.
     let (mut full, _) = derive(&item.signature).unwrap_or_default();
-    match (item.kind, style) {
-        (Kind::Tool, SchemaStyle::Full) => {
+    match style {
+        SchemaStyle::Full => {
             schema::visit(&mut full, &mut |node| drop(schema::remove(node, ALIASES)));
             full
         }
-        (Kind::Tool, SchemaStyle::OpenAiStrict) => strict::input(portable::input(&full)),
-        _ => portable::input(&full),
+        SchemaStyle::OpenAiStrict => strict::input(portable::input(&full)),
+        SchemaStyle::Portable => portable::input(&full),
     }
 }
 
@@ -140,11 +144,20 @@ fn derive(signature: &Signature) -> Result<(Value, bool), String> {
         for keyword in ["additionalProperties", "patternProperties", "propertyNames"] {
             portable::copy(schema, &mut root, keyword);
         }
+        if *schema == true || schema["additionalProperties"] == true {
+            root["additionalProperties"] = json!({});
+        }
         unions.extend(
             ["$ref", "allOf", "anyOf", "oneOf"]
                 .iter()
                 .filter_map(|&key| Some(json!({key: schema.get(key)?}))),
         );
+    }
+    // A variant that is closed to other keys would refuse the other arguments.
+    for branch in
+        unions.iter_mut().filter_map(|union| union.get_mut("oneOf")?.as_array_mut()).flatten()
+    {
+        schema::remove(branch, "additionalProperties");
     }
     root["properties"] = properties.into();
     for (keyword, entries) in [("required", required), ("allOf", unions)] {
@@ -164,26 +177,6 @@ fn add_property(
         None => Ok(()),
         Some(_) => Err(format!("two arguments are named `{name}`; rename one")),
     }
-}
-
-fn check_defaults(signature: &Signature, compiled: &Compiled) -> Result<(), String> {
-    for (argument, _) in &signature.arguments {
-        let Some(default) = argument.default.as_ref().filter(|_| compiled.is_bounded()) else {
-            continue;
-        };
-        let property =
-            compiled.root().properties.iter().find(|property| property.name == argument.name);
-        if property
-            .and_then(|property| property.node)
-            .is_some_and(|id| !compiled.fits(id, &default.to_string()))
-        {
-            return Err(format!(
-                "the default of `{}`, {default}, breaks its own bounds",
-                argument.name
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// Clients drop a tool whose `x-mcp-header` breaks the specification's rules.

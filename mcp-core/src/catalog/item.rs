@@ -255,7 +255,7 @@ impl Item {
         Item { input_schema: Some(schema), ..self }
     }
 
-    /// Gives a tool an output schema, for what it returns through [`Output::data`].
+    /// Gives a tool an output schema, for what it returns through [`Output::from_data`].
     pub fn output_schema(self, schema: Value) -> Self {
         Item { output_schema: Some(schema), ..self.only_for(Kind::Tool, "output_schema") }
     }

@@ -13,7 +13,7 @@ use crate::schema::form::{Form, SOLE_FIELD};
 use crate::state::seal::random_id;
 use crate::wire::json;
 
-/// What the user did with a question.
+/// What the user did with a question. The specification has just these three outcomes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer<T> {
     /// They answered.
@@ -131,7 +131,10 @@ impl Ctx {
             .await?;
         answer.try_map(|content| {
             let content = if content.is_null() { "{}".to_owned() } else { content.to_string() };
-            match schema.conform(&content, Rules::FORGIVING) {
+            match schema.conform(
+                &content,
+                Rules { derived: form.full != form.requested, ..Rules::FORGIVING },
+            ) {
                 (repaired, faults) if faults.count == 0 => Ok(repaired.into_owned()),
                 (_, faults) => Err(AskError::new(key, Problem::BadAnswer(faults.to_string()))),
             }

@@ -68,10 +68,13 @@ impl Ctx {
         }
         request.attention.notify_one();
         let exchange = async {
-            if let Some((outbox, message)) = message {
-                outbox.send(message.to_string()).await.ok()?;
+            let Some((outbox, message)) = message else { return answer.await.ok() };
+            outbox.send(message.to_string()).await.ok()?;
+            // With the stream gone no result can be delivered, and the call's slot is needed.
+            tokio::select! {
+                answer = answer => answer.ok(),
+                () = outbox.closed() => None,
             }
-            answer.await.ok()
         };
         let outcome = tokio::time::timeout(request.server.limits().answer_timeout, exchange).await;
         outcome

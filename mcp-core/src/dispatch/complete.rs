@@ -14,7 +14,7 @@ use crate::wire::reply::{Reply, ResultType, RpcError};
 const MOST_VALUES: usize = 100;
 
 pub async fn complete(request: &Request) -> Result<Reply, RpcError> {
-    let params = request.message.params();
+    let params = request.message.params()?;
     let text = |parent: &str, key: &str| {
         params[parent][key].as_str().ok_or_else(|| {
             RpcError::invalid_params(format!("`params.{parent}.{key}` must be a string."))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::capabilities;
 use super::request::{Request, log_level};
 use crate::wire::reply::{Cache, Reply, ResultType, RpcError};
-use crate::{Client, Revision};
+use crate::{ClientInfo, Revision};
 
 fn introduction(request: &Request, revision: Revision, mut result: Value) -> Value {
     result["capabilities"] = capabilities::declare(&request.server, revision);
@@ -16,9 +16,9 @@ fn introduction(request: &Request, revision: Revision, mut result: Value) -> Val
 }
 
 pub async fn initialize(request: &Request) -> Result<Reply, RpcError> {
-    let (server, params) = (&request.server.0, request.message.params());
+    let (server, params) = (&request.server.0, request.message.params()?);
     let revision = Revision::negotiate(params["protocolVersion"].as_str().unwrap_or_default());
-    let client = Client::new(&params["clientInfo"], params["capabilities"].clone());
+    let client = ClientInfo::new(&params["clientInfo"], params["capabilities"].clone());
     request.session()?.initialize(&server.shared, revision, client).await?;
     let result = json!({"protocolVersion": revision.as_str(), "serverInfo": server.settings.info});
     Ok(request.result(&introduction(request, revision, result), ResultType::Complete))
@@ -42,7 +42,7 @@ pub fn discover(request: &Request) -> Reply {
 }
 
 pub async fn set_level(request: &Request) -> Result<Reply, RpcError> {
-    let level = log_level(&request.message.params()["level"].to_string())?;
+    let level = log_level(&request.message.params()?["level"].to_string())?;
     request.session()?.set_log_level(&request.server.0.shared, level).await?;
     Ok(request.acknowledge())
 }

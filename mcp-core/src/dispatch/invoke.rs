@@ -14,7 +14,7 @@ use crate::schema::fault::suggestion;
 use crate::wire::envelope::{Field, Method};
 use crate::wire::json::excerpt;
 use crate::wire::reply::{Reply, ResultType, RpcError, Status};
-use crate::{Call, ItemInfo, Kind};
+use crate::{Call, Caller, ItemInfo, Kind};
 
 enum Interruption {
     Pause,
@@ -113,16 +113,24 @@ pub fn not_found(request: &Request, uri: &str) -> RpcError {
 }
 
 pub fn authorize(request: &Request, entry: &ItemInfo) -> Result<(), RpcError> {
+    require_scopes(request, entry.scopes(), || format!("The {} `{}`", entry.kind(), entry.key()))
+}
+
+pub fn require_scopes(
+    request: &Request,
+    scopes: &[String],
+    what: impl FnOnce() -> String,
+) -> Result<(), RpcError> {
     let caller = request.link.caller.as_ref();
-    if entry.allows(caller) {
+    if Caller::holds(caller, scopes) {
         return Ok(());
     }
-    let scopes = entry.scopes().join(" ");
+    let scopes = scopes.join(" ");
     let hint = if caller.is_none() {
         ", but the server authenticates nobody (`http::Options::auth`)"
     } else {
         ""
     };
-    let why = format!("The {} `{}` needs the scopes `{scopes}`{hint}.", entry.kind(), entry.key());
+    let why = format!("{} needs the scopes `{scopes}`{hint}.", what());
     Err(RpcError::invalid_request(why).status(Status::Forbidden(scopes.into())))
 }

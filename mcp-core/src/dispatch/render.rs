@@ -19,11 +19,8 @@ pub fn outcome(
 ) -> Result<Reply, RpcError> {
     let checked = outcome.and_then(|output| {
         if let Some(schema) = &entry.prepared.output {
-            let absent = || {
-                Error::foreign(
-                    "The tool has an output schema, but its result has no data.".to_owned(),
-                )
-            };
+            let absent =
+                || Error::other("The tool has an output schema, but its result has no data.");
             schema.check(output.data.as_deref().ok_or_else(absent)?, output.typed)?;
         }
         Ok(output)

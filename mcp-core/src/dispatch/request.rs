@@ -9,9 +9,9 @@ use tokio::sync::{Notify, mpsc};
 
 use crate::conversation::Conversation;
 use crate::state::session::Session;
-use crate::wire::envelope::{Field, Incoming, Message, Method};
+use crate::wire::envelope::{Field, Incoming, Message, Method, tree};
 use crate::wire::reply::{Reply, ResultType, ResultWriter, RpcError, Status};
-use crate::{Caller, Client, Ctx, ItemInfo, LogLevel, Revision, Server, lock};
+use crate::{Caller, ClientInfo, Ctx, ItemInfo, LogLevel, Revision, Server, lock};
 
 /// How many messages may wait for a client. Past it, progress and log messages are dropped.
 pub const OUTBOX_CAPACITY: usize = 1024;
@@ -83,7 +83,7 @@ pub struct Request {
     pub attention: Notify,
     pub cancellation: Notify,
     log_level: Option<LogLevel>,
-    client: OnceLock<Box<Client>>,
+    client: OnceLock<Box<ClientInfo>>,
     conversation: Mutex<Conversation>,
     over: AtomicBool,
 }
@@ -126,15 +126,15 @@ impl Request {
             .unwrap_or("{}")
     }
 
-    pub fn client(&self) -> &Client {
+    pub fn client(&self) -> &ClientInfo {
         self.client.get_or_init(|| {
-            let field = |field| self.message.raw(field).and_then(|raw| raw.parse::<Value>().ok());
+            let field = |field| self.message.raw(field).and_then(|raw| tree(raw).ok());
             Box::new(match (field(Field::Capabilities), &self.link.session) {
                 (Some(capabilities), _) => {
-                    Client::new(&field(Field::ClientInfo).unwrap_or_default(), capabilities)
+                    ClientInfo::new(&field(Field::ClientInfo).unwrap_or_default(), capabilities)
                 }
                 (None, Some(session)) => lock(&session.facts).client.clone(),
-                (None, None) => Client::default(),
+                (None, None) => ClientInfo::default(),
             })
         })
     }

@@ -13,8 +13,8 @@ use crate::Server;
 use crate::handler::BoxFuture;
 use crate::state::Registration;
 use crate::state::event::Event;
-use crate::wire::envelope::{Field, Incoming, Message, Method};
-use crate::wire::json::excerpt;
+use crate::wire::envelope::{Field, Incoming, Message, Method, tree};
+use crate::wire::json::{excerpt, members};
 use crate::wire::reply::{Reply, RpcError, Status};
 
 /// Work that could not finish at once. It yields the reply, if one is due, and dropping it
@@ -73,21 +73,11 @@ impl Server {
             (Some(Method::Cancelled), Some(request), _) => {
                 Event::Cancel { session: session.id.clone(), request }
             }
-            (None, _, Some(question)) => {
-                let field = |field| message.raw(field).and_then(|raw| raw.parse::<Value>().ok());
-                let refusal = || {
-                    excerpt(
-                        field(Field::Error).unwrap_or_default()["message"]
-                            .as_str()
-                            .unwrap_or("no reason given"),
-                    )
-                };
-                Event::Answer {
-                    session: session.id.clone(),
-                    question: question.into_owned(),
-                    answer: field(Field::Result).ok_or_else(refusal),
-                }
-            }
+            (None, _, Some(question)) => Event::Answer {
+                session: session.id.clone(),
+                question: question.into_owned(),
+                answer: answer(message),
+            },
             _ => return Started::Done(None),
         };
         let server = self.clone();
@@ -106,31 +96,34 @@ impl Server {
             let why = format!("Revision {revision} has no batches; send one message at a time.");
             return Started::Done(Some(RpcError::invalid_request(why).reply(None)));
         }
-        let (mut replies, mut running) = (Vec::new(), JoinSet::new());
+        let (mut replies, mut running) = (
+            Replies { text: String::new(), limit: self.limits().max_message_size },
+            JoinSet::new(),
+        );
         for message in messages {
             match message {
-                Err(refusal) => replies.push(refusal),
+                Err(refusal) => replies.add(Some(refusal)),
                 Ok(message)
                     if message.method() == Some(Method::Initialize)
                         || message.raw(Field::Version).is_some() =>
                 {
                     let why = "Neither `initialize` nor a request that names its own revision can be in a batch.";
-                    replies.push(RpcError::invalid_request(why).reply(message.id()));
+                    replies.add(Some(RpcError::invalid_request(why).reply(message.id())));
                 }
                 Ok(message) => match self.start(Incoming::One(message), link.clone()) {
-                    Started::Done(reply) => replies.extend(reply),
+                    Started::Done(reply) => replies.add(reply),
                     Started::Running(work) => drop(running.spawn(work)),
                 },
             }
         }
         if running.is_empty() {
-            return Started::Done(gather(replies));
+            return Started::Done(replies.finish());
         }
         Started::Running(Box::pin(async move {
             while let Some(outcome) = running.join_next().await {
-                replies.extend(outcome.ok().flatten());
+                replies.add(outcome.ok().flatten());
             }
-            gather(replies)
+            replies.finish()
         }))
     }
 
@@ -162,8 +155,36 @@ impl Server {
     }
 }
 
-fn gather(replies: Vec<Reply>) -> Option<Reply> {
-    let texts: Vec<_> = replies.iter().map(|reply| reply.text.as_str()).collect();
-    (!texts.is_empty())
-        .then(|| Reply { text: format!("[{}]", texts.join(",")), status: Status::Ok })
+/// A response's result, or why there is none.
+fn answer(response: &Message) -> Result<Value, String> {
+    if let Some(result) = response.raw(Field::Result) {
+        return result.parse().map_err(|error| format!("its result cannot be read: {error}"));
+    }
+    let error = response.raw(Field::Error).and_then(|raw| tree(raw).ok()).unwrap_or_default();
+    Err(excerpt(error["message"].as_str().unwrap_or("it gave no result")))
+}
+
+/// The replies to a batch, which are all held until the last is ready.
+struct Replies {
+    text: String,
+    limit: usize,
+}
+
+impl Replies {
+    fn add(&mut self, reply: Option<Reply>) {
+        let Some(mut reply) = reply else { return };
+        if self.text.len() > self.limit {
+            let members = members(&reply.text).unwrap_or_default();
+            let id = members.iter().find(|(key, _)| key == "id").map(|(_, id)| *id);
+            reply = RpcError::invalid_request(
+                "This ran, but the batch's replies are over `Limits::max_message_size`.",
+            )
+            .reply(id);
+        }
+        self.text.extend([if self.text.is_empty() { "[" } else { "," }, &reply.text]);
+    }
+
+    fn finish(self) -> Option<Reply> {
+        (!self.text.is_empty()).then(|| Reply { text: self.text + "]", status: Status::Ok })
+    }
 }

@@ -21,7 +21,7 @@ pub async fn subscribe(request: &Request) -> Result<Reply, RpcError> {
 }
 
 pub async fn listen(request: &Request) -> Result<Reply, RpcError> {
-    let (server, params) = (&request.server, request.message.params());
+    let (server, params) = (&request.server, request.message.params()?);
     let wanted = Some(&params["notifications"]).filter(|wanted| wanted.is_object());
     let wanted = wanted
         .ok_or_else(|| RpcError::invalid_params("`params.notifications` must be an object."))?;
@@ -62,6 +62,8 @@ pub async fn listen(request: &Request) -> Result<Reply, RpcError> {
         .tagged("notifications/subscriptions/acknowledged", json!({"notifications": granted}));
     if outbox.send(acknowledgement).await.is_ok() {
         stream.run().await;
+        // The specification asks for both this and a result, when the server ends the stream.
+        request.notify(stream.tagged("notifications/cancelled", json!({"requestId": id})));
     }
     let meta = Map::from_iter([(SUBSCRIPTION_ID.to_owned(), id)]);
     Ok(request.writer().finish(

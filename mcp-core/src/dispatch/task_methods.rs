@@ -4,43 +4,41 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::invoke::require_scopes;
 use super::request::Request;
-use super::task_runner::{failed, require_support, timestamp};
+use super::task_runner::{end, failed, require_support, tell};
 use crate::conversation::rounds;
 use crate::schema::remove;
 use crate::state::backend::Table;
-use crate::state::event::Event;
-use crate::state::now;
+
 use crate::wire::envelope::{Field, Method};
 use crate::wire::reply::{Reply, ResultType, RpcError};
 
-struct Stored<'a> {
-    request: &'a Request,
-    id: &'a str,
+struct Stored {
     expires: Duration,
     view: Value,
 }
 
 pub async fn serve(request: &Request) -> Result<Reply, RpcError> {
     require_support(request)?;
-    let (id, shared) = (request.message.require(Field::TaskId)?, &request.server.0.shared);
+    let (id, server) = (request.message.require(Field::TaskId)?, &request.server);
+    let shared = &server.0.shared;
     let mut task = Stored::load(request, &id).await?;
     if task.is_running() && shared.has_replicas && shared.read(Table::Leases, &id).await?.is_empty()
     {
-        // It may have finished, and let its lease go, since it was read.
+        let lost = RpcError::internal("The server that was running this task has stopped.");
+        end(server, &id, failed(&lost), task.expires).await?;
         task = Stored::load(request, &id).await?;
-        task.stop(failed(&RpcError::internal(
-            "The server that was running this task has stopped.",
-        )))
-        .await?;
     }
     match request.method() {
         Method::GetTask => return Ok(request.result(&task.view, ResultType::Complete)),
-        Method::CancelTask => task.stop(json!({"status": "cancelled"})).await?,
+        Method::CancelTask => {
+            end(server, &id, json!({"status": "cancelled"}), task.expires).await?
+        }
         _ => {
             for (key, answer) in rounds::responses(request)? {
                 if task.view["inputRequests"].get(&key).is_some() && answer.is_object() {
-                    task.write(&format!("answer:{key}"), &answer).await?;
+                    tell(server, &id, format!("answer:{key}"), &answer, task.expires).await?;
                 }
             }
         }
@@ -48,9 +46,9 @@ pub async fn serve(request: &Request) -> Result<Reply, RpcError> {
     Ok(request.acknowledge())
 }
 
-impl<'a> Stored<'a> {
+impl Stored {
     /// Another caller's task is as unknown as one that never was.
-    async fn load(request: &'a Request, id: &'a str) -> Result<Stored<'a>, RpcError> {
+    async fn load(request: &Request, id: &str) -> Result<Stored, RpcError> {
         let unknown =
             || RpcError::invalid_params("Unknown task. It may have expired (`Limits::task_ttl`).");
         if id.len() > 64 {
@@ -61,9 +59,12 @@ impl<'a> Stored<'a> {
         let mut stored = field("task")
             .filter(|stored| stored["owner"] == request.link.subject())
             .ok_or_else(unknown)?;
+        let scopes: Vec<String> =
+            serde_json::from_value(stored["scopes"].take()).unwrap_or_default();
+        require_scopes(request, &scopes, || "This task".to_owned())?;
         let expires = Duration::from_millis(stored["expires"].as_u64().unwrap_or_default());
-        let mut task = Stored { request, id, expires, view: stored["view"].take() };
-        if let Some(ending) = field("stopped") {
+        let mut task = Stored { expires, view: stored["view"].take() };
+        if let Some(ending) = field("ending") {
             task.end_with(ending);
         } else if let Some(Value::Object(questions)) = task.view.get_mut("inputRequests") {
             // The runner may not have seen these answers yet.
@@ -87,30 +88,5 @@ impl<'a> Stored<'a> {
         for (member, value) in ending.as_object().into_iter().flatten() {
             self.view[member] = value.clone();
         }
-    }
-
-    async fn stop(&mut self, mut ending: Value) -> Result<(), RpcError> {
-        if self.is_running() {
-            ending["lastUpdatedAt"] = timestamp().into();
-            self.write("stopped", &ending).await?;
-            self.end_with(ending);
-        }
-        Ok(())
-    }
-
-    async fn write(&self, field: &str, value: &Value) -> Result<(), RpcError> {
-        let shared = &self.request.server.0.shared;
-        shared
-            .set(
-                Table::Tasks,
-                self.id,
-                field,
-                value.to_string(),
-                self.expires.saturating_sub(now()),
-            )
-            .await?;
-        // If this is lost, the runner still finds the change at its next heartbeat.
-        drop(shared.broadcast(Event::TaskChanged { task: self.id.to_owned() }));
-        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a call into a task, and keeps the task's record while it runs.
 //!
-//! The record's fields each have one writer, so replicas never overwrite one another. The runner
-//! writes `task`. Whoever serves `tasks/*` writes `stopped` and `answer:KEY`.
+//! Only the runner writes the record's `task` field. Any replica may write `ending` and
+//! `answer:KEY`, but only the first to do so counts, so a final status never changes.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,12 +14,13 @@ use super::render;
 use super::request::Request;
 use super::run::Handler;
 use crate::catalog::item::TaskMode;
-use crate::state::backend::Table;
+use crate::state::backend::{Record, Table, Write};
 use crate::state::client::TASKS;
+use crate::state::event::Event;
 use crate::state::seal::random_id;
 use crate::state::{Registration, now};
 use crate::wire::reply::{Reply, ResultType, ResultWriter, RpcError};
-use crate::{Ctx, ItemInfo, Kind, Output};
+use crate::{Ctx, ItemInfo, Kind, Output, Server};
 
 /// A task whose lease has not been renewed for this long has lost its replica.
 const LEASE: Duration = Duration::from_secs(15);
@@ -72,7 +73,7 @@ pub fn require_support(request: &Request) -> Result<(), RpcError> {
     })
 }
 
-pub fn timestamp() -> String {
+fn timestamp() -> String {
     humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }
 
@@ -156,7 +157,7 @@ impl Task {
     /// Writes the whole of it, so that it comes back even if the store lost it.
     async fn save(&self) -> Result<(), RpcError> {
         let shared = &self.request.server.0.shared;
-        let stored = json!({"owner": self.request.link.subject(), "expires": self.expires.as_millis() as u64, "view": self.view()});
+        let stored = json!({"owner": self.request.link.subject(), "scopes": self.request.entry.get().map(|entry| entry.scopes()), "expires": self.expires.as_millis() as u64, "view": self.view()});
         shared.set(Table::Leases, &self.id, "replica", shared.replica.clone(), LEASE).await?;
         shared
             .set(
@@ -169,35 +170,36 @@ impl Task {
             .await
     }
 
-    /// Hands over the answers that have come, and saves. Returns whether the task is still wanted.
+    /// Brings the task and its record up to date. Returns whether the task is still wanted.
     async fn sync(&mut self) -> Result<bool, RpcError> {
         let record = self.request.server.0.shared.read(Table::Tasks, &self.id).await?;
-        if record.contains_key("stopped") {
+        if record.contains_key("ending") {
             return Ok(false);
         }
-        if self.state.get("result").or(self.state.get("error")).is_none() {
-            let request = self.request.clone();
-            let mut conversation = request.conversation();
-            for (field, answer) in &record {
-                if let Some((key, answer)) = field.strip_prefix("answer:").zip(answer.parse().ok())
-                {
-                    conversation.answer(key, &Ok(answer));
-                }
-            }
-            let questions: Map<_, _> = conversation
-                .pending()
-                .map(|question| (question.id.clone(), question.request.clone()))
-                .collect();
-            let mut state = match questions.is_empty() {
-                true => json!({"status": "working"}),
-                false => json!({"status": "input_required", "inputRequests": questions}),
-            };
-            if let Some(status) = &conversation.status {
-                state["statusMessage"] = status.as_str().into();
-            }
-            self.set_state(state);
-        }
+        self.set_state(self.catch_up(&record));
         self.save().await.map(|()| true)
+    }
+
+    /// Hands over the answers that have come, and returns the state that the handler is then in.
+    fn catch_up(&self, record: &Record) -> Value {
+        let mut conversation = self.request.conversation();
+        for (field, answer) in record {
+            if let Some((key, answer)) = field.strip_prefix("answer:").zip(answer.parse().ok()) {
+                conversation.answer(key, &Ok(answer));
+            }
+        }
+        let questions: Map<_, _> = conversation
+            .pending()
+            .map(|question| (question.id.clone(), question.request.clone()))
+            .collect();
+        let mut state = match questions.is_empty() {
+            true => json!({"status": "working"}),
+            false => json!({"status": "input_required", "inputRequests": questions}),
+        };
+        if let Some(status) = &conversation.status {
+            state["statusMessage"] = status.as_str().into();
+        }
+        state
     }
 
     /// Returns when the task is cancelled, given up for lost, or expired.
@@ -212,8 +214,8 @@ impl Task {
         }
     }
 
-    async fn finish(mut self, outcome: Result<Reply, RpcError>) {
-        self.set_state(match outcome {
+    async fn finish(self, outcome: Result<Reply, RpcError>) {
+        let ending = match outcome {
             Ok(result) => match result.text.parse::<Value>() {
                 Ok(result) => json!({"status": "completed", "result": result}),
                 Err(error) => {
@@ -221,11 +223,42 @@ impl Task {
                 }
             },
             Err(error) => failed(&error),
-        });
-        while self.sync().await.is_err() && now() < self.expires {
+        };
+        let store = async || {
+            self.save().await?;
+            end(&self.request.server, &self.id, ending.clone(), self.expires).await
+        };
+        while store().await.is_err() && now() < self.expires {
             tokio::time::sleep(HEARTBEAT / 3).await;
         }
     }
+}
+
+/// Gives a task its final status, unless it has one.
+pub async fn end(
+    server: &Server,
+    id: &str,
+    mut ending: Value,
+    expires: Duration,
+) -> Result<(), RpcError> {
+    ending["lastUpdatedAt"] = timestamp().into();
+    tell(server, id, "ending".to_owned(), &ending, expires).await
+}
+
+/// Adds a field to a task's record, and wakes its runner.
+pub async fn tell(
+    server: &Server,
+    id: &str,
+    field: String,
+    value: &Value,
+    expires: Duration,
+) -> Result<(), RpcError> {
+    let write =
+        Write::SetOnce { field, value: value.to_string(), ttl: expires.saturating_sub(now()) };
+    server.0.shared.write(Table::Tasks, id, write).await?;
+    // If this is lost, the runner still finds the change at its next heartbeat.
+    drop(server.0.shared.broadcast(Event::TaskChanged { task: id.to_owned() }));
+    Ok(())
 }
 
 pub fn failed(error: &RpcError) -> Value {

@@ -6,6 +6,7 @@ use serde::forward_to_deserialize_any;
 
 use crate::catalog::input::Input;
 use crate::error::Cause;
+use crate::schema::conform::declares;
 use crate::schema::fault::{Faults, locate};
 use crate::wire::json::{self, Members};
 use crate::{Ctx, Result};
@@ -77,7 +78,15 @@ impl Arguments<'_> {
         if self.input.is_unit {
             return "null".to_owned();
         }
-        let rest = self.members.iter().filter(|(key, _)| !self.input.named.contains(&&**key));
+        // An enum is read from just its own keys.
+        let (compiled, root) = (&self.input.compiled, self.input.compiled.root());
+        let layers =
+            (!root.all_of.is_empty() && root.additional.is_none()).then(|| compiled.layers(root));
+        let is_its_own = |key: &str| {
+            !self.input.named.contains(&key)
+                && layers.as_ref().is_none_or(|layers| declares(layers, key))
+        };
+        let rest = self.members.iter().filter(|(key, _)| is_its_own(key));
         json::object(rest.map(|(key, value)| (key, value)))
     }
 }

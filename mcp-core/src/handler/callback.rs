@@ -42,7 +42,7 @@ pub(crate) fn matching(
 
 impl Inject for Completion {
     async fn inject(ctx: &Ctx) -> Result<Self> {
-        Ok(Completion(ctx.0.message.params()))
+        ctx.0.message.params().map(Completion).map_err(|error| Error::msg(error.message))
     }
 
     fn declare(_: &mut Signature) {}

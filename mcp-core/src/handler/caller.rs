@@ -66,6 +66,10 @@ impl Caller {
         self.0.scopes.as_ref().is_none_or(|held| held.iter().any(|one| one == scope))
     }
 
+    pub(crate) fn holds(caller: Option<&Caller>, scopes: &[String]) -> bool {
+        scopes.iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
+    }
+
     /// What was attached; null if nothing was.
     pub fn claims(&self) -> &Value {
         &self.0.claims

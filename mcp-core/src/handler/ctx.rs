@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::dispatch::request::Request;
 use crate::wire::envelope::Field;
 use crate::wire::reply::notification;
-use crate::{Caller, Client, Notifier, Server};
+use crate::{Caller, ClientInfo, Notifier, Server};
 
 /// The call that a function is serving: its client, and the ways to talk to that client.
 /// It is cheap to clone.
@@ -89,7 +89,7 @@ impl Ctx {
     }
 
     /// What the client says it is and can do.
-    pub fn client(&self) -> &Client {
+    pub fn client(&self) -> &ClientInfo {
         self.0.client()
     }
 
@@ -100,7 +100,7 @@ impl Ctx {
 
     /// An entry of the request's `_meta`.
     pub fn meta(&self, key: &str) -> Option<Value> {
-        self.0.message.params()["_meta"].get(key).cloned()
+        self.0.message.params().ok()?["_meta"].get(key).cloned()
     }
 
     /// The server that the function belongs to. For a mounted function, that is the mounted one.

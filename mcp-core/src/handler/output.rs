@@ -25,7 +25,7 @@ pub struct Output {
 
 impl Output {
     /// Data: a tool's structured content, and JSON text for a resource or a prompt.
-    pub fn data<T: Serialize + ?Sized>(value: &T) -> Result<Output> {
+    pub fn from_data<T: Serialize + ?Sized>(value: &T) -> Result<Output> {
         Ok(Output::from_json(serde_json::to_string(value)?))
     }
 
@@ -44,24 +44,24 @@ impl Output {
     }
 
     /// Describes this result of a prompt, in place of the prompt's own description.
-    pub fn description(self, description: impl Into<String>) -> Self {
+    pub fn with_description(self, description: impl Into<String>) -> Self {
         Output { description: Some(description.into()), ..self }
     }
 
     /// Adds an entry to the result's `_meta`.
-    pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+    pub fn with_meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.meta.get_or_insert_default().insert(key.into(), value.into());
         self
     }
 
     /// All of its text, the pieces joined by line breaks. Data counts as JSON text.
-    pub fn text(&self) -> String {
+    pub fn to_text(&self) -> String {
         let texts = self.messages.iter().filter_map(|message| message.content.as_text());
         self.data.as_deref().into_iter().chain(texts).collect::<Vec<_>>().join("\n")
     }
 
     /// Its data, if it has any.
-    pub fn structured(&self) -> Option<Value> {
+    pub fn to_data(&self) -> Option<Value> {
         serde_json::from_str(self.data.as_deref()?).ok()
     }
 

@@ -54,7 +54,7 @@ pub trait BoxedError<R, T, E> {
 
 impl<R, T, E: Deref<Target: StdError>> BoxedError<R, T, E> for Split<R, T, E> {
     fn error(self) -> Fallible<R, T, E> {
-        Fallible(self.0, |error| Error::foreign(with_causes(&&*error)))
+        Fallible(self.0, |error| Error::other(with_causes(&&*error)))
     }
 }
 
@@ -78,7 +78,7 @@ impl<R, T, E> OtherError<R, T, E> for &Split<R, T, E> {
     where
         E: Reportable,
     {
-        Fallible(self.0, |error| Error::foreign(error.to_string()))
+        Fallible(self.0, |error| Error::other(error.to_string()))
     }
 }
 
@@ -139,7 +139,7 @@ impl<L: Serialize + JsonSchema> Data for L {
     }
 
     fn output(value: Option<L>) -> Result<Output> {
-        Ok(Output { typed: true, ..Output::data(&value)? })
+        Ok(Output { typed: true, ..Output::from_data(&value)? })
     }
 }
 

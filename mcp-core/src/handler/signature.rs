@@ -1,6 +1,8 @@
 //! What a function declares about its parameters.
 
 use std::any::TypeId;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
@@ -84,7 +86,29 @@ pub trait Param<Marker>: Sized + Send + 'static {
         Some(None)
     }
 
-    fn finish(read: Option<Self>, ctx: &Ctx) -> impl Future<Output = Result<Self>> + Send;
+    fn finish(read: Option<Self>, ctx: &Ctx) -> Finishing<'_, Self>;
+}
+
+/// A parameter's value, or the work of injecting it. With `impl Future` here, rustc cannot show
+/// that a call is `Send` if a parameter's type has a lifetime in it, as `Arc<dyn Trait>` does.
+pub enum Finishing<'a, T> {
+    Read(Option<T>),
+    Injecting(Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>),
+}
+
+impl<T> Unpin for Finishing<'_, T> {}
+
+impl<T> Future for Finishing<'_, T> {
+    type Output = Result<T>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Result<T>> {
+        match self.get_mut() {
+            Finishing::Read(read) => {
+                Poll::Ready(read.take().ok_or_else(|| Error::msg("An argument was not read.")))
+            }
+            Finishing::Injecting(future) => future.as_mut().poll(cx),
+        }
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -103,8 +127,8 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Param<FromClient> for T 
         arguments.take(name, default).map(Some)
     }
 
-    fn finish(read: Option<T>, _: &Ctx) -> impl Future<Output = Result<T>> + Send {
-        std::future::ready(read.ok_or_else(|| Error::msg("An argument was not read.")))
+    fn finish(read: Option<T>, _: &Ctx) -> Finishing<'_, T> {
+        Finishing::Read(read)
     }
 }
 
@@ -114,8 +138,8 @@ impl<T: Inject> Param<Injected> for T {
         <T as Inject>::declare(signature);
     }
 
-    fn finish(_: Option<T>, ctx: &Ctx) -> impl Future<Output = Result<T>> + Send {
-        T::inject(ctx)
+    fn finish(_: Option<T>, ctx: &Ctx) -> Finishing<'_, T> {
+        Finishing::Injecting(Box::pin(T::inject(ctx)))
     }
 }
 
@@ -127,8 +151,8 @@ impl<T: Inject> Param<MaybeInjected> for Option<T> {
         signature.uses_ctx |= optional.uses_ctx;
     }
 
-    async fn finish(_: Option<Self>, ctx: &Ctx) -> Result<Self> {
-        Ok(T::inject(ctx).await.ok())
+    fn finish(_: Option<Self>, ctx: &Ctx) -> Finishing<'_, Self> {
+        Finishing::Injecting(Box::pin(async { Ok(T::inject(ctx).await.ok()) }))
     }
 }
 
@@ -153,7 +177,8 @@ pub struct Shown<T>(pub T);
 
 impl<T: Serialize> Shown<T> {
     pub fn shown(self) -> Option<Value> {
-        serde_json::to_value(self.0).ok()
+        // Through text, or an `f32` would gain digits.
+        serde_json::to_string(&self.0).ok()?.parse().ok()
     }
 }
 

@@ -5,6 +5,7 @@ use schemars::transform::Transform;
 use serde_json::Value;
 
 use super::type_names;
+use crate::handler::signature::Shown;
 
 /// Carries serde's aliases from `#[data]` to the checker. It is never published.
 pub const ALIASES: &str = "x-mcpfn-aliases";
@@ -33,7 +34,7 @@ impl Bounds {
 
 /// The Rust numbers that can be a `min` or a `max`.
 #[diagnostic::on_unimplemented(message = "`min` and `max` take a number, not `{Self}`")]
-pub trait Limit: Into<Value> {}
+pub trait Limit: serde::Serialize {}
 
 macro_rules! limits {
     ($($number:ty)*) => { $(#[diagnostic::do_not_recommend] impl Limit for $number {})* };
@@ -43,7 +44,7 @@ limits!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 
 /// A `min` or a `max` as JSON.
 pub fn limit<T: Limit>(number: T) -> Value {
-    number.into()
+    Shown(number).shown().unwrap_or_default()
 }
 
 impl Transform for Bounds {

@@ -32,6 +32,8 @@ pub struct Node {
     /// The types that can pass, taking account of the schemas that this one refers to.
     pub types: Types,
     pub format: Option<String>,
+    /// As JSON text.
+    pub default: Option<String>,
     /// `x-mcp-header`.
     pub header: Option<String>,
     /// Other keys that serde takes for the property that this describes.
@@ -172,6 +174,18 @@ impl Compiled {
         self.nodes.iter().any(|node| node.types != ANY && node.types & FRACTION != 0)
     }
 
+    /// A default that its own bounds refuse, with the name of its argument or field.
+    pub fn refused_default(&self) -> Option<(&str, &str)> {
+        self.nodes.iter().flat_map(|node| &node.properties).find_map(|property| {
+            let id = property.node.filter(|&id| self[id].bounded)?;
+            self[id]
+                .default
+                .as_deref()
+                .filter(|default| !self.fits(id, default))
+                .map(|default| (&*property.name, default))
+        })
+    }
+
     /// A bound that no value of its type could break, such as a minimum on a string.
     pub fn idle_bound(&self) -> Option<&'static str> {
         self.nodes.iter().find_map(|node| {
@@ -262,6 +276,7 @@ impl<'a> Compiler<'a> {
                 node.types &=
                     type_names(schema).into_iter().map(named_type).fold(0, |all, one| all | one)
             }
+            "default" => node.default = Some(value.to_string()),
             "x-mcp-header" => node.header = value.as_str().map(str::to_owned),
             ALIASES => node.aliases = serde_json::from_value(value.clone()).unwrap_or_default(),
             "minimum" | "exclusiveMinimum" => tighten(

@@ -17,6 +17,10 @@ use crate::wire::json::{self, Members};
 pub struct Rules {
     pub repair: bool,
     pub unknown_keys: UnknownKeys,
+    /// The schema was derived, so serde reads the value next, in its own way.
+    pub derived: bool,
+    /// Bounds that serde knows nothing of are checked.
+    pub bounds: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,9 +32,14 @@ pub enum UnknownKeys {
 
 impl Rules {
     /// What the schema says, no more and no less.
-    pub const EXACT: Rules = Rules { repair: false, unknown_keys: UnknownKeys::Allow };
-    pub const FORGIVING: Rules =
-        Rules { repair: true, unknown_keys: UnknownKeys::RefuseMisspelled };
+    pub const EXACT: Rules =
+        Rules { repair: false, unknown_keys: UnknownKeys::Allow, derived: false, bounds: true };
+    pub const FORGIVING: Rules = Rules {
+        repair: true,
+        unknown_keys: UnknownKeys::RefuseMisspelled,
+        derived: true,
+        bounds: true,
+    };
 }
 
 impl Compiled {
@@ -45,7 +54,7 @@ impl Compiled {
 
     fn conform_to<'a>(&self, node: &Node, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
         // Untagged unions that nest can take exponential time, so the work is rationed.
-        let budget = raw.len().saturating_mul(512).saturating_add(1 << 22);
+        let budget = raw.len().saturating_mul(512).clamp(1 << 22, (1 << 29) + raw.len() * 8);
         let mut walk =
             Walk { schema: self, rules, faults: Faults::default(), quiet: false, budget, depth: 0 };
         let repaired = walk.value(node, raw, &Path::Root);
@@ -160,9 +169,17 @@ impl<'s> Walk<'s> {
         self.attempt(Rules::EXACT, true, |walk| walk.value(node, raw, &Path::Root)).1.count == 0
     }
 
+    /// An exact count is the shape of a tuple, an array or a `char`, which serde does know.
+    fn allows(&self, (least, most): Count, count: usize) -> bool {
+        (!self.rules.bounds && least != most)
+            || (least.is_none_or(|least| count >= least) && most.is_none_or(|most| count <= most))
+    }
+
     fn scalar(&mut self, node: &Node, raw: &str, path: &Path) {
         if type_of(raw) & NUMBER != 0
-            && !Number::parse(raw).is_some_and(|number| in_range(node, number))
+            && !Number::parse(raw).is_some_and(|number| {
+                if self.rules.bounds { in_range(node, number) } else { fits_type(node, number) }
+            })
         {
             let range = || notes(node, true).join(", ");
             self.fault(path, || {
@@ -171,8 +188,11 @@ impl<'s> Walk<'s> {
         } else if node.bounded
             && raw.starts_with('"')
             && !json::text(raw).is_some_and(|text| {
-                within(node.length, text.chars().count())
-                    && node.pattern.iter().all(|pattern| pattern.is_match(&text))
+                self.allows(node.length, text.chars().count())
+                    && node
+                        .pattern
+                        .iter()
+                        .all(|pattern| !self.rules.bounds || pattern.is_match(&text))
             })
         {
             self.mismatch(node, raw, path);
@@ -193,8 +213,10 @@ impl<'s> Walk<'s> {
             }
         }
         let mut seen = HashSet::new();
-        if !within(node.item_count, items.len())
-            || (node.unique && !items.iter().all(|item| seen.insert(canonical(item))))
+        if !self.allows(node.item_count, items.len())
+            || (node.unique
+                && self.rules.bounds
+                && !items.iter().all(|item| seen.insert(canonical(item))))
         {
             self.mismatch(node, raw, path);
         }
@@ -220,7 +242,8 @@ impl<'s> Walk<'s> {
             return None;
         };
         let evaluated = node.unevaluated.map(|_| schema.layers(node)).unwrap_or_default();
-        let mut supplied = vec![false; node.properties.len()];
+        let (mut seen, mut supplied) =
+            (vec![false; node.properties.len()], vec![false; node.properties.len()]);
         let mut kept = Vec::with_capacity(members.len());
         let mut changed = false;
         for (key, value) in &members {
@@ -240,8 +263,11 @@ impl<'s> Walk<'s> {
                 || node.property_names.is_some_and(|names| !self.fits(names, &json::quoted(key)))
             {
                 self.fault(&here, || "this key is not allowed".to_owned());
-                kept.push((key, Cow::Borrowed(*value)));
+                kept.push((&**key, Cow::Borrowed(*value)));
                 continue;
+            }
+            if position.is_some_and(|position| std::mem::replace(&mut seen[position], true)) {
+                self.fault(&here, || "given twice".to_owned());
             }
             if self.rules.repair
                 && property.is_some_and(|property| repair::means_absent(schema, property, value))
@@ -249,16 +275,17 @@ impl<'s> Walk<'s> {
                 changed = true;
                 continue;
             }
-            if position.is_some_and(|position| std::mem::replace(&mut supplied[position], true)) {
-                self.fault(&here, || "given twice".to_owned());
-            }
+            position.inspect(|&position| supplied[position] = true);
+            // An alias takes its real name, so that middleware finds the value where the function will.
+            let name = property.map_or(&**key, |property| &property.name);
+            changed |= name != key;
             let mut value = Cow::Borrowed(*value);
             for id in targets.chain(additional) {
                 if let Some(repaired) = self.value(&schema[id], &value, &here) {
                     (value, changed) = (Cow::Owned(repaired), true);
                 }
             }
-            kept.push((key, value));
+            kept.push((name, value));
         }
         for (property, _) in node
             .properties
@@ -272,7 +299,8 @@ impl<'s> Walk<'s> {
                 format!("missing; expected {}", expected())
             });
         }
-        if !within(node.property_count, kept.len()) {
+        let distinct = || kept.iter().map(|(key, _)| key).collect::<HashSet<_>>().len();
+        if node.property_count != (None, None) && !self.allows(node.property_count, distinct()) {
             self.mismatch(node, raw, path);
         }
         changed.then(|| json::object(kept))
@@ -309,7 +337,7 @@ impl<'s> Walk<'s> {
             }
         }
         // serde may know one of these keys as an alias, which would slip a value past its bounds.
-        (!absent.is_empty() && self.schema.is_bounded()).then(|| {
+        (self.rules.derived && !absent.is_empty() && self.schema.is_bounded()).then(|| {
             json::object(
                 members
                     .iter()
@@ -320,7 +348,7 @@ impl<'s> Walk<'s> {
     }
 }
 
-fn declares(layers: &[&Node], key: &str) -> bool {
+pub fn declares(layers: &[&Node], key: &str) -> bool {
     layers.iter().any(|layer| {
         layer.properties.iter().any(|property| property.answers_to(key))
             || layer.pattern_properties.iter().any(|(pattern, _)| pattern.is_match(key))
@@ -346,8 +374,10 @@ fn in_range(node: &Node, number: Number) -> bool {
         && node.multiple_of.is_none_or(|step| number.is_multiple_of(step))
 }
 
-fn within((least, most): Count, count: usize) -> bool {
-    least.is_none_or(|least| count >= least) && most.is_none_or(|most| count <= most)
+fn fits_type(node: &Node, number: Number) -> bool {
+    let (least, most) = node.format.as_deref().map(natural_range).unwrap_or_default();
+    least.is_none_or(|least| number >= Number::Integer(least))
+        && most.is_none_or(|most| number <= Number::Integer(most))
 }
 
 /// One spelling for equal values.

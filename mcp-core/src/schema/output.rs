@@ -76,7 +76,7 @@ impl OutputSchema {
             faults => {
                 let hint =
                     if has_lost_float { " (NaN and infinity are written as null)" } else { "" };
-                Err(Error::foreign(format!(
+                Err(Error::other(format!(
                     "The result does not fit the tool's output schema{hint}:{faults}"
                 )))
             }

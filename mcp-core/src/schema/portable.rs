@@ -118,7 +118,7 @@ impl<'a> Rewriter<'a> {
         let Some(reference) = schema["$ref"].as_str() else { return };
         let Some(target) = resolve(self.root, reference) else { return };
         if self.inlines_left == 0 || self.open.iter().any(|open| open == reference) {
-            return cut(reference, target, flat);
+            return cut(reference, self.root, flat);
         }
         self.inlines_left -= 1;
         self.open.push(reference.to_owned());
@@ -231,13 +231,17 @@ impl<'a> Rewriter<'a> {
 const UNIONS: &str = "unions";
 
 /// Ends the inlining of a recursive type. The checker and serde see to the rest.
-fn cut(reference: &str, target: &Value, flat: &mut Value) {
+fn cut(reference: &str, root: &Value, flat: &mut Value) {
     let name = reference.rsplit('/').next().unwrap_or_default();
     say(flat, &format!("A nested {name}, of the same form as the {name} that holds it."));
-    let branches = list(target, "oneOf").iter().chain(list(target, "anyOf")).chain([target]);
-    append(flat, "type", branches.flat_map(type_names).map(Value::from));
-    if flat["type"].as_array().is_none() && flat["type"].as_str().is_none() {
-        flat["type"] = "object".into();
+    let (mut open, mut seen) = (Vec::from_iter(resolve(root, reference)), vec![reference]);
+    while let Some(schema) = open.pop() {
+        append(flat, "type", type_names(schema).into_iter().map(Value::from));
+        open.extend(list(schema, "oneOf").iter().chain(list(schema, "anyOf")).rev());
+        if let Some(next) = schema["$ref"].as_str().filter(|next| !seen.contains(next)) {
+            seen.push(next);
+            open.extend(resolve(root, next));
+        }
     }
 }
 

@@ -43,6 +43,16 @@ impl<'s> Walk<'s> {
                 if !union.exclusive {
                     break;
                 }
+            } else if self.rules.derived
+                && self.rules.bounds
+                && !union.exclusive
+                && schema.is_bounded()
+            {
+                // serde takes the first variant of the right shape, so that one's bounds decide.
+                let by_shape = Rules { bounds: false, ..as_sent };
+                if self.attempt(by_shape, true, |walk| walk.layer(branch, raw, path)).1.count == 0 {
+                    return self.layer(branch, raw, path);
+                }
             }
         }
         if fitting.len() > 1 {
@@ -65,13 +75,16 @@ impl<'s> Walk<'s> {
             let (repaired, faults) =
                 self.attempt(self.rules, true, |walk| walk.layer(branch, &retyped, path));
             if faults.count == 0 {
-                return repaired.or(Some(retyped));
+                return self.settle(node, union, repaired.unwrap_or(retyped), path);
             }
         }
         let attempts = candidates
             .iter()
             .map(|branch| self.attempt(self.rules, false, |walk| walk.layer(branch, raw, path)));
         match attempts.min_by_key(|(_, faults)| faults.count) {
+            Some((Some(repaired), faults)) if faults.count == 0 => {
+                self.settle(node, union, repaired, path)
+            }
             Some((repaired, faults)) if faults.count == 0 || found & (OBJECT | ARRAY) != 0 => {
                 self.faults.absorb(faults);
                 repaired
@@ -81,6 +94,23 @@ impl<'s> Walk<'s> {
                 None
             }
         }
+    }
+
+    /// A value that was repaired for one branch may now have the shape of an earlier one.
+    fn settle(
+        &mut self,
+        node: &Node,
+        union: &'s Union,
+        repaired: String,
+        path: &Path,
+    ) -> Option<String> {
+        let as_sent = Rules { repair: false, ..self.rules };
+        if self.rules.repair && self.rules.derived && !union.exclusive && self.schema.is_bounded() {
+            let (_, faults) =
+                self.attempt(as_sent, false, |walk| walk.union(node, union, &repaired, path));
+            self.faults.absorb(faults);
+        }
+        Some(repaired)
     }
 
     fn mismatch_of_union(&mut self, node: &Node, union: &Union, raw: &str, path: &Path) {

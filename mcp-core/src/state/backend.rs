@@ -48,6 +48,12 @@ pub enum Write {
         value: String,
         ttl: Duration,
     },
+    /// The same, but a field that has a value keeps it.
+    SetOnce {
+        field: String,
+        value: String,
+        ttl: Duration,
+    },
     Unset {
         field: String,
     },

@@ -9,21 +9,21 @@ pub(crate) const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 /// The program at the other end, by its own account. Do not base security on it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Client {
+pub struct ClientInfo {
     name: String,
     version: String,
     capabilities: Value,
 }
 
-impl Client {
-    pub(crate) fn new(info: &Value, capabilities: Value) -> Client {
+impl ClientInfo {
+    pub(crate) fn new(info: &Value, capabilities: Value) -> ClientInfo {
         let field = |key: &str| json::excerpt(info[key].as_str().unwrap_or_default());
-        Client { name: field("name"), version: field("version"), capabilities }
+        ClientInfo { name: field("name"), version: field("version"), capabilities }
     }
 
     /// Cuts long capabilities down to those that the runtime reads, so that a session's token
     /// fits in a header.
-    pub(crate) fn compact(mut self) -> Client {
+    pub(crate) fn compact(mut self) -> ClientInfo {
         if self.capabilities.to_string().len() > 1024 {
             let mut kept = json!({});
             for (has, key) in [(self.can_sample(), "sampling"), (self.has_roots(), "roots")] {

@@ -109,7 +109,11 @@ impl Shared {
 
     /// Fails the questions that a session's client can no longer answer.
     pub(super) fn abandon_questions(&self, session: &str) {
-        self.running_under(session).iter().for_each(|request| request.conversation().end());
+        let waiting = self
+            .running_under(session)
+            .into_iter()
+            .filter(|request| !request.revision.is_stateless());
+        waiting.for_each(|request| request.conversation().end());
     }
 }
 

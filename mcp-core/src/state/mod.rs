@@ -34,7 +34,9 @@ impl Shared {
         Shared {
             keys,
             has_replicas: backend.is_some(),
-            backend: backend.unwrap_or_else(|| Arc::new(memory::Memory::new(limits.max_records))),
+            backend: backend.unwrap_or_else(|| {
+                Arc::new(memory::Memory::new(limits.max_records, limits.max_stored_size))
+            }),
             replica: seal::random_id(),
             streams: Default::default(),
             opened_sessions: Default::default(),

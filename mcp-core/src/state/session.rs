@@ -12,7 +12,7 @@ use super::event::Event;
 use super::seal::random_id;
 use super::{Shared, now};
 use crate::wire::reply::{RpcError, Status};
-use crate::{Caller, Client, LogLevel, Revision, Server, lock};
+use crate::{Caller, ClientInfo, LogLevel, Revision, Server, lock};
 
 /// Where a session's facts are kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +40,7 @@ pub struct Session {
 #[derive(Default)]
 pub(crate) struct Facts {
     pub revision: Option<Revision>,
-    pub client: Client,
+    pub client: ClientInfo,
     pub log_level: Option<LogLevel>,
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct Facts {
 #[derive(Default, Serialize, Deserialize)]
 struct Handshake {
     revision: String,
-    client: Client,
+    client: ClientInfo,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -121,7 +121,7 @@ impl Session {
         &self,
         shared: &Shared,
         revision: Revision,
-        client: Client,
+        client: ClientInfo,
     ) -> Result<(), RpcError> {
         {
             let mut facts = lock(&self.facts);

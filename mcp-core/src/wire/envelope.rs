@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use super::json;
 use super::reply::{INVALID_REQUEST, PARSE_ERROR, Reply, RpcError, Status};
 use super::scan::{self, Scanned, Scanner, Stop};
@@ -167,7 +169,7 @@ impl Message {
         let outcome = found.read(&mut scanner, ENVELOPE).and_then(|()| scanner.end());
         let Found { spans, fault, .. } = found;
         let mut message = Message { text, spans, method: None };
-        outcome.map_err(|stop| unreadable(&message.text, message.id(), stop, limits))?;
+        outcome.map_err(|stop| unreadable(&message.text, message.refusal_id(), stop, limits))?;
         message.method = message.text(Field::Method).map(|name| {
             METHODS
                 .iter()
@@ -175,20 +177,35 @@ impl Message {
                 .map_or(Method::Unknown, |found| found.1)
         });
         match fault.or_else(|| message.fault()) {
-            Some(why) => {
-                Err(refuse(message.id(), INVALID_REQUEST, format!("Invalid request: {why}.")))
-            }
+            Some(why) => Err(refuse(
+                message.refusal_id(),
+                INVALID_REQUEST,
+                format!("Invalid request: {why}."),
+            )),
             None => Ok(message),
         }
     }
 
+    fn has(&self, field: Field) -> bool {
+        self.spans[field as usize].1 > 0
+    }
+
+    fn is_response(&self) -> bool {
+        !self.has(Field::Method) && (self.has(Field::Result) || self.has(Field::Error))
+    }
+
+    /// The id to refuse it under. A response's id is ours, and might be one of the client's too.
+    fn refusal_id(&self) -> Option<&str> {
+        self.id().filter(|_| !self.is_response())
+    }
+
     fn fault(&self) -> Option<String> {
-        let is_response = self.raw(Field::Result).or(self.raw(Field::Error)).is_some();
+        let is_response = self.is_response();
         Some(if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
             "`jsonrpc` must be \"2.0\"".into()
         } else if self.method.is_some() == is_response {
             "a message needs a `method` that is a string, or else a `result` or an `error`".into()
-        } else if !is_response && self.spans[Field::Id as usize].1 > 0 && self.id().is_none() {
+        } else if !is_response && self.has(Field::Id) && self.id().is_none() {
             "`id` must be a string or an integer".into()
         } else {
             return None;
@@ -212,7 +229,7 @@ impl Message {
     pub(crate) fn require(&self, field: Field) -> Result<Cow<'_, str>, RpcError> {
         self.text(field).ok_or_else(|| {
             let mut why = format!("`params.{}` must be a string.", field.key());
-            let params = self.params();
+            let params = self.params().unwrap_or_default();
             let stray = ["tool", "prompt", "resource", "url"]
                 .into_iter()
                 .find(|key| params[key].is_string());
@@ -223,11 +240,12 @@ impl Message {
         })
     }
 
-    /// All of `params` as a tree, for the methods whose speed does not matter.
-    pub(crate) fn params(&self) -> serde_json::Value {
+    /// `params` as a tree, less any arguments, for the methods whose speed does not matter.
+    pub(crate) fn params(&self) -> Result<Value, RpcError> {
         let members = json::members(&self.text).unwrap_or_default();
-        let params = members.iter().find(|(key, _)| key == "params");
-        params.and_then(|(_, raw)| serde_json::from_str(raw).ok()).unwrap_or_default()
+        let params =
+            members.iter().find(|(key, _)| key == "params").and_then(|(_, raw)| json::members(raw));
+        tree(&json::object(params.into_iter().flatten().filter(|(key, _)| key != "arguments")))
     }
 
     /// The id's JSON text.
@@ -267,6 +285,17 @@ impl Message {
     }
 }
 
+/// A tree takes tens of times the memory of its text, so there is a limit on that.
+pub(crate) fn tree(raw: &str) -> Result<Value, RpcError> {
+    if raw.len() > 1 << 20 {
+        return Err(RpcError::invalid_params(
+            "Apart from arguments, `params` may have at most 1 MiB.",
+        ));
+    }
+    raw.parse()
+        .map_err(|error| RpcError::invalid_params(format!("`params` cannot be read: {error}.")))
+}
+
 struct Found {
     base: usize,
     spans: [(u32, u32); FIELDS],
@@ -289,7 +318,7 @@ impl Found {
             let key = decoded.as_deref().unwrap_or(&quoted[1..quoted.len() - 1]);
             let Some(&(_, field)) = keys.iter().find(|(known, _)| *known == key) else {
                 // A gateway whose parser ignores case would read this as the real field.
-                let folded = (key.len() < 64).then(|| key.to_uppercase()).unwrap_or_default();
+                let folded = if key.len() < 64 { key.to_uppercase() } else { String::new() };
                 if let Some((known, _)) =
                     keys.iter().find(|(known, _)| known.eq_ignore_ascii_case(&folded))
                 {
@@ -322,7 +351,7 @@ fn unreadable(text: &str, id: Option<&str>, stop: Stop, limits: &Limits) -> Repl
         );
         return refuse(id, INVALID_REQUEST, why);
     }
-    let cause = text.parse::<serde_json::Value>().err().map(|error| error.to_string());
+    let cause = text.parse::<Value>().err().map(|error| error.to_string());
     refuse(None, PARSE_ERROR, format!("Parse error: {}", cause.unwrap_or_default()))
 }
 
@@ -333,7 +362,7 @@ fn refuse(id: Option<&str>, code: i32, why: String) -> Reply {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     fn parse(bytes: &[u8]) -> Result<Incoming, Reply> {
         Incoming::parse(bytes.to_vec(), &Limits::default())

@@ -56,16 +56,22 @@ impl RpcError {
         Self::new(INVALID_REQUEST, message).status(Status::BadRequest)
     }
 
-    /// Refuses a message over the size limit. If `head`, its start, has the id, the client can
-    /// tell which request failed.
-    pub fn too_large(limit: usize, head: &[u8]) -> Reply {
-        // Whatever precedes `params` reads as a message of its own, once it is closed.
+    /// Refuses a message over the size limit. If its `head` or its `tail` has the id, the client
+    /// can tell which request failed.
+    pub fn too_large(limit: usize, head: &[u8], tail: &[u8]) -> Reply {
+        // What comes before or after `params` reads as a message of its own, once it is closed.
         let before = memchr::memmem::find(head, b"\"params\"")
             .map(|end| [&head[..end], b"\"params\":0}"].concat());
-        let before =
-            before.and_then(|text| serde_json::from_slice::<Value>(&text).ok()).unwrap_or_default();
-        let id =
-            Some(&before["id"]).filter(|id| id.is_string() || id.is_number()).map(Value::to_string);
+        let after =
+            memchr::memchr_iter(b',', tail).map(|start| [b"{", &tail[start + 1..]].concat());
+        let ends = before
+            .into_iter()
+            .chain(after)
+            .filter_map(|text| serde_json::from_slice::<Value>(&text).ok());
+        let id = ends
+            .map(|end| end["id"].clone())
+            .find(|id| id.is_string() || id.is_number())
+            .map(|id| id.to_string());
         Self::invalid_request(format!(
             "The message is over {limit} bytes (`Limits::max_message_size`)."
         ))
