@@ -51,10 +51,9 @@ fn signature(item: &ItemInfo) -> String {
         let is_wrapped = output["properties"]
             .as_object()
             .is_some_and(|fields| fields.len() == 1 && fields.contains_key("result"));
-        text += &format!(
-            " -> {}",
-            shape(if is_wrapped { &output["properties"]["result"] } else { output }, 1)
-        );
+        let returned = if is_wrapped { &output["properties"]["result"] } else { output };
+        // A long list of fields would bury the arguments. `--json` has it.
+        text += &format!(" -> {}", shape(returned, usize::from(shape(returned, 1).len() <= 56)));
     }
     let hints = [
         ("readOnlyHint", "read-only"),
