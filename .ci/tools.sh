@@ -5,7 +5,7 @@ tools=$PWD/target/tools
 scratch=$(mktemp -d)
 started=()
 trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
-export EXAMPLES=$PWD/target/debug/examples
+export RUST_BACKTRACE=0 EXAMPLES=$PWD/target/debug/examples
 mkdir -p "$tools"
 
 # from_conda NAME PACKAGE...: puts a conda-forge environment first on PATH.

@@ -39,24 +39,27 @@ fn touch_watched_resource(ctx: Ctx) {
     ctx.notifier().resource_updated("test://watched-resource");
 }
 
-/// Adds a tool, or removes it again.
+/// Adds a tool, and removes it again.
 #[tool]
 fn test_trigger_tool_change(ctx: Ctx) -> Result<&'static str> {
-    toggle(&ctx, Kind::Tool, Item::tool("transient", |_, ()| async { Ok("Here for now.") }))
+    add_and_remove(&ctx, Kind::Tool, Item::tool("transient", |_, ()| async { Ok("Here for now.") }))
 }
 
-/// Adds a prompt, or removes it again.
+/// Adds a prompt, and removes it again.
 #[tool]
 fn test_trigger_prompt_change(ctx: Ctx) -> Result<&'static str> {
-    toggle(&ctx, Kind::Prompt, Item::prompt("transient", |_, ()| async { Ok("Here for now.") }))
+    add_and_remove(
+        &ctx,
+        Kind::Prompt,
+        Item::prompt("transient", |_, ()| async { Ok("Here for now.") }),
+    )
 }
 
-fn toggle(ctx: &Ctx, kind: Kind, item: Item) -> Result<&'static str> {
-    if ctx.server().remove(kind, "transient") {
-        return Ok("Removed.");
-    }
+/// A catalog belongs to one process, so a lasting change would leave replicas at odds.
+fn add_and_remove(ctx: &Ctx, kind: Kind, item: Item) -> Result<&'static str> {
     ctx.server().add(item.description("Comes and goes."))?;
-    Ok("Added.")
+    ctx.server().remove(kind, "transient");
+    Ok("Changed.")
 }
 
 /// A tool whose schema is written by hand, with keywords that no derived one has.
