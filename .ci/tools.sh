@@ -12,7 +12,7 @@ mkdir -p "$tools"
 from_conda() {
     local prefix=$tools/$1
     shift
-    [[ -d $prefix/bin ]] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+    [[ -d $prefix/bin ]] || micromamba create --yes --prefix "$prefix" --channel conda-forge "$@" >/dev/null
     PATH=$prefix/bin:$PATH
 }
 
