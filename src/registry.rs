@@ -32,12 +32,10 @@ pub fn type_id_of<T: 'static>(_: &T) -> TypeId {
 
 #[track_caller]
 pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector]) -> Builder {
-    // By package and not by crate, so that a binary gets the functions of its library.
-    let own = REGISTRY.iter().filter(|one| selectors.is_empty() && one.package == package);
-    let (mut builder, mut chosen) = (Builder::new(package, version), own.collect::<Vec<_>>());
+    let (mut builder, mut named) = (Builder::new(package, version), Vec::new());
     for selector in selectors {
         match selector.select(module) {
-            Ok(found) => chosen.extend(found),
+            Ok(found) => named.extend(found),
             Err(why) => builder.plan.faults.push(format!(
                 "`server!` at {}: `{}` {why}",
                 Location::caller(),
@@ -45,9 +43,12 @@ pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector
             )),
         }
     }
-    chosen.sort_by_key(|one| (one.module, std::ptr::from_ref(*one)));
-    chosen.dedup_by_key(|one| std::ptr::from_ref(*one));
-    builder.plan.items.extend(chosen.iter().map(|one| (one.item)()));
+    let is_chosen = |one: &&Registration| match selectors {
+        // By package and not by crate, so that a binary gets the functions of its library.
+        [] => one.package == package,
+        _ => named.iter().any(|other| std::ptr::eq(*other, *one)),
+    };
+    builder.plan.items.extend(REGISTRY.iter().filter(is_chosen).map(|one| (one.item)()));
     builder
 }
 
@@ -91,7 +92,7 @@ impl Selector {
             };
             let mut homes: Vec<_> =
                 REGISTRY.iter().flat_map(Registration::homes).filter_map(up_to_tail).collect();
-            homes.sort_unstable();
+
             homes.dedup();
             found = match &homes[..] {
                 [] => {

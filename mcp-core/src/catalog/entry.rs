@@ -1,7 +1,7 @@
 //! An item that has been checked and rendered, as the catalog holds it.
 
 use std::any::TypeId;
-use std::collections::BTreeSet;
+
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ impl ItemInfo {
     pub(crate) fn prepare(
         mut item: Item,
         settings: &Settings,
-        sound: &mut BTreeSet<TypeId>,
+        sound: &mut Vec<TypeId>,
     ) -> Result<ItemInfo, Vec<String>> {
         let mut faults = std::mem::take(&mut item.faults);
         let syntax = if item.kind == Kind::Resource {
@@ -271,7 +271,7 @@ impl std::fmt::Debug for ItemInfo {
 impl Prepared {
     /// Builds the parts that can turn out to be faulty. A tool that only takes types which have
     /// passed before cannot be, so start-up does not wait for its input.
-    fn check(&mut self, sound: &mut BTreeSet<TypeId>) -> Result<(), String> {
+    fn check(&mut self, sound: &mut Vec<TypeId>) -> Result<(), String> {
         let (item, signature) = (&self.item, &self.item.signature);
         let is_familiar =
             signature.is_unadorned() && signature.types.iter().all(|id| sound.contains(id));
@@ -282,7 +282,11 @@ impl Prepared {
                     .filter(|_| item.key.contains('{'));
             }
             // Two arguments of a type that names a header would clash.
-            if signature.is_unadorned() && item.input_schema.is_none() && input.headers.is_empty() {
+            if !is_familiar
+                && signature.is_unadorned()
+                && item.input_schema.is_none()
+                && input.headers.is_empty()
+            {
                 sound.extend(&signature.types);
             }
             self.input = Box::new(input).into();

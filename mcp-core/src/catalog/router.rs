@@ -66,15 +66,20 @@ impl Router {
     /// Of the templates that match, the one with the most literal text wins, and then the one
     /// whose variables span fewer slashes.
     pub fn find(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
-        let mut words: Vec<_> = words(uri).collect();
-        words.sort_unstable();
-        words.dedup();
-        let near = words.into_iter().flat_map(|word| self.filed(word));
-        let mut near: Vec<_> = near.filter_map(|entry| Some((entry, entry.template()?))).collect();
-        near.sort_by_key(|(entry, template)| {
+        let mut near: Vec<&[Arc<ItemInfo>]> = Vec::new();
+        for filed in words(uri).map(|word| self.filed(word)).filter(|filed| !filed.is_empty()) {
+            if !near.iter().any(|seen| std::ptr::eq(*seen, filed)) {
+                near.push(filed);
+            }
+        }
+        let matching = near.into_iter().flatten().filter_map(|entry| {
+            let template = entry.template()?;
             let literal_text: usize = template.literals.iter().map(String::len).sum();
-            (Reverse(literal_text), template.spanning_variables, entry.key())
+            let rank = (Reverse(literal_text), template.spanning_variables, entry.key());
+            Some((rank, entry, template.capture(uri)?))
         });
-        near.into_iter().find_map(|(entry, template)| Some((entry.clone(), template.capture(uri)?)))
+        matching
+            .min_by_key(|(rank, ..)| *rank)
+            .map(|(_, entry, variables)| (entry.clone(), variables))
     }
 }

@@ -7,7 +7,7 @@ pub mod rounds;
 pub mod sample;
 mod step;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -22,7 +22,7 @@ use rounds::Carried;
 pub struct Conversation {
     /// What is known from earlier rounds.
     pub carried: Carried,
-    used_keys: BTreeSet<String>,
+    used_keys: HashSet<String>,
     pending: Vec<Question>,
     running_steps: usize,
     pub answered_at: Option<Instant>,

@@ -1,6 +1,6 @@
 //! `requestState`: what a stateless client carries from one round of a call to the next.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -20,9 +20,9 @@ const MOST_CHANGES: u8 = 2;
 pub struct Carried {
     expires: u64,
     round: usize,
-    questions: BTreeMap<String, Asked>,
+    questions: HashMap<String, Asked>,
     /// Each step's output, as JSON text.
-    pub steps: BTreeMap<String, String>,
+    pub steps: HashMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

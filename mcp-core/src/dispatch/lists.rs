@@ -1,7 +1,6 @@
 //! The four lists. A cursor is the last name or URI of its page, so it stays valid on any
 //! replica and across changes to the catalog.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -63,8 +62,8 @@ pub async fn resources(request: &Arc<Request>) -> Result<Reply, RpcError> {
                 .collect(),
         )
     };
-    let mut merged: BTreeMap<Cow<str>, Cow<str>> =
-        fixed.iter().map(|entry| (entry.key().into(), entry.listing().into())).collect();
+    let mut merged = BTreeMap::new();
+    merged.extend(fixed.iter().map(|entry| (entry.key().to_owned(), entry.listing().to_owned())));
     for template in &templates {
         let Some(lister) = &template.prepared.item.signature.lister else { continue };
         let listed = run::callback(request, template, lister).await?;
@@ -72,7 +71,7 @@ pub async fn resources(request: &Arc<Request>) -> Result<Reply, RpcError> {
             .into_iter()
             .filter(|listed| after.as_ref().is_none_or(|after| listed.uri > *after))
         {
-            merged.entry(listed.uri.into()).or_insert_with(|| listed.fields.to_string().into());
+            merged.entry(listed.uri).or_insert_with(|| listed.fields.to_string());
         }
     }
     Ok(page(

@@ -1,7 +1,6 @@
 //! Turns a schema into nodes that are quick to check against.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use regex_lite::Regex;
 use serde_json::Value;
@@ -111,8 +110,7 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn new(schema: &Value) -> Result<Compiled, String> {
-        let mut compiler =
-            Compiler { root: schema, nodes: Vec::new(), references: BTreeMap::from([("#", 0)]) };
+        let mut compiler = Compiler { root: schema, nodes: Vec::new(), references: vec![("#", 0)] };
         compiler.add(schema)?;
         compiler.nodes.shrink_to_fit();
         let bounded = compiler.nodes.iter().any(|node| node.bounded);
@@ -229,7 +227,7 @@ pub fn natural_range(format: &str) -> (Option<i128>, Option<i128>) {
 struct Compiler<'a> {
     root: &'a Value,
     nodes: Vec<Node>,
-    references: BTreeMap<&'a str, NodeId>,
+    references: Vec<(&'a str, NodeId)>,
 }
 
 impl<'a> Compiler<'a> {
@@ -308,9 +306,13 @@ impl<'a> Compiler<'a> {
                 let target = resolve(self.root, reference).ok_or_else(|| {
                     format!("`$ref` {value} is not a JSON pointer into the same schema")
                 })?;
-                let fresh = self.nodes.len();
-                let id = *self.references.entry(reference).or_insert(fresh);
-                node.all_of.push(if id == fresh { self.add(target)? } else { id });
+                match self.references.iter().find(|(known, _)| *known == reference) {
+                    Some(&(_, id)) => node.all_of.push(id),
+                    None => {
+                        self.references.push((reference, self.nodes.len()));
+                        node.all_of.push(self.add(target)?);
+                    }
+                }
             }
             "allOf" => node.all_of.extend(self.add_all(value)?),
             "anyOf" | "oneOf" => {

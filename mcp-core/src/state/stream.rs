@@ -3,7 +3,7 @@
 //! A change only marks a subscriber as owing a notification. So a slow subscriber holds up
 //! nobody, and owes at most one notification for each thing that it subscribes to.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use percent_encoding::percent_decode_str;
@@ -43,10 +43,10 @@ struct Interests {
     lists: Vec<Kind>,
     /// Each URI, percent-decoded, with the client's own spelling of it.
     resources: HashMap<Vec<u8>, String>,
-    owed: BTreeSet<Change>,
+    owed: VecDeque<Change>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 enum Change {
     List(Kind),
     Resource(String),
@@ -61,8 +61,10 @@ impl Streams {
         for subscriber in lock(&self.0).by_owner.values().flatten() {
             let mut interests = lock(&subscriber.interests);
             for change in changes(&interests) {
-                interests.owed.insert(change);
-                subscriber.changed.notify_one();
+                if !interests.owed.contains(&change) {
+                    interests.owed.push_back(change);
+                    subscriber.changed.notify_one();
+                }
             }
         }
     }
@@ -105,7 +107,8 @@ impl Streams {
             if active {
                 interests.resources.insert(decoded(&uri), uri.clone());
             } else if let Some(spelling) = interests.resources.remove(&decoded(&uri)) {
-                interests.owed.remove(&Change::Resource(spelling));
+                let unwanted = Change::Resource(spelling);
+                interests.owed.retain(|change| *change != unwanted);
             }
         }
     }
@@ -146,7 +149,7 @@ impl Stream {
         (lists, resources): (Vec<Kind>, Vec<String>),
     ) -> Result<Stream, RpcError> {
         let resources = resources.into_iter().map(|uri| (decoded(&uri), uri)).collect();
-        let interests = Mutex::new(Interests { lists, resources, owed: BTreeSet::new() });
+        let interests = Mutex::new(Interests { lists, resources, owed: VecDeque::new() });
         let (changed, closed) = (Notify::new(), Notify::new());
         let subscriber = Arc::new(Subscriber {
             id: random_id(),
@@ -208,7 +211,7 @@ impl Stream {
         let subscriber = &self.subscriber;
         let send = async {
             while let Ok(room) = subscriber.outbox.reserve().await {
-                let next = lock(&subscriber.interests).owed.pop_first();
+                let next = lock(&subscriber.interests).owed.pop_front();
                 match next {
                     Some(change) => room.send(self.render(change)),
                     None => {
