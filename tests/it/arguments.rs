@@ -316,6 +316,16 @@ fn a_huge_argument_costs_in_proportion_and_gets_a_short_message() {
 }
 
 #[test]
+fn a_list_of_small_items_is_checked_and_repaired_in_little_memory() {
+    let server = server!(items).build().unwrap();
+    let arguments = format!(r#"{{"numbers": ["7", {}7.0]}}"#, "7,".repeat(1 << 19));
+    let mut result = Value::Null;
+    let cost = allocation_counter::measure(|| result = call_raw(&server, "sum", &arguments));
+    assert_eq!(result["structuredContent"]["result"], (1 << 19) + 2);
+    assert!(cost.bytes_max < 12 * arguments.len() as u64, "{}", cost.bytes_max);
+}
+
+#[test]
 fn ambiguous_or_bottomless_nesting_is_refused_not_explored() {
     let server = server!(items).build().unwrap();
     let packed = format!("\"{}{}\"", "[".repeat(5000), "]".repeat(5000));

@@ -204,30 +204,32 @@ impl<'s> Walk<'s> {
             return None;
         }
         let schema = self.schema;
-        let mut items: Vec<Cow<str>> = json::items(raw)?.into_iter().map(Cow::Borrowed).collect();
-        let mut changed = false;
-        for (index, item) in items.iter_mut().enumerate() {
-            let Some(id) = node.prefix_items.get(index).copied().or(node.items) else { break };
-            if let Some(repaired) = self.value(&schema[id], item, &Path::Index(path, index)) {
-                (*item, changed) = (Cow::Owned(repaired), true);
+        // `rewritten` stands for the first `copied` bytes of `raw`.
+        let (mut rewritten, mut copied) = (String::new(), 0);
+        let (mut count, mut seen, mut has_repeat) = (0, HashSet::new(), false);
+        let mut lacking = node.contains;
+        json::each_item(raw, &mut |sent| {
+            let id = node.prefix_items.get(count).copied().or(node.items);
+            let repaired = id.and_then(|id| self.value(&schema[id], sent, &Path::Index(path, count)));
+            if let Some(repaired) = &repaired {
+                let start = json::offset(raw, sent);
+                rewritten.extend([&raw[copied..start], repaired]);
+                copied = start + sent.len();
             }
-        }
-        let mut seen = HashSet::new();
-        if !self.allows(node.item_count, items.len())
-            || (node.unique
-                && self.rules.bounds
-                && !items.iter().all(|item| seen.insert(canonical(item))))
-        {
+            let item = repaired.as_deref().unwrap_or(sent);
+            has_repeat = has_repeat || (node.unique && self.rules.bounds && !seen.insert(canonical(item)));
+            lacking = lacking.filter(|&wanted| !self.fits(wanted, item));
+            count += 1;
+        })?;
+        if has_repeat || !self.allows(node.item_count, count) {
             self.mismatch(node, raw, path);
         }
-        if let Some(wanted) =
-            node.contains.filter(|&wanted| !items.iter().any(|item| self.fits(wanted, item)))
-        {
+        if let Some(wanted) = lacking {
             self.fault(path, || {
                 format!("expected an item that is {}", schema.expected(&schema[wanted]))
             });
         }
-        changed.then(|| format!("[{}]", items.join(",")))
+        (copied > 0).then(|| rewritten + &raw[copied..])
     }
 
     fn object(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {

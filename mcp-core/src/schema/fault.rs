@@ -85,14 +85,16 @@ pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) 
             let dot = if path.is_empty() { "" } else { "." };
             let _ = write!(path, "{dot}{}", json::excerpt(&key));
             raw = value;
-        } else if let Some((index, value)) = json::items(raw)
-            .and_then(|all| all.into_iter().enumerate().find(|(_, value)| holds(value)))
-        {
-            let _ = write!(path, "[{index}]");
-            raw = value;
-        } else {
-            return (path, raw);
+            continue;
         }
+        let (mut index, mut found) = (0, None);
+        json::each_item(raw, &mut |item| {
+            found = found.or(holds(item).then_some((index, item)));
+            index += 1;
+        });
+        let Some((index, item)) = found else { return (path, raw) };
+        let _ = write!(path, "[{index}]");
+        raw = item;
     }
 }
 

@@ -143,9 +143,9 @@ impl Incoming {
         }
         let batch = scan::whole(&text, limits.max_depth + 1)
             .map_err(|stop| unreadable(&text, None, stop, limits))?;
-        let items = json::items(batch).unwrap_or_default();
-        if items.is_empty() || items.len() > limits.max_in_flight {
-            let most = limits.max_in_flight;
+        let (mut items, most) = (Vec::new(), limits.max_in_flight);
+        json::each_item(batch, &mut |item| items.extend((items.len() <= most).then_some(item)));
+        if items.is_empty() || items.len() > most {
             let why = format!("A batch holds 1 to {most} messages (`Limits::max_in_flight`).");
             return Err(refuse(None, INVALID_REQUEST, why));
         }

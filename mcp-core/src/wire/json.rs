@@ -28,12 +28,14 @@ pub fn members(raw: &str) -> Option<Members<'_>> {
     scanned.ok().map(|()| members)
 }
 
-/// An array's raw items.
-pub fn items(raw: &str) -> Option<Vec<&str>> {
-    let mut items = Vec::new();
-    let scanned =
-        Scanner::new(raw, MAX_DEPTH).array(|scanner| scanner.value().map(|item| items.push(item)));
-    scanned.ok().map(|()| items)
+/// Calls `each` on an array's raw items, which are slices of `raw`.
+pub fn each_item<'a>(raw: &'a str, each: &mut dyn FnMut(&'a str)) -> Option<()> {
+    Scanner::new(raw, MAX_DEPTH).array(|scanner| scanner.value().map(&mut *each)).ok()
+}
+
+/// Where `part`, which is a slice of `whole`, starts in it.
+pub fn offset(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 /// Writes an object from keys and raw values.
