@@ -62,10 +62,10 @@ pub mod support {
     pub use crate::handler::arguments::read;
     pub use crate::handler::middleware::{max_result_size, rate_limit};
     pub use crate::handler::signature::{
-        Argument, FromClient, NotShown, Param, Shown, Signature, not_in_uri,
+        Argument, FromClient, NotShown, Param, Shown, Signature, not_in_uri, unnamed,
     };
     pub use crate::handler::{BoxFuture, blocking, returns};
-    pub use crate::schema::bounds::{Bounds, limit};
+    pub use crate::schema::bounds::{Bounds, VariantAliases, limit};
     pub use crate::schema::compile::natural_range;
     pub use crate::schema::{list, resolve, type_names};
     pub use crate::server::Plan;

@@ -2,7 +2,7 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use syn::{Attribute, Data, DeriveInput, Error, Field, Result, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Error, Field, Result, Variant, parse_quote};
 
 use crate::arg::{self, Arg};
 
@@ -21,6 +21,15 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
     let fields: Vec<&mut Field> = match &mut input.data {
         Data::Struct(data) => data.fields.iter_mut().collect(),
         Data::Enum(data) => {
+            let is_untagged = has_word(&input.attrs, "untagged");
+            for Variant { attrs, .. } in &mut data.variants {
+                let aliases = aliases(attrs);
+                if !aliases.is_empty() && !is_untagged && !has_word(attrs, "untagged") {
+                    attrs.push(parse_quote! {
+                        #[schemars(transform = mcpfn::__private::VariantAliases(&[#(#aliases),*]))]
+                    });
+                }
+            }
             data.variants.iter_mut().flat_map(|variant| &mut variant.fields).collect()
         }
         Data::Union(_) => Vec::new(),
@@ -68,13 +77,22 @@ fn translate(arg: &Arg, field: &mut Field) {
     field.attrs.extend(arg.flatten.then(|| -> Attribute { parse_quote!(#[serde(flatten)]) }));
 }
 
-/// The values of `#[serde(alias = "..")]`, which schemars leaves out of the schema.
-fn aliases(attrs: &[Attribute]) -> Vec<TokenTree> {
+/// What stands in the parentheses of each `#[serde(..)]`.
+fn serde_options(attrs: &[Attribute]) -> Vec<TokenTree> {
     let lists = attrs
         .iter()
         .filter(|attr| attr.path().is_ident("serde"))
         .filter_map(|attr| attr.meta.require_list().ok());
-    let tokens: Vec<_> = lists.flat_map(|list| list.tokens.clone()).collect();
+    lists.flat_map(|list| list.tokens.clone()).collect()
+}
+
+fn has_word(attrs: &[Attribute], word: &str) -> bool {
+    serde_options(attrs).iter().any(|token| token.to_string() == word)
+}
+
+/// The values of `#[serde(alias = "..")]`, which schemars leaves out of the schema.
+fn aliases(attrs: &[Attribute]) -> Vec<TokenTree> {
+    let tokens = serde_options(attrs);
     let found = tokens
         .windows(3)
         .filter(|three| three[0].to_string() == "alias" && three[1].to_string() == "=");

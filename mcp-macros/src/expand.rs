@@ -116,14 +116,19 @@ fn declaration(parameter: &Parameter) -> TokenStream {
         || quote!(::core::option::Option::None),
         |default| quote!(mcpfn::__private::Shown(#default).shown()),
     );
-    let not_in_uri = (parameter.source == Source::NotInUri)
-        .then(|| quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();));
+    let is_injected = match parameter.source {
+        Source::NotInUri => {
+            quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();)
+        }
+        Source::Unnamed => quote_spanned!(owned.span()=> mcpfn::__private::unnamed::<#owned, _>();),
+        Source::Either | Source::Client => TokenStream::new(),
+    };
     let complete = arg
         .complete
         .iter()
         .map(|complete| quote_spanned!(at(complete)=> __signature.complete(#name, #complete);));
     quote! {
-        #not_in_uri
+        #is_injected
         #param::declare(&mut __signature, mcpfn::__private::Argument {
             name: #name,
             description: #description,

@@ -27,7 +27,7 @@ pub struct Function {
 }
 
 pub struct Parameter {
-    /// Its name on the wire; empty if it is flattened or is `&self`.
+    /// Its name on the wire; empty if it is flattened, unnamed or `&self`.
     pub name: String,
     /// Its type, or for a reference the owned form.
     pub owned: TokenStream,
@@ -44,6 +44,8 @@ pub enum Source {
     Client,
     /// A resource's parameter that the URI does not name.
     NotInUri,
+    /// A pattern, such as `_`, where a name would be.
+    Unnamed,
 }
 
 /// Removes from the parameters what the compiler would refuse there, and returns it.
@@ -174,6 +176,7 @@ impl Function {
                 let name = written.strip_prefix('_').unwrap_or(&written);
                 self.options.rename_all.map_or_else(|| name.to_owned(), |rename| rename(name))
             }
+            (None, _) if arg.given.is_empty() => String::new(),
             (None, pattern) => {
                 return Err(Error::new_spanned(pattern, "give this parameter a plain name"));
             }
@@ -201,12 +204,17 @@ impl Function {
                 "only a whole parameter can be a reference; use an owned type here, such as `String`",
             )?;
         }
+        let source = match () {
+            () if !arg.given.is_empty() => Source::Client,
+            () if name.is_empty() => Source::Unnamed,
+            () => Source::Either,
+        };
         Ok(Parameter {
             name,
             owned: nameable(owned, self.owner.as_ref()),
             is_borrowed,
             description: docs::description(attrs),
-            source: if arg.given.is_empty() { Source::Either } else { Source::Client },
+            source,
             arg,
         })
     }
@@ -240,7 +248,7 @@ impl Function {
                 format!("no parameter takes `{{{lone}}}`; add one, such as `{lone}: String`"),
             ));
         }
-        for parameter in self.parameters.iter_mut().filter(|parameter| !parameter.arg.flatten) {
+        for parameter in self.parameters.iter_mut().filter(|parameter| !parameter.name.is_empty()) {
             parameter.source = if variables.contains(&parameter.name.as_str()) {
                 Source::Client
             } else {

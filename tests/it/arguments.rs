@@ -23,8 +23,13 @@ struct Job {
 #[derive(Debug)]
 #[serde(tag = "do", rename_all = "lowercase")]
 enum Action {
-    Wait { seconds: u32 },
-    Repeat { job: Box<Job> },
+    #[serde(alias = "pause")]
+    Wait {
+        seconds: u32,
+    },
+    Repeat {
+        job: Box<Job>,
+    },
 }
 
 #[data]
@@ -54,6 +59,15 @@ enum Target {
         name: String,
         size: Option<u8>,
     },
+}
+
+#[data]
+#[derive(Debug)]
+enum Size {
+    #[serde(alias = "S", alias = "tiny")]
+    Small,
+    #[serde(alias = "cm")]
+    Exactly(u8),
 }
 
 /// The ordinary derives, with schemars' own bounds.
@@ -158,6 +172,11 @@ cases! {
         r#"{"do": "repeat", "job": {"do": "wait", "seconds": 1, "dry_run": true}}"# => Err("`x.job.dry_run`: unknown key; did you mean `dryRun`?"),
         r#"{"do": "sleep"}"# => Err("`do` = \"wait\""),
         r#"{"do": "wait", "seconds": 1, "tries": 1, "maxTries": 2}"# => Err("given twice"),
+    }
+    variants_keep_their_aliases_through_a_repair: (Size, Action) {
+        r#"["tiny", {"do": "pause", "seconds": "5"}]"# => Ok("(Small, Wait { seconds: 5 })"),
+        r#"[{"cm": "7"}, {"do": "wait", "seconds": 5}]"# => Ok("(Exactly(7), Wait { seconds: 5 })"),
+        r#"["M", {"do": "wait", "seconds": 5}]"# => Err("`x[0]`: expected \"Small\", or an object with `Exactly`"),
     }
     bounds_of_schemars_are_enforced: Plain {
         r#"{"stars": "6"}"# => Err("`x.stars`: expected a number that is at least 1, at most 5, got 6"),

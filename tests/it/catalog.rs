@@ -158,8 +158,8 @@ fn injected_parameters_are_made_for_each_call_and_stay_out_of_the_schema() {
         }
     }
     #[tool]
-    fn needs(tenant: &Tenant, caller: Caller) -> String {
-        format!("{} {}", tenant.0, caller.subject())
+    fn needs(Tenant(name): &Tenant, _: Ctx, caller: Caller) -> String {
+        format!("{name} {}", caller.subject())
     }
     #[tool]
     fn may_use(tenant: Option<Tenant>, greeting: Option<State<Greeting>>) -> bool {

@@ -2,7 +2,7 @@
 
 use schemars::Schema;
 use schemars::transform::Transform;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::type_names;
 use crate::handler::signature::Shown;
@@ -29,6 +29,26 @@ impl Bounds {
     #[doc(hidden)]
     pub fn with_aliases(self, aliases: &'static [&'static str]) -> Self {
         Bounds { aliases, ..self }
+    }
+}
+
+/// The other names that serde takes for a variant of an enum.
+pub struct VariantAliases(pub &'static [&'static str]);
+
+impl Transform for VariantAliases {
+    fn transform(&mut self, schema: &mut Schema) {
+        let variant = schema.ensure_object();
+        let Some(Value::Object(properties)) = variant.get_mut("properties") else {
+            return drop(variant.insert(ALIASES.to_owned(), self.0.into()));
+        };
+        // The name is the value of a tag, or else the one key.
+        let tag = properties.values().position(|property| property.get("const").is_some());
+        let named = tag.or((properties.len() == 1).then_some(0));
+        match named.and_then(|index| properties.values_mut().nth(index)) {
+            Some(Value::Object(named)) => drop(named.insert(ALIASES.to_owned(), self.0.into())),
+            Some(any) => *any = json!({ALIASES: self.0}),
+            None => {}
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Node {
     pub default: Option<String>,
     /// `x-mcp-header`.
     pub header: Option<String>,
-    /// Other keys that serde takes for the property that this describes.
+    /// Other names that serde takes for its one value, or else for the property that it describes.
     pub aliases: Vec<String>,
     pub values: Option<Vec<Value>>,
     /// Each with whether it is exclusive.
@@ -326,8 +326,10 @@ impl<'a> Compiler<'a> {
             "properties" => {
                 for (name, property) in entries() {
                     let (id, known) = (self.add(property)?, node.property(name));
-                    (known.node, known.aliases) =
-                        (Some(id), std::mem::take(&mut self.nodes[id].aliases));
+                    known.node = Some(id);
+                    if self.nodes[id].values.is_none() {
+                        known.aliases = std::mem::take(&mut self.nodes[id].aliases);
+                    }
                 }
             }
             "patternProperties" => {

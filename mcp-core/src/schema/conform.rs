@@ -127,7 +127,8 @@ impl<'s> Walk<'s> {
             ARRAY => self.array(node, raw, path),
             _ => {
                 self.scalar(node, raw, path);
-                None
+                let real_name = node.values.iter().flatten().next();
+                real_name.filter(|_| is_alias(node, raw)).map(Value::to_string)
             }
         };
         let schema = self.schema;
@@ -210,14 +211,16 @@ impl<'s> Walk<'s> {
         let mut lacking = node.contains;
         json::each_item(raw, &mut |sent| {
             let id = node.prefix_items.get(count).copied().or(node.items);
-            let repaired = id.and_then(|id| self.value(&schema[id], sent, &Path::Index(path, count)));
+            let repaired =
+                id.and_then(|id| self.value(&schema[id], sent, &Path::Index(path, count)));
             if let Some(repaired) = &repaired {
                 let start = json::offset(raw, sent);
                 rewritten.extend([&raw[copied..start], repaired]);
                 copied = start + sent.len();
             }
             let item = repaired.as_deref().unwrap_or(sent);
-            has_repeat = has_repeat || (node.unique && self.rules.bounds && !seen.insert(canonical(item)));
+            has_repeat =
+                has_repeat || (node.unique && self.rules.bounds && !seen.insert(canonical(item)));
             lacking = lacking.filter(|&wanted| !self.fits(wanted, item));
             count += 1;
         })?;
@@ -360,12 +363,18 @@ pub fn declares(layers: &[&Node], key: &str) -> bool {
 pub(super) fn is_listed(node: &Node, raw: &str) -> bool {
     let Some(values) = &node.values else { return true };
     match json::text(raw) {
-        Some(text) => values.iter().any(|value| value.as_str() == Some(&text)),
+        Some(text) => {
+            values.iter().any(|value| value.as_str() == Some(&text)) || is_alias(node, raw)
+        }
         None => {
             let sent = canonical(raw);
             values.iter().any(|value| canonical(&value.to_string()) == sent)
         }
     }
+}
+
+fn is_alias(node: &Node, raw: &str) -> bool {
+    node.aliases.iter().any(|alias| json::text(raw).is_some_and(|text| text == **alias))
 }
 
 fn in_range(node: &Node, number: Number) -> bool {
