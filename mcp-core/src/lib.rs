@@ -37,6 +37,7 @@ pub use wire::revision::Revision;
 #[doc(hidden)]
 pub mod transport {
     pub use crate::catalog::input::Mirrored;
+    pub use crate::catalog::syntax::is_scope;
     pub use crate::dispatch::request::{Link, OUTBOX_CAPACITY};
     pub use crate::dispatch::start::{Running, Started};
     pub use crate::schema::number::integer_digits;

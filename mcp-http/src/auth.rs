@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use mcpfn_core::backend::BoxFuture;
-use mcpfn_core::transport::RpcError;
+use mcpfn_core::transport::{RpcError, is_scope};
 use mcpfn_core::{Caller, Result, Server};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -36,6 +36,7 @@ pub struct Auth {
     #[cfg(feature = "oauth")]
     audience: Option<String>,
     implications: Vec<(String, Vec<String>)>,
+    initial_scopes: Option<Vec<String>>,
     fault: Option<&'static str>,
 }
 
@@ -47,6 +48,7 @@ impl Auth {
             #[cfg(feature = "oauth")]
             audience: None,
             implications: Vec::new(),
+            initial_scopes: None,
             fault: None,
         }
     }
@@ -103,6 +105,16 @@ impl Auth {
         Auth { issuer: Some(issuer.into()), ..self }
     }
 
+    /// The scopes that a client is told to ask for at first; it steps up to others when it meets a
+    /// 403. Default: every scope that an item needs.
+    pub fn initial_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Auth {
+        let scopes: Vec<_> = scopes.into_iter().map(Into::into).collect();
+        let fault = scopes.iter().any(|scope| !is_scope(scope)).then_some(
+            "each of `Auth::initial_scopes` must be printable ASCII with no spaces or quotes",
+        );
+        Auth { initial_scopes: Some(scopes), fault: self.fault.or(fault), ..self }
+    }
+
     /// Grants the `narrower` scopes to whoever holds `scope`.
     pub fn implies(
         mut self,
@@ -118,6 +130,7 @@ impl Auth {
 pub(crate) struct Gate {
     verify: Verify,
     implications: Vec<(String, Vec<String>)>,
+    initial_scopes: Option<Vec<String>>,
     discovery: Option<Discovery>,
 }
 
@@ -151,13 +164,23 @@ impl Gate {
             )?,
             (None, _) => return Err("OAuth needs an issuer".to_owned()),
         };
-        Ok(Gate { verify, implications: auth.implications, discovery })
+        Ok(Gate {
+            verify,
+            implications: auth.implications,
+            initial_scopes: auth.initial_scopes,
+            discovery,
+        })
     }
 
     pub async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Box<Response>> {
         let unauthorized = |why: &str, parameters: &[(&str, &str)]| {
             let mut response = response::refusal(StatusCode::UNAUTHORIZED, why);
-            self.challenge(&mut response, parameters);
+            let scopes = self.initial_scopes.as_ref().map(|scopes| scopes.join(" "));
+            let scope = scopes
+                .as_deref()
+                .filter(|scopes| !scopes.is_empty())
+                .map(|scopes| ("scope", scopes));
+            self.challenge(&mut response, &[parameters, scope.as_slice()].concat());
             Box::new(response)
         };
         let credentials = headers
@@ -208,8 +231,10 @@ impl Gate {
     pub fn metadata(&self, server: &Server) -> Option<Response> {
         let Discovery { issuer, resource, .. } = self.discovery.as_ref()?;
         let mut metadata = json!({"resource": resource, "authorization_servers": [issuer], "bearer_methods_supported": ["header"], "resource_name": server.name()});
-        let scopes: BTreeSet<String> =
-            server.items().iter().flat_map(|item| item.scopes().to_vec()).collect();
+        let scopes: BTreeSet<String> = match &self.initial_scopes {
+            Some(scopes) => scopes.iter().cloned().collect(),
+            None => server.items().iter().flat_map(|item| item.scopes().to_vec()).collect(),
+        };
         if !scopes.is_empty() {
             metadata["scopes_supported"] = json!(scopes);
         }

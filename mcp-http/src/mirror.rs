@@ -64,7 +64,13 @@ pub fn check(
     headers: &HeaderMap,
     incoming: &Incoming,
 ) -> Result<Option<Revision>, RpcError> {
-    let Incoming::One(message) = incoming else { return stated_revision(headers) };
+    let Incoming::One(message) = incoming else {
+        let revision = stated_revision(headers)?;
+        return match revision.filter(|revision| revision.is_stateless()) {
+            Some(revision) => Err(RpcError::no_batches(revision)),
+            None => Ok(revision),
+        };
+    };
     match message.text(Field::Version) {
         Some(date) => agree(&VERSION, sole(headers, &VERSION)?, Some(&date))?,
         // The revision is about to be negotiated.

@@ -9,9 +9,10 @@ use http::request::Parts;
 use mcpfn_core::transport::{
     Incoming, Link, OUTBOX_CAPACITY, Reply, RpcError, Session, SessionKind, Started, Stream,
 };
-use mcpfn_core::{Caller, Server};
+use mcpfn_core::{Caller, Revision, Server};
 use tokio::sync::mpsc;
 
+use crate::mirror;
 use crate::response::{self, Response};
 use crate::service::{Site, unaddressed};
 
@@ -55,6 +56,14 @@ impl Site {
             .await
             .map_err(unaddressed)?;
         let incoming = Incoming::parse(body, self.server.limits());
+        // A gateway may have let it pass on the word of such headers.
+        let stated = mirror::stated_revision(&parts.headers).ok().flatten();
+        if let Some(incoming) =
+            incoming.as_ref().ok().filter(|_| stated.is_some_and(Revision::is_stateless))
+        {
+            mirror::check(&self.server, &parts.headers, incoming)
+                .map_err(|error| error.reply(incoming.id()))?;
+        }
         let expects_reply = incoming.as_ref().map_or(true, Incoming::has_request);
         let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
         let link = Link {
@@ -101,11 +110,11 @@ async fn relay(
                 reply = &mut work => break reply,
             }
         },
-    }?;
+    };
     messages.close();
     while let Ok(text) = messages.try_recv() {
         deliver(text).await;
     }
-    deliver(reply.text.clone()).await;
-    Some(reply)
+    deliver(reply.as_ref()?.text.clone()).await;
+    reply
 }

@@ -92,6 +92,21 @@ fn every_route_needs_a_token_and_says_where_to_get_one() {
 }
 
 #[test]
+fn a_client_can_be_told_to_start_with_few_scopes() {
+    let options = |scope| {
+        Options::new().auth(auth().issuer("https://login.example.com").initial_scopes([scope]))
+    };
+    let web = serve(server!(items).http(options("read")));
+    for client in [web.clone(), web.bearer("mallory")] {
+        assert_has(client.post(&whoami()).header("www-authenticate"), "scope=\"read\"");
+    }
+    let metadata = web.path("/.well-known/oauth-protected-resource/mcp").get().json();
+    assert_eq!(metadata["scopes_supported"], json!(["read"]));
+    let quoted = server!(items).http(options("a\"b")).build().unwrap();
+    assert_has(mcpfn::http::Service::new(quoted).err().unwrap(), "no spaces or quotes");
+}
+
+#[test]
 fn a_static_token_is_compared_whole() {
     let web = serve(server!(items).http(Options::new().auth(Auth::token("s3cret\n"))));
     assert_eq!(

@@ -107,6 +107,9 @@ fn build_reports_every_fault_at_once_with_its_place() {
     );
     let builder =
         builder.items(["x://same", "x://same", "y://{a}", "y://{b}", "no scheme"].map(resource));
+    let in_list = json!({"type": "object", "properties": {"all": {"items": {"type": "string", "x-mcp-header": "One"}}}});
+    let builder =
+        builder.item(Item::tool("listed", |_, _: Value| async { Ok("") }).input_schema(in_list));
     let report =
         builder.key("short").limits(|limits| limits.page_size = 0).build().unwrap_err().to_string();
     for fault in [
@@ -117,6 +120,7 @@ fn build_reports_every_fault_at_once_with_its_place() {
         "the default of `n`, 0, breaks its own bounds",
         "the pattern `(` cannot be used",
         "`ratio` cannot go in a header",
+        "the header `One` is on a value that `properties` alone do not lead to",
         "make it an `Option` or give it a default",
         "it clashes with resource `x://same`",
         "it clashes with resource `y://{a}`",

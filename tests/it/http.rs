@@ -51,6 +51,7 @@ fn accept_and_content_type_are_read_generously() {
         "application/json",
     );
     assert_has(web.send("POST", "{").refused(400), "Parse error");
+    assert_eq!(web.send("POST", "{").json().get("id"), None);
     assert_has(web.path("/").post(&echo()).refused(404), "/mcp");
     web.get().refused(405);
     assert_eq!(web.post(&cancellation(1)).status, 202);
@@ -279,6 +280,9 @@ fn http_sse_asks_questions_and_can_be_turned_off() {
     assert_eq!((slow.status, slow.text().as_str()), (202, ""));
     messages.post(&agreement(&stream.event()));
     assert_eq!(text(&stream.event()), "Deleted.");
+    let disguised = messages.mirroring(&tool_call(1, "tally", json!({})));
+    assert_has(disguised.post(&stateless(echo())).refused(400), "`mcp-name` is `tally`");
+    assert_has(disguised.post(&json!([echo()])).refused(400), "no batches");
     assert_has(messages.path("/messages").post(&echo()).refused(400), "sessionId");
     serve(fixture().http(Options::new().sse(false))).path("/sse").get().refused(404);
 }
@@ -360,4 +364,33 @@ fn an_abandoned_question_gives_up_its_slot() {
     assert_has(web.post(&echo()).refused(503), "Limits::max_in_flight");
     drop(socket);
     eventually(|| web.post(&echo()).status == 200);
+}
+
+#[test]
+fn a_question_that_is_given_up_is_withdrawn() {
+    let delete = tool_call(1, "delete", json!({"id": 1}));
+    let web = serve(fixture());
+    let (session, (mut sse, messages)) = (web.session("2025-11-25"), web.sse("/sse"));
+    let mut call = session.post(&delete);
+    messages.post(&initialize("2024-11-05"));
+    sse.event();
+    messages.post(&delete);
+    for (stream, client) in [(&mut call, &session), (&mut sse, &messages)] {
+        let question = stream.event();
+        client.post(&cancellation(1));
+        assert_eq!(stream.event(), cancellation(question["id"].clone()));
+    }
+    let hasty = serve(fixture().limits(|limits| limits.answer_timeout = Duration::from_millis(50)));
+    let mut call = hasty.session("2025-11-25").post(&delete);
+    let question = call.event();
+    assert_eq!(call.event(), cancellation(question["id"].clone()));
+    assert_has(text(&call.event()), "Limits::answer_timeout");
+}
+
+#[test]
+fn an_older_client_with_no_session_is_not_asked() {
+    let mut delete = stateless(tool_call(1, "delete", json!({"id": 1})));
+    delete["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2025-11-25".into();
+    let reply = serve(fixture()).with("mcp-protocol-version", "2025-11-25").post(&delete).json();
+    assert_has(text(&reply), "does not support elicitation");
 }

@@ -173,6 +173,18 @@ fn the_full_style_is_left_as_derived() {
 }
 
 #[test]
+fn even_in_the_full_style_a_property_is_an_object() {
+    #[data]
+    struct Payload {
+        data: Value,
+    }
+    #[tool]
+    fn store(#[arg(flatten)] _payload: Payload) {}
+    let server = server!(store).schema_style(SchemaStyle::Full).build().unwrap();
+    assert_eq!(definition(&server, "store")["inputSchema"]["properties"], json!({"data": {}}));
+}
+
+#[test]
 fn the_strict_style_closes_objects_and_requires_everything() {
     let schema = input("plan", SchemaStyle::OpenAiStrict);
     assert_eq!(schema["required"], json!(["homeAddress", "days", "extra"]));

@@ -129,3 +129,25 @@ fn a_task_expires() {
         until(async || client.call("tally", json!({})).await.unwrap().text() == "[1, 1, 0]").await;
     });
 }
+
+#[test]
+fn middleware_can_detach_so_the_extension_is_declared() {
+    #[mcpfn::tool]
+    fn plain() {}
+    let detaching = mcpfn::server!(plain).middleware(async |call: mcpfn::Call| {
+        call.ctx().detach().await;
+        call.run().await
+    });
+    block_on(async {
+        let client = connect(&detaching.build().unwrap()).await;
+        let declared = client.send("server/discover", json!({})).await.unwrap();
+        assert_eq!(
+            declared["capabilities"]["extensions"],
+            json!({"io.modelcontextprotocol/tasks": {}})
+        );
+        assert_eq!(
+            client.send("tools/call", json!({"name": "plain"})).await.unwrap()["resultType"],
+            "task"
+        );
+    });
+}

@@ -22,6 +22,11 @@ mod items {
         format!("markdown {t}")
     }
 
+    #[resource("menu://café/{dish}")]
+    fn menu(dish: &str) -> &str {
+        dish
+    }
+
     #[resource("doc://{+p}")]
     fn doc(p: &str) -> &str {
         p
@@ -60,6 +65,8 @@ fn uris_are_matched_then_decoded_once() {
             ("note://%FF", not_found),
             ("note://today", Ok("exact")),
             ("note://a.b.md", Ok("markdown a.b")),
+            ("menu://café/crêpe", Ok("crêpe")),
+            ("menu://caf%C3%A9/cr%C3%AApe", Ok("crêpe")),
             ("doc://a/b.md", Ok("a/b.md")),
             ("file:///src/main.rs", Ok("src/main.rs")),
             ("file:///src%2Fmain.rs", Ok("src/main.rs")),
@@ -84,4 +91,14 @@ fn uris_are_matched_then_decoded_once() {
             }
         }
     });
+}
+
+#[test]
+fn a_uri_is_listed_in_ascii() {
+    let server = server!(items).build().unwrap();
+    assert_eq!(
+        crate::support::definition(&server, "menu")["uriTemplate"],
+        "menu://caf%C3%A9/{dish}"
+    );
+    assert!(server.remove(mcpfn::Kind::Resource, "menu://café/{dish}"));
 }

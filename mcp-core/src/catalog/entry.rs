@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::input::{self, Input, Mirrored};
 use super::item::{Item, Kind, TaskMode};
-use super::syntax::{name_fault, template_fault};
+use super::syntax::{is_scope, name_fault, template_fault};
 use super::template::Template;
 use crate::handler::path;
 use crate::schema::output::OutputSchema;
@@ -48,6 +48,9 @@ impl ItemInfo {
             name_fault(&item.key)
         };
         faults.extend(syntax.map(str::to_owned));
+        if syntax.is_none() && !item.key.is_ascii() {
+            item.key = super::ascii(&item.key).into_owned();
+        }
         for (_, name) in item
             .signature
             .states
@@ -56,11 +59,7 @@ impl ItemInfo {
         {
             faults.push(format!("it needs `State<{name}>`; pass one to `.state(..)`"));
         }
-        let is_scope_token = |scope: &String| {
-            !scope.is_empty()
-                && scope.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b))
-        };
-        if let Some(scope) = item.scopes.iter().find(|scope| !is_scope_token(scope)) {
+        if let Some(scope) = item.scopes.iter().find(|scope| !is_scope(scope)) {
             faults.push(format!(
                 "the scope {scope:?} must be printable ASCII with no spaces or quotes"
             ));

@@ -91,7 +91,13 @@ pub fn published(item: &Item, style: SchemaStyle) -> Value {
     let (mut full, _) = derive(&item.signature).unwrap_or_default();
     match style {
         SchemaStyle::Full => {
-            schema::visit(&mut full, &mut |node| drop(schema::remove(node, ALIASES)));
+            schema::visit(&mut full, &mut |node| {
+                schema::remove(node, ALIASES);
+                // Before 2026-07-28, a property's schema must be an object.
+                if *node == true {
+                    *node = json!({});
+                }
+            });
             full
         }
         SchemaStyle::OpenAiStrict => strict::input(portable::input(&full)),
@@ -211,5 +217,11 @@ fn headers(compiled: &Compiled) -> Result<Vec<Mirrored>, String> {
         }
         found.push(Mirrored { header: header.to_owned(), path });
     }
-    Ok(found)
+    let is_found = |header: &&str| found.iter().any(|known| known.header == **header);
+    match compiled.headers().find(|header| !is_found(header)) {
+        Some(stray) => Err(format!(
+            "the header `{stray}` is on a value that `properties` alone do not lead to; put it on an argument"
+        )),
+        None => Ok(found),
+    }
 }

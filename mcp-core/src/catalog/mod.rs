@@ -7,13 +7,21 @@ mod router;
 pub mod syntax;
 mod template;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+
 use entry::ItemInfo;
 use item::Kind;
 use router::Router;
+
+/// A URI is ASCII. People write `café` in one all the same, and some clients encode that.
+fn ascii(uri: &str) -> Cow<'_, str> {
+    utf8_percent_encode(uri, CONTROLS).into()
+}
 
 #[derive(Default)]
 pub struct Catalog {
@@ -76,6 +84,7 @@ impl Catalog {
     }
 
     pub fn remove(&mut self, kind: Kind, key: &str) -> Option<Arc<ItemInfo>> {
+        let key = &*ascii(key);
         let shelf = self.shelf(kind, key);
         shelf.in_order.remove(key);
         let entry = shelf.by_key.remove(key)?;
@@ -85,6 +94,7 @@ impl Catalog {
 
     /// The resource at `uri`, with its variables as a JSON object. An exact URI wins.
     pub fn resolve(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
+        let uri = &*ascii(uri);
         match self.resources.get(uri) {
             Some(exact) => Some((exact.clone(), "{}".to_owned())),
             None => self.router.find(uri),

@@ -1,5 +1,10 @@
-//! The rules for names and URI templates. They are `const`, so that the macros can apply them
-//! at compile time and `Server::add` at run time.
+//! The rules for names, URI templates and scopes. The first two are `const`, so that the macros
+//! can apply them at compile time and `Server::add` at run time.
+
+/// Whether OAuth allows `text` as a scope.
+pub fn is_scope(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+}
 
 /// Why the specification does not allow `name` for a tool or a prompt.
 pub const fn name_fault(name: &str) -> Option<&'static str> {

@@ -3,13 +3,30 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Question;
 use super::error::{AskError, Problem};
 use super::step::is_inside_step;
 use crate::Ctx;
-use crate::wire::reply::RpcError;
+use crate::wire::reply::{RpcError, notification};
+
+/// A request that the client has been sent. Giving up on it tells the client to close its dialog.
+struct Sent<'a> {
+    outbox: &'a mpsc::Sender<String>,
+    id: &'a Value,
+    is_open: bool,
+}
+
+impl Drop for Sent<'_> {
+    fn drop(&mut self) {
+        if self.is_open {
+            let _ = self
+                .outbox
+                .try_send(notification("notifications/cancelled", json!({"requestId": self.id})));
+        }
+    }
+}
 
 impl Ctx {
     /// Fails unless the client has declared `capability`.
@@ -20,7 +37,9 @@ impl Ctx {
         what: &'static str,
         capability: Value,
     ) -> Result<(), AskError> {
-        if has && (self.0.revision.is_stateless() || self.0.link.outbox.is_some()) {
+        // A request goes out on a stream, and its answer comes back on a session.
+        let can_exchange = self.0.link.outbox.is_some() && self.0.link.session.is_some();
+        if has && (self.0.revision.is_stateless() || can_exchange) {
             return Ok(());
         }
         let error = AskError::new(key, Problem::Unsupported(what));
@@ -70,11 +89,14 @@ impl Ctx {
         let exchange = async {
             let Some((outbox, message)) = message else { return answer.await.ok() };
             outbox.send(message.to_string()).await.ok()?;
+            let mut sent = Sent { outbox, id: &message["id"], is_open: true };
             // With the stream gone no result can be delivered, and the call's slot is needed.
-            tokio::select! {
+            let answer = tokio::select! {
                 answer = answer => answer.ok(),
                 () = outbox.closed() => None,
-            }
+            };
+            sent.is_open = false;
+            answer
         };
         let outcome = tokio::time::timeout(request.server.limits().answer_timeout, exchange).await;
         outcome

@@ -20,18 +20,18 @@ pub fn of_server(server: &Server) -> u8 {
     match () {
         () if server.0.settings.dynamic => u8::MAX,
         () if server.0.middleware.is_empty() => 0,
-        () => LOGGING,
+        () => LOGGING | TASK_SUPPORT,
     }
 }
 
 pub fn of_item(entry: &ItemInfo) -> u8 {
     let item = &entry.prepared.item;
-    // With a `Ctx`, a function may log or detach.
-    let has_ctx = item.signature.uses_ctx;
+    // With a `Ctx`, a function or its middleware may log or detach.
+    let has_ctx =
+        item.signature.uses_ctx || entry.mounts().any(|server| !server.0.middleware.is_empty());
     let may_detach = item.kind == Kind::Tool && (has_ctx || item.task != TaskMode::Never);
-    let may_log = has_ctx || entry.mounts().any(|server| !server.0.middleware.is_empty());
     let extras =
-        [(entry.can_complete(), COMPLETIONS), (may_log, LOGGING), (may_detach, TASK_SUPPORT)];
+        [(entry.can_complete(), COMPLETIONS), (has_ctx, LOGGING), (may_detach, TASK_SUPPORT)];
     extras.iter().filter(|(has, _)| *has).fold(of_kind(item.kind), |all, (_, one)| all | one)
 }
 

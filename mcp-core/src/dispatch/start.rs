@@ -93,8 +93,7 @@ impl Server {
     fn start_batch(&self, messages: Vec<Result<Message, Reply>>, link: Link) -> Started {
         let revision = link.standing_revision();
         if !revision.has_batches() {
-            let why = format!("Revision {revision} has no batches; send one message at a time.");
-            return Started::Done(Some(RpcError::invalid_request(why).reply(None)));
+            return Started::Done(Some(RpcError::no_batches(revision).reply(None)));
         }
         let (mut replies, mut running) = (
             Replies { text: String::new(), limit: self.limits().max_message_size },

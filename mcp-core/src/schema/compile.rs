@@ -168,6 +168,11 @@ impl Compiled {
         self.bounded
     }
 
+    /// Every `x-mcp-header`, wherever it stands.
+    pub fn headers(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().filter_map(|node| node.header.as_deref())
+    }
+
     pub fn has_floats(&self) -> bool {
         self.nodes.iter().any(|node| node.types != ANY && node.types & FRACTION != 0)
     }

@@ -92,6 +92,13 @@ impl RpcError {
             .status(Status::BadRequest)
     }
 
+    /// A batch, at a revision that has none.
+    pub fn no_batches(revision: Revision) -> Self {
+        Self::invalid_request(format!(
+            "Revision {revision} has no batches; send one message at a time."
+        ))
+    }
+
     /// A refusal that may not hold for long.
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::internal(message).status(Status::Unavailable)
@@ -131,11 +138,12 @@ impl RpcError {
         error
     }
 
-    /// The response to the request whose id has this JSON text.
+    /// The response to the request whose id has this JSON text. Where JSON-RPC has a null id, MCP
+    /// has none.
     pub fn reply(self, id: Option<&str>) -> Reply {
-        let (id, error) = (id.unwrap_or("null"), self.to_value());
+        let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
         Reply {
-            text: format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#),
+            text: format!(r#"{{"jsonrpc":"2.0",{id}"error":{}}}"#, self.to_value()),
             status: self.status,
         }
     }
