@@ -200,21 +200,23 @@ fn fetch_keys(issuer: &str) -> Result<Vec<Key>, String> {
         });
         found.map_err(|failure| failures.push(failure)).ok()
     });
-    let published = get(&keys_url.ok_or_else(|| failures.join("; "))?)?;
+    let keys_url = keys_url.ok_or_else(|| failures.join("; "))?;
+    let published = get(&keys_url)?;
+    let published =
+        published["keys"].as_array().ok_or_else(|| format!("{keys_url} has no `keys`"))?;
     // One key of a kind that we do not know must not spoil the others.
-    let usable = published["keys"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|key| key["use"] != "enc")
-        .filter_map(|key| {
-            let decoding =
-                DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key.clone()).ok()?).ok()?;
-            Some(Key {
-                id: key["kid"].as_str().map(str::to_owned),
-                algorithm: key.get("alg").cloned(),
-                decoding,
-            })
-        });
-    Ok(usable.collect())
+    let usable = published.iter().filter(|key| key["use"] != "enc").filter_map(|key| {
+        let decoding =
+            DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key.clone()).ok()?).ok()?;
+        Some(Key {
+            id: key["kid"].as_str().map(str::to_owned),
+            algorithm: key.get("alg").cloned(),
+            decoding,
+        })
+    });
+    let usable: Vec<_> = usable.collect();
+    if usable.is_empty() {
+        tracing::warn!(target: "mcpfn", url = ?keys_url, "the issuer has no usable key, so every token is refused");
+    }
+    Ok(usable)
 }

@@ -1,13 +1,17 @@
 //! Sends commands in order, on a connection that is made again whenever it fails.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, Pipeline, Value};
+use redis::{AsyncConnectionConfig, Client, Pipeline, Value, cmd};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::{QUEUE, TIMEOUT};
+
+/// A connection that was quiet this long may have been closed meanwhile, so it is tried first. A
+/// command that fails cannot be sent again: it may have taken effect.
+const QUIET: Duration = Duration::from_millis(500);
 
 /// Dropping `reply` reports a failure.
 pub struct Job {
@@ -17,8 +21,11 @@ pub struct Job {
 
 /// Returns when the backend is dropped.
 pub async fn serve(client: &Client, mut jobs: mpsc::Receiver<Job>) {
-    let mut retry_at = Instant::now();
-    while let Some(first) = jobs.recv().await {
+    let (mut retry_at, mut unsent) = (Instant::now(), None);
+    loop {
+        let Some(first) = (if unsent.is_some() { unsent.take() } else { jobs.recv().await }) else {
+            return;
+        };
         // Commands that queued up behind a failed attempt fail at once, not one timeout each.
         if Instant::now() < retry_at {
             continue;
@@ -27,7 +34,7 @@ pub async fn serve(client: &Client, mut jobs: mpsc::Receiver<Job>) {
             .set_connection_timeout(Some(TIMEOUT))
             .set_response_timeout(Some(TIMEOUT));
         match client.get_multiplexed_async_connection_with_config(&config).await {
-            Ok(connection) => use_until_broken(connection, first, &mut jobs).await,
+            Ok(connection) => unsent = use_until_broken(connection, first, &mut jobs).await,
             Err(error) => {
                 tracing::warn!(target: "mcpfn", %error, "cannot connect to Redis");
                 retry_at = Instant::now() + TIMEOUT / 4;
@@ -36,25 +43,32 @@ pub async fn serve(client: &Client, mut jobs: mpsc::Receiver<Job>) {
     }
 }
 
+/// Returns the job that found the connection dead, if that job was not sent.
 async fn use_until_broken(
-    connection: MultiplexedConnection,
+    mut connection: MultiplexedConnection,
     first: Job,
     jobs: &mut mpsc::Receiver<Job>,
-) {
+) -> Option<Job> {
     // Tasks on this one thread start in the order that they are spawned.
-    let mut sent = JoinSet::new();
+    let (mut sent, mut used_at) = (JoinSet::new(), Instant::now());
     sent.spawn(send(connection.clone(), first));
-    loop {
-        tokio::select! {
+    let unsent = loop {
+        let job = tokio::select! {
             biased;
-            Some(outcome) = sent.join_next() => if !matches!(outcome, Ok(true)) { break },
-            job = jobs.recv(), if sent.len() < QUEUE => match job {
-                Some(job) => drop(sent.spawn(send(connection.clone(), job))),
-                None => break,
-            },
+            Some(outcome) = sent.join_next() => if matches!(outcome, Ok(true)) { continue } else { break None },
+            job = jobs.recv(), if sent.len() < QUEUE => job,
+        };
+        let Some(job) = job else { break None };
+        if used_at.elapsed() > QUIET
+            && cmd("PING").query_async::<()>(&mut connection).await.is_err()
+        {
+            break Some(job);
         }
-    }
+        sent.spawn(send(connection.clone(), job));
+        used_at = Instant::now();
+    };
     sent.join_all().await;
+    unsent
 }
 
 async fn send(mut connection: MultiplexedConnection, job: Job) -> bool {

@@ -14,7 +14,7 @@ use mcpfn_stdio::Pipes;
 use super::progress::Progress;
 use super::{ask, harmless, print_to};
 use crate::testing::{Client, Reply};
-use crate::{Error, Kind, Result, Revision, Server, Value, bail, json};
+use crate::{Error, Kind, Result, Revision, SchemaStyle, Server, Value, bail, json};
 
 pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pipes) -> Result<()> {
     let target = matches.get_one::<String>("target").map_or("", String::as_str);
@@ -28,7 +28,8 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pi
     };
     let kind = if command == "call" { Kind::Tool } else { Kind::Prompt };
     let item = server.items().into_iter().find(|item| item.kind() == kind && item.name() == target);
-    let schema = item.as_ref().map(|item| item.input_schema()).unwrap_or_default();
+    let schema =
+        item.as_ref().map(|item| item.input_schema_in(SchemaStyle::Portable)).unwrap_or_default();
 
     let arguments =
         if command == "read" { Value::Null } else { arguments(&words(), &schema, &pipes.input)? };
@@ -110,6 +111,12 @@ pub fn typed(text: &str, schema: &Value) -> Value {
         (Ok(parsed @ Value::Object(_)), _) if takes("object").is_some() => parsed,
         _ if takes("string").is_some() => text.into(),
         _ if ["", "null"].contains(&text) => Value::Null,
+        // An integer too large for JSON's own types would lose digits; the server reads it from text.
+        (Ok(parsed), None)
+            if parsed.is_f64() && takes("integer").is_some() && !text.contains(['.', 'e', 'E']) =>
+        {
+            text.into()
+        }
         (Ok(parsed @ Value::Array(_)), _) | (Ok(parsed), None) => parsed,
         (_, Some(array)) => json!([typed(text, &array["items"])]),
         (Err(_), None) => text.into(),

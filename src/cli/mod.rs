@@ -41,6 +41,13 @@ impl Builder {
     pub fn run_with(self, args: Args) -> ExitCode {
         log_to_stderr();
         exit_code(match (args.command.clone(), args.http.clone()) {
+            (Some((name, _)), http)
+                if name != "config" && (http.is_some() || args.public_url.is_some()) =>
+            {
+                Err(Error::msg(format!(
+                    "`{name}` works on this program alone, and reaches no running server; leave out `--http` and `--public-url`"
+                )))
+            }
             (Some((name, matches)), _) if ["call", "read", "prompt"].contains(&name.as_str()) => {
                 // As when it serves, what a tool prints goes to stderr, and stays out of the result.
                 Pipes::take().map_err(Error::from).and_then(|pipes| {

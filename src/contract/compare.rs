@@ -38,8 +38,6 @@ const OPAQUE: &[&str] = &[
     "then",
     "else",
     "contains",
-    "patternProperties",
-    "propertyNames",
     "unevaluatedProperties",
 ];
 
@@ -219,7 +217,9 @@ impl Comparison<'_> {
                 )
             })
             .collect();
-        for (keyword, step) in [("items", "[]"), ("additionalProperties", ".*")] {
+        for (keyword, step) in
+            [("items", "[]"), ("additionalProperties", ".*"), ("propertyNames", " (a key)")]
+        {
             // Closing an object breaks nobody who sent only what it names.
             if accepted
                 .get(keyword)
@@ -230,6 +230,16 @@ impl Comparison<'_> {
                     &accepted[keyword],
                     &format!("{path}{step}"),
                 ));
+            }
+        }
+        for (pattern, values) in accepted["patternProperties"].as_object().into_iter().flatten() {
+            match sent["patternProperties"].get(pattern) {
+                Some(other) => found.extend(self.schemas(other, values, &format!("{path}.*"))),
+                None => found.push(self.say(
+                    path,
+                    &format!("now has keys that match `{pattern}`"),
+                    &format!("no longer has keys that match `{pattern}`"),
+                )),
             }
         }
         for (index, item) in list(accepted, "prefixItems").iter().enumerate() {

@@ -22,7 +22,7 @@ fn contract(server: &Server) -> Value {
     for item in server.items() {
         let mut entry = item.definition();
         // What hosts are shown leaves out the width of an integer, a format and much else.
-        entry["enforcedSchema"] = item.enforced_schema();
+        entry["enforcedSchema"] = item.input_schema_in(crate::SchemaStyle::Full);
         if !item.scopes().is_empty() {
             entry["scopes"] = item.scopes().into();
         }

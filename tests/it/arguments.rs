@@ -70,6 +70,13 @@ enum Size {
     Exactly(u8),
 }
 
+#[data]
+#[derive(Debug)]
+struct Tuning {
+    #[arg(default = 0.1, max = 0.1)]
+    rate: f32,
+}
+
 /// The ordinary derives, with schemars' own bounds.
 #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
 #[allow(dead_code)]
@@ -196,6 +203,12 @@ cases! {
     small_floats_keep_their_digits: #[arg(default = 0.1, max = 0.1f32)] f32 {
         "null" => Ok("0.1"),
         "0.2" => Err("at most 0.1, got"),
+    }
+    floats_arrive_to_the_last_digit: f64 {
+        "9.350000000000001" => Ok("9.350000000000001"),
+    }
+    the_default_of_a_small_float_field_keeps_its_digits: Tuning {
+        "{}" => Ok("Tuning { rate: 0.1 }"),
     }
     lengths_count_characters: #[arg(min_len = 2, max_len = 3)] String {
         r#""ééé""# => Ok("\"ééé\""),

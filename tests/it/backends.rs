@@ -55,6 +55,21 @@ fn redis() {
 }
 
 #[test]
+#[cfg(all(unix, feature = "redis"))]
+#[ignore = "needs redis-server on PATH"]
+fn a_connection_that_redis_closed_while_it_was_quiet_fails_nothing() {
+    let redis = crate::support::redis::Redis::start();
+    let backend = mcpfn_redis::Redis::new(&redis.url()).unwrap();
+    backend.connect("quiet", Box::new(drop)).unwrap();
+    block_on(async {
+        backend.write(Table::Tasks, "a", set("n", "1", 60_000)).await.unwrap();
+        assert_ne!(redis.command(&["client", "kill", "type", "normal"]).trim(), "0");
+        sleep(Duration::from_millis(600)).await;
+        assert_eq!(fields(&backend, Table::Tasks, "a").await, "n=1");
+    });
+}
+
+#[test]
 fn full_memory_drops_what_is_nearest_to_expiry() {
     block_on(async {
         for memory in [Memory::new(2, 1000), Memory::new(10, 8)] {

@@ -92,6 +92,10 @@ fn call_types_values_by_the_schema() {
         "[\"007=x\",-1.5,[1,2,3],true]\n"
     );
     assert_eq!(run("demo", &["call", "add", r#"{"a": 1, "b": 2}"#]).ok(), "3\n");
+    assert_eq!(
+        run("fixture", &["call", "double", "n=18446744073709551617"]).ok(),
+        "36893488147419103234\n"
+    );
     assert_eq!(run("fixture", &["call", "noisy"]).ok(), "exit status: 0\n");
     assert_eq!(
         run_with_input("demo", &["call", "add", "-"], "\u{feff}{\"a\": 1, \"b\": 2}\r\n").ok(),
@@ -115,6 +119,7 @@ fn a_failure_exits_non_zero_and_says_why() {
         (&["read", "x://y"], "Resource not found"),
         (&["--http", "nowhere"], "write a port, or HOST:PORT"),
         (&["--http", "0", "--public-url", "example.com"], "must be a URL such as"),
+        (&["call", "add", "a=1", "b=2", "--http", "8000"], "reaches no running server"),
         (&["config", "emacs"], "claude-desktop"),
     ] {
         assert_eq!(run("demo", words).fails_with(why), "");

@@ -1,5 +1,7 @@
 //! Lints and manifests.
 
+use std::collections::BTreeMap;
+
 use mcpfn::prelude::*;
 use mcpfn::testing::{assert_compatible, lint, manifest};
 use mcpfn::{Builder, Item, SchemaStyle, Server};
@@ -111,6 +113,8 @@ cases! {
     more_values: (_x: Few), (_x: More) => "", "argument `x` no longer takes \"B\"";
     more_variants: (_x: Starts), (_x: Events) => "", "`x.Stop` was removed";
     nested_field: (_x: Small), (_x: Large) => "argument `x.b` is now required", "argument `x.b` was removed";
+    in_a_map_with_number_keys: (_x: BTreeMap<u8, Small>), (_x: BTreeMap<u8, Large>) => "`x.*.b` is now required", "`x.*.b` was removed";
+    other_keys: (_x: BTreeMap<u8, u8>), (_x: BTreeMap<String, u8>) => "", "now has keys that match";
     output_field: () -> Small, () -> Large => "", "output `b` was removed";
     output_values: () -> Few, () -> More => "output `result` may now be \"B\"", "";
     output_null: () -> u8, () -> Option<u8> => "output `result` may now be null", "";

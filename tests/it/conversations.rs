@@ -243,6 +243,24 @@ fn a_step_runs_once_and_a_pause_cannot_be_swallowed() {
 }
 
 #[test]
+fn a_step_gives_the_same_value_in_every_round_and_revision() {
+    #[tool]
+    async fn buy(ctx: Ctx, divisor: f64) -> Result<bool> {
+        let price = ctx.step("price", async { 8.5 * 1.1 / divisor }).await?;
+        Ok(ctx.confirm("pay", format!("Pay {price}?")).await?)
+    }
+    each_revision(&server!(buy).build().unwrap(), async |client| {
+        let asked = Counter::default();
+        client.answer(move |_| if asked.next() == 0 { accept(json!({})) } else { decline() });
+        assert_eq!(client.call("buy", json!({"divisor": 1})).await.unwrap().text(), "true");
+        assert_has(
+            client.call("buy", json!({"divisor": 0})).await.unwrap().text(),
+            "must survive JSON",
+        );
+    });
+}
+
+#[test]
 fn mistakes_in_asking_are_named() {
     each_revision(&server(), async |client| {
         client.answer(|_| accept(json!({})));

@@ -183,3 +183,22 @@ fn options_icons_and_meta_reach_the_client() {
         assert_eq!(result["_meta"]["com.example/seen"], 5);
     });
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_debug_build_finds_a_type_that_is_not_written_as_its_schema_says() {
+    fn as_text<S: serde::Serializer>(id: &u64, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(id)
+    }
+    #[data(output)]
+    struct Record {
+        #[serde(serialize_with = "as_text")]
+        id: u64,
+    }
+    #[tool]
+    fn record() -> Record {
+        Record { id: 7 }
+    }
+    let reply = call(&server!(record).build().unwrap(), "record", json!({}));
+    assert_has(reply.text(), "`id`: expected an integer, got \"7\"");
+}

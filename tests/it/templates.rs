@@ -68,6 +68,7 @@ fn uris_are_matched_then_decoded_once() {
             ("menu://café/crêpe", Ok("crêpe")),
             ("menu://caf%C3%A9/cr%C3%AApe", Ok("crêpe")),
             ("doc://a/b.md", Ok("a/b.md")),
+            ("doc://C#/faq?.md", Ok("C#/faq?.md")),
             ("file:///src/main.rs", Ok("src/main.rs")),
             ("file:///src%2Fmain.rs", Ok("src/main.rs")),
             ("file:///a/../../etc/passwd", invalid),

@@ -171,13 +171,13 @@ impl ItemInfo {
     pub fn input_schema(&self) -> Value {
         let style =
             if self.kind() == Kind::Tool { self.prepared.style } else { SchemaStyle::Portable };
-        input::published(&self.prepared.item, style)
+        self.input_schema_in(style)
     }
 
-    /// The schema that arguments are held to, whatever clients are shown.
+    /// The same schema, whatever style clients are shown.
     #[doc(hidden)]
-    pub fn enforced_schema(&self) -> Value {
-        input::published(&self.prepared.item, SchemaStyle::Full)
+    pub fn input_schema_in(&self, style: SchemaStyle) -> Value {
+        input::published(&self.prepared.item, style)
     }
 
     /// Whether only clients that support tasks can call it.

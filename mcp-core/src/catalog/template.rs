@@ -32,7 +32,11 @@ impl Template {
             let spans =
                 variable.starts_with('+') || (index + 1 == variables.len() && is_path(variable));
             spanning_variables += usize::from(spans);
-            pattern += if spans { "([^?#]+)" } else { "([^/?#]+)" };
+            pattern += match spans {
+                true if variable.starts_with('+') && query.is_empty() => "(.+)",
+                true => "([^?#]+)",
+                false => "([^/?#]+)",
+            };
             pattern += &regex_lite::escape(literal);
         }
         pattern += if query.is_empty() { "$" } else { r"(?:\?([^#]*))?$" };

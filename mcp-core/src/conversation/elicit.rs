@@ -15,6 +15,7 @@ use crate::wire::json;
 
 /// What the user did with a question. The specification has just these three outcomes.
 #[derive(Clone, Debug, PartialEq)]
+#[must_use = "the user may have said no"]
 pub enum Answer<T> {
     /// They answered.
     Accepted(T),

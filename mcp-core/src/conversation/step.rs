@@ -23,7 +23,8 @@ impl Drop for Unfinished<'_> {
 }
 
 impl Ctx {
-    /// Awaits `work`, unless an earlier round of this call already did, and gives its output.
+    /// Awaits `work`, unless an earlier round of this call already did, and gives its output, as it
+    /// comes back from JSON.
     ///
     /// A function that asks questions may run again from its start after each answer. Put in a
     /// step whatever is costly, has an effect, or would come out differently. This is not an
@@ -59,11 +60,12 @@ impl Ctx {
             conversation.carried.steps.get(key).cloned()
         };
         let _unfinished = Unfinished(self);
-        if let Some(text) = carried {
-            return Ok(serde_json::from_str(&text).map_err(misuse)?);
-        }
-        let output = STEP.scope((), work).await?;
-        let text = serde_json::to_string(&output).map_err(misuse)?;
+        let text = match carried {
+            Some(text) => text,
+            None => serde_json::to_string(&STEP.scope((), work).await?).map_err(misuse)?,
+        };
+        // Read back in the first round too, so that every round and revision sees the same value.
+        let output = serde_json::from_str(&text).map_err(misuse)?;
         self.0.conversation().carried.steps.insert(key.to_owned(), text);
         Ok(output)
     }

@@ -1,9 +1,9 @@
 //! A path from a client that cannot climb out of a folder.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::path::{Component, Path};
 use std::str::FromStr;
+use std::{fmt, io};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -25,9 +25,9 @@ impl RelativePath {
 }
 
 impl FromStr for RelativePath {
-    type Err = crate::Error;
+    type Err = io::Error;
 
-    fn from_str(text: &str) -> crate::Result<Self> {
+    fn from_str(text: &str) -> io::Result<Self> {
         // On Windows a later part such as `C:` would start the path afresh.
         let is_plain = |part: &str| {
             Path::new(part)
@@ -39,7 +39,8 @@ impl FromStr for RelativePath {
             || text.contains(['\\', '\0'])
             || !text.split('/').all(is_plain)
         {
-            return Err(crate::Error::msg(
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
                 "expected a relative path, with `/` between its parts and no `..`",
             ));
         }

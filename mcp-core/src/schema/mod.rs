@@ -45,10 +45,12 @@ pub fn standalone(mut schema: Value, mut generator: SchemaGenerator) -> Value {
             .map(|mut any| any.ensure_object().clone().into())
             .unwrap_or_default();
     }
+    visit(&mut schema, &mut narrow_default);
     if definitions.is_empty() {
         return schema;
     }
     let mut root = serde_json::json!({"$defs": definitions});
+    visit(&mut root, &mut narrow_default);
     if let Some(target) = schema["$ref"]
         .as_str()
         .and_then(|path| resolve(&root, path))
@@ -74,6 +76,13 @@ pub fn standalone(mut schema: Value, mut generator: SchemaGenerator) -> Value {
         }
     }
     schema
+}
+
+/// schemars widens an `f32` default, so that 0.1 becomes 0.10000000149011612.
+fn narrow_default(schema: &mut Value) {
+    if let Some(default) = schema["default"].as_f64().filter(|_| schema["format"] == "float") {
+        schema["default"] = bounds::limit(default as f32);
+    }
 }
 
 /// The target of a reference within the same schema.

@@ -64,11 +64,13 @@ impl OutputSchema {
         })
     }
 
-    /// Refuses a result that clients would. A derived type can break its own schema only by a
-    /// declared bound, or by a float that is not finite, which is written as null.
-    pub fn check(&self, data: &str, trusted: bool) -> Result<()> {
+    /// Refuses a result that clients would. A derived type breaks its own schema by a declared
+    /// bound, or by a float that is not finite, which is written as null. Else it takes a
+    /// `Serialize` that disagrees with the schema, which a debug build is enough to find.
+    pub fn check(&self, data: &str, is_typed: bool) -> Result<()> {
         let has_lost_float = self.compiled.has_floats() && data.contains("null");
-        if trusted && !self.is_raw && !self.compiled.is_bounded() && !has_lost_float {
+        let is_trusted = is_typed && !self.is_raw && !cfg!(debug_assertions);
+        if is_trusted && !self.compiled.is_bounded() && !has_lost_float {
             return Ok(());
         }
         match self.compiled.conform(data, Rules::EXACT).1 {
