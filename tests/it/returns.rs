@@ -200,5 +200,5 @@ fn a_debug_build_finds_a_type_that_is_not_written_as_its_schema_says() {
         Record { id: 7 }
     }
     let reply = call(&server!(record).build().unwrap(), "record", json!({}));
-    assert_has(reply.text(), "`id`: expected an integer, got \"7\"");
+    assert_has(reply.text(), "`id`: expected an integer (at least 0), got \"7\"");
 }
