@@ -4,7 +4,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=$PWD/target/tools
 scratch=$(mktemp -d)
 started=()
-trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+trap 'kill -- "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
 export RUST_BACKTRACE=0 EXAMPLES=$PWD/target/debug/examples
 mkdir -p "$tools"
 
@@ -30,7 +30,7 @@ need_node_packages() {
 # need_python 1|2: the official client of that major version, in $tools/python-N.
 need_python() {
     [[ -d $tools/python-$1 ]] || python3 -m venv "$tools/python-$1"
-    "$tools/python-$1/bin/pip" install --quiet --requirement "tests/interop/requirements-$1.txt"
+    "$tools/python-$1/bin/pip" install --quiet --no-compile --requirement "tests/interop/requirements-$1.txt"
 }
 
 build_examples() {

@@ -156,9 +156,9 @@ impl<T: Inject> Param<MaybeInjected> for Option<T> {
     }
 }
 
-/// A function that compiles only for an injected type, and the error for any other.
+/// A trait that only injected types have, and the error for any other.
 macro_rules! must_be_injected {
-    ($($assert:ident: $Trait:ident { $($error:tt)* })*) => {$(
+    ($($Trait:ident { $($error:tt)* })*) => {$(
         #[diagnostic::on_unimplemented($($error)*)]
         pub trait $Trait<Marker> {}
 
@@ -167,23 +167,25 @@ macro_rules! must_be_injected {
 
         #[diagnostic::do_not_recommend]
         impl<T: Inject> $Trait<MaybeInjected> for Option<T> {}
-
-        pub fn $assert<T: $Trait<M>, M>() {}
     )*};
 }
 
 must_be_injected! {
-    not_in_uri: NotInUri {
+    NotInUri {
         message = "this parameter is not a variable of the resource's URI",
         label = "`{Self}` is not injected, so it must come from the URI",
         note = "add `{{its_name}}` to the URI template, or remove the parameter"
     }
-    unnamed: Unnamed {
+    Unnamed {
         message = "give this parameter a plain name",
         label = "`{Self}` is not injected, so clients need a name to send it under",
         note = "to make a struct's fields the arguments, write `#[arg(flatten)]`"
     }
 }
+
+pub fn not_in_uri<T: NotInUri<M>, M>() {}
+
+pub fn unnamed<T: Unnamed<M>, M>() {}
 
 /// A default value, for its schema to show if the type can be serialized.
 pub struct Shown<T>(pub T);
