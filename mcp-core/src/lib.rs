@@ -52,7 +52,9 @@ pub mod transport {
 #[doc(hidden)]
 pub mod backend {
     pub use crate::handler::BoxFuture;
-    pub use crate::state::backend::{Backend, Heard, Inbox, Outcome, Record, Table, Write};
+    pub use crate::state::backend::{
+        Backend, Heard, Inbox, Outcome, Published, Record, Table, Write,
+    };
     pub use crate::state::memory::Memory;
 }
 

@@ -1,7 +1,7 @@
 //! Hears the other replicas' events, and subscribes again whenever the link fails.
 
 use futures_util::StreamExt;
-use mcpfn_core::backend::{Heard, Inbox};
+use mcpfn_core::backend::{Heard, Inbox, Published};
 use redis::Client;
 use tokio::time::{sleep, timeout};
 
@@ -27,7 +27,12 @@ async fn hear(client: &Client, channel: &str, inbox: &Inbox, is_first: bool) -> 
     }
     loop {
         match timeout(TIMEOUT * 2, messages.next()).await {
-            Ok(message) => inbox(Heard::Event(message?.get_payload().unwrap_or_default())),
+            Ok(message) => {
+                let text: String = message?.get_payload().unwrap_or_default();
+                if let Some(published) = Published::parse(&text) {
+                    inbox(Heard::Event(published));
+                }
+            }
             // A link that died without closing looks just like a quiet one.
             Err(_) => timeout(TIMEOUT, sink.ping::<()>()).await.ok()?.ok()?,
         }

@@ -11,7 +11,7 @@ fn set(field: &str, value: &str, millis: u64) -> Write {
 }
 
 async fn fields(backend: &dyn Backend, table: Table, key: &str) -> String {
-    let record = backend.read(table, key).await.unwrap();
+    let record = std::collections::BTreeMap::from_iter(backend.read(table, key).await.unwrap());
     record.iter().map(|(field, value)| format!("{field}={value}")).collect::<Vec<_>>().join(" ")
 }
 

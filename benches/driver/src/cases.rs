@@ -45,7 +45,7 @@ pub enum Plan {
 
 const ALL: &[Sdk] = &[Sdk::Floor, Sdk::Rmcp, Sdk::Mcpfn];
 const BOTH: &[Sdk] = &[Sdk::Rmcp, Sdk::Mcpfn];
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 /// "The same", allowing for noise.
 const FLAT: &[Target] = &[Target::AtMost(1.1)];
 

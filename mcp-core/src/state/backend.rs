@@ -1,12 +1,13 @@
 //! The seam between the runtime and whatever stores its records.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
+pub use super::event::Published;
 use crate::handler::BoxFuture;
 
 /// A record's fields. A record that does not exist has none.
-pub type Record = BTreeMap<String, String>;
+pub type Record = HashMap<String, String>;
 
 /// The result of an operation. Its error is shown to clients.
 pub type Outcome<T> = BoxFuture<Result<T, String>>;
@@ -63,7 +64,7 @@ pub enum Write {
 /// What a replica hears from the others.
 pub enum Heard {
     /// What some replica, perhaps this one, published.
-    Event(String),
+    Event(Published),
     /// The link was down, so events may have been missed.
     Gap,
 }

@@ -51,18 +51,27 @@ pub enum Event {
 
 /// An event as it is published.
 #[derive(Serialize, Deserialize)]
-struct Published<E> {
+pub struct Published {
     from: String,
-    event: E,
+    event: Event,
+}
+
+impl Published {
+    /// Gives nothing for an event that a newer release added.
+    // Inlined, so that a program with no replicas neither compiles nor links the parser.
+    #[inline]
+    pub fn parse(text: &str) -> Option<Published> {
+        serde_json::from_str(text).ok()
+    }
 }
 
 impl Shared {
     /// Applies an event here, and starts sending it to the other replicas.
     pub(crate) fn broadcast(&self, event: Event) -> Outcome<()> {
-        let published = Published { from: self.replica.clone(), event: &event };
+        let published = Published { from: self.replica.clone(), event };
         let text = self.has_replicas.then(|| serde_json::to_string(&published).ok()).flatten();
         // What was addressed to something in this process is of no use elsewhere.
-        match (self.apply(event), text) {
+        match (self.apply(published.event), text) {
             (false, Some(text)) => self.backend.publish(text),
             _ => Box::pin(std::future::ready(Ok(()))),
         }
@@ -126,13 +135,10 @@ impl Server {
                 let Some(server) = server.upgrade() else { return };
                 match heard {
                     Heard::Gap => server.shared.streams.assume_all_changed(),
-                    // An event that a newer release added is passed over.
-                    Heard::Event(text) => match serde_json::from_str::<Published<Event>>(&text) {
-                        Ok(published) if published.from != server.shared.replica => {
-                            server.shared.apply(published.event);
-                        }
-                        _ => {}
-                    },
+                    Heard::Event(published) if published.from != server.shared.replica => {
+                        server.shared.apply(published.event);
+                    }
+                    Heard::Event(_) => {}
                 }
             }),
         )
