@@ -204,6 +204,16 @@ fn an_issuer_that_is_down_is_not_blamed_on_the_token() {
 }
 
 #[test]
+fn an_issuer_with_no_usable_key_is_named_in_the_log() {
+    let key = Key::new("a");
+    let issuer = Issuer::start(&key);
+    issuer.keys.lock().unwrap().pop();
+    let (process, web) = notes(&issuer.url);
+    assert_eq!(status(&web, &key.sign(&issuer.claims(json!({})))), 401);
+    assert_has(process.logged("no usable key"), &format!("{}/keys", issuer.url));
+}
+
+#[test]
 fn each_user_has_their_own_notes() {
     let key = Key::new("a");
     let issuer = Issuer::start(&key);
