@@ -103,3 +103,17 @@ fn a_uri_is_listed_in_ascii() {
     );
     assert!(server.remove(mcpfn::Kind::Resource, "menu://café/{dish}"));
 }
+
+#[test]
+fn an_added_resource_is_read_and_removed_by_the_uri_that_it_was_given() {
+    block_on(async {
+        let server = server!(items).build().unwrap();
+        let client = Client::connect(&server).await;
+        for uri in ["odd://é", "odd://\u{7f}", "odd://é\u{7f}"] {
+            let item = mcpfn::Item::resource(uri, |_, _: mcpfn::Value| async { Ok("here") });
+            server.add(item).unwrap();
+            assert_eq!(client.read(uri).await.unwrap().text(), "here");
+            assert!(server.remove(mcpfn::Kind::Resource, uri), "{uri:?}");
+        }
+    });
+}

@@ -48,7 +48,7 @@ impl ItemInfo {
             name_fault(&item.key)
         };
         faults.extend(syntax.map(str::to_owned));
-        if syntax.is_none() && !item.key.is_ascii() {
+        if syntax.is_none() {
             item.key = super::ascii(&item.key).into_owned();
         }
         for (_, name) in item
