@@ -7,7 +7,6 @@ the workspace cannot share a build folder, as cargo would take one's output for 
 crates can, so no dependency is built twice.
 """
 
-import difflib
 import json
 import os
 import re
@@ -148,14 +147,20 @@ def write_listing(user: Path, surface: Surface, mcpfn: Json) -> set[str]:
     return facts
 
 
+def subject(fact: str) -> str:
+    """A fact's opening words, such as `fn mcpfn::Item::title`."""
+    return re.split(r"[(<]|: | = | where ", fact.removeprefix("async "))[0]
+
+
 def compare(release: str, promised: set[str], kept: set[str]) -> None:
     lost = sorted(promised - kept)
     if not lost:
         return
-    report = [f"The API of release {release} is broken (- the release, + the nearest line today):"]
+    report = [f"The API of release {release} is broken (- the release, + today):"]
+    added = sorted(kept - promised)
     for fact in lost:
         report.append(f"- {fact}")
-        report += [f"+ {near}" for near in difflib.get_close_matches(fact, kept - promised, 1, 0.8)]
+        report += [f"+ {new}" for new in added if subject(new) == subject(fact)]
     sys.exit("\n".join(report))
 
 

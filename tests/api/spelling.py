@@ -38,7 +38,7 @@ class Scope:
         names = dict(self.names)
         for parameter in explicit(parameters):
             prefix = "'l" if "lifetime" in parameter["kind"] else "T"
-            number = sum(name.startswith(prefix) for name in names.values())
+            number = sum(names[name].startswith(prefix) for name in names if name != "Self")
             names[parameter["name"]] = f"{prefix}{number}"
         return self.naming(names)
 
