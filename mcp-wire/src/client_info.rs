@@ -1,0 +1,71 @@
+//! What a client says of itself.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::json;
+
+/// The name of the tasks extension.
+pub const TASKS: &str = "io.modelcontextprotocol/tasks";
+
+/// The program at the other end, by its own account. Do not base security on it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ClientInfo {
+    name: String,
+    version: String,
+    capabilities: Value,
+}
+
+impl ClientInfo {
+    /// Its name; empty if it gave none.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its version; empty if it gave none.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Its capabilities, as the specification spells them.
+    pub fn capabilities(&self) -> &Value {
+        &self.capabilities
+    }
+
+    /// Whether `confirm`, `ask` and `ask_schema` work.
+    pub fn can_ask(&self) -> bool {
+        let modes = &self.capabilities["elicitation"];
+        modes.is_object() && (modes["form"].is_object() || !self.can_ask_url())
+    }
+
+    /// Whether `ask_url` works.
+    pub fn can_ask_url(&self) -> bool {
+        self.capabilities["elicitation"]["url"].is_object()
+    }
+
+    /// Whether `sample` works.
+    pub fn can_sample(&self) -> bool {
+        self.capabilities["sampling"].is_object()
+    }
+
+    /// Whether `roots` works.
+    pub fn has_roots(&self) -> bool {
+        self.capabilities["roots"].is_object()
+    }
+}
+
+/// A client, from the specification's `Implementation` and `ClientCapabilities`.
+pub fn from_parts(info: &Value, capabilities: Value) -> ClientInfo {
+    let field = |key: &str| json::excerpt(info[key].as_str().unwrap_or_default());
+    ClientInfo { name: field("name"), version: field("version"), capabilities }
+}
+
+/// Whether the client supports the tasks extension.
+pub fn has_tasks(client: &ClientInfo) -> bool {
+    client.capabilities["extensions"][TASKS].is_object()
+}
+
+/// A client that was stored, with the very fields that it had.
+pub fn restore(name: String, version: String, capabilities: Value) -> ClientInfo {
+    ClientInfo { name, version, capabilities }
+}

@@ -1,0 +1,338 @@
+//! Reads a message in one pass, noting where each known field lies in its text.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::error::{INVALID_REQUEST, PARSE_ERROR, RpcError};
+use crate::field::{ENVELOPE, FIELD_COUNT, Field, Keys, META, PARAMS};
+use crate::json;
+use crate::method::Method;
+use crate::response::{RpcResponse, Status};
+use crate::scan::{self, Scanned, Scanner, Stop};
+
+/// The most that a message may ask of its reader.
+#[derive(Clone, Copy)]
+pub struct ParseLimits {
+    /// The nesting of arrays and objects.
+    pub max_depth: usize,
+    /// The messages in a batch.
+    pub max_batch: usize,
+}
+
+/// One message, or a batch in which each is read on its own.
+#[allow(missing_docs, clippy::large_enum_variant)]
+pub enum Incoming {
+    One(Envelope),
+    Batch(Vec<Result<Envelope, RpcResponse>>),
+}
+
+impl Incoming {
+    /// The JSON text of a single message's id.
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Incoming::One(message) => message.id(),
+            Incoming::Batch(_) => None,
+        }
+    }
+
+    /// Whether a reply is due.
+    pub fn has_request(&self) -> bool {
+        match self {
+            Incoming::One(message) => message.is_request(),
+            Incoming::Batch(all) => all.iter().flatten().any(Envelope::is_request),
+        }
+    }
+
+    /// Reads one line or body. A fault comes back as the reply that reports it.
+    pub fn parse(bytes: Vec<u8>, limits: ParseLimits) -> Result<Incoming, RpcResponse> {
+        let mut text = String::from_utf8(bytes)
+            .map_err(|error| refuse(None, PARSE_ERROR, format!("Parse error: {error}")))?;
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        if !text.trim_ascii_start().starts_with('[') {
+            return Envelope::parse(text, limits).map(Incoming::One);
+        }
+        let batch = scan::whole(&text, limits.max_depth + 1)
+            .map_err(|stop| unreadable(&text, None, stop, limits))?;
+        let most = limits.max_batch;
+        let mut items = Vec::new();
+        json::each_item(batch, &mut |item| {
+            if items.len() <= most {
+                items.push(item);
+            }
+        });
+        if items.is_empty() || items.len() > most {
+            let why = format!("A batch holds 1 to {most} messages (`Limits::max_in_flight`).");
+            return Err(refuse(None, INVALID_REQUEST, why));
+        }
+        let messages = items.iter().map(|item| Envelope::parse((*item).to_owned(), limits));
+        Ok(Incoming::Batch(messages.collect()))
+    }
+}
+
+/// A request, notification or response whose envelope is valid.
+#[derive(Clone, Debug)]
+pub struct Envelope {
+    text: String,
+    /// Where each field starts and ends in `text`. One that is absent ends at 0.
+    spans: [(u32, u32); FIELD_COUNT],
+    method: Option<Method>,
+}
+
+impl Envelope {
+    fn parse(text: String, limits: ParseLimits) -> Result<Envelope, RpcResponse> {
+        let mut reader =
+            FieldReader { base: text.as_ptr().addr(), spans: [(0, 0); FIELD_COUNT], fault: None };
+        let mut scanner = Scanner::new(&text, limits.max_depth);
+        let outcome = reader.read(&mut scanner, ENVELOPE).and_then(|()| scanner.end());
+        let FieldReader { spans, fault, .. } = reader;
+        let mut message = Envelope { text, spans, method: None };
+        outcome.map_err(|stop| unreadable(&message.text, message.refusal_id(), stop, limits))?;
+        message.method = message.text(Field::Method).map(|name| Method::named(&name));
+        match fault.or_else(|| message.fault()) {
+            Some(why) => Err(refuse(
+                message.refusal_id(),
+                INVALID_REQUEST,
+                format!("Invalid request: {why}."),
+            )),
+            None => Ok(message),
+        }
+    }
+
+    fn has(&self, field: Field) -> bool {
+        self.spans[field as usize].1 > 0
+    }
+
+    fn is_response(&self) -> bool {
+        !self.has(Field::Method) && (self.has(Field::Result) || self.has(Field::Error))
+    }
+
+    /// The id to refuse it under. A response's id is ours, and might be one of the client's too.
+    fn refusal_id(&self) -> Option<&str> {
+        self.id().filter(|_| !self.is_response())
+    }
+
+    fn fault(&self) -> Option<String> {
+        let is_response = self.is_response();
+        let why = if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
+            "`jsonrpc` must be \"2.0\""
+        } else if self.method.is_some() == is_response {
+            "a message needs a `method` that is a string, or else a `result` or an `error`"
+        } else if !is_response && self.has(Field::Id) && self.id().is_none() {
+            "`id` must be a string or an integer"
+        } else {
+            return None;
+        };
+        Some(why.to_owned())
+    }
+
+    /// A field's JSON text, unless it is absent or null.
+    #[inline]
+    pub fn raw(&self, field: Field) -> Option<&str> {
+        let (start, end) = self.spans[field as usize];
+        self.text
+            .get(start as usize..end as usize)
+            .filter(|raw| raw.as_bytes().first().is_some_and(|&first| first != b'n'))
+    }
+
+    /// A field's value, if it is a string.
+    pub fn text(&self, field: Field) -> Option<Cow<'_, str>> {
+        self.raw(field).and_then(json::text)
+    }
+
+    /// A field of `params` that must be a string.
+    pub fn require(&self, field: Field) -> Result<Cow<'_, str>, RpcError> {
+        self.text(field).ok_or_else(|| {
+            let mut why = format!("`params.{}` must be a string.", field.key());
+            let params = self.params().unwrap_or_default();
+            let stray = ["tool", "prompt", "resource", "url"]
+                .into_iter()
+                .find(|key| params[key].is_string());
+            if let Some(stray) = stray {
+                why += &format!(" Write \"{}\" where you wrote \"{stray}\".", field.key());
+            }
+            RpcError::invalid_params(why)
+        })
+    }
+
+    /// `params` as a tree, less any arguments, for the methods whose speed does not matter.
+    pub fn params(&self) -> Result<Value, RpcError> {
+        let members = json::members(&self.text).unwrap_or_default();
+        let params =
+            members.iter().find(|(key, _)| key == "params").and_then(|(_, raw)| json::members(raw));
+        tree(&json::object(params.into_iter().flatten().filter(|(key, _)| key != "arguments")))
+    }
+
+    /// The id's JSON text.
+    pub fn id(&self) -> Option<&str> {
+        self.token(Field::Id)
+    }
+
+    /// The JSON text of a field that must be a string or an integer.
+    pub fn token(&self, field: Field) -> Option<&str> {
+        self.raw(field).filter(|raw| {
+            raw.starts_with('"')
+                || raw.parse::<i64>().is_ok()
+                || raw.parse::<f64>().is_ok_and(|n| n.fract() == 0.0)
+        })
+    }
+
+    /// The method, or `None` for a response.
+    pub fn method(&self) -> Option<Method> {
+        self.method
+    }
+
+    /// Whether a reply is due.
+    pub fn is_request(&self) -> bool {
+        self.method.is_some() && self.raw(Field::Id).is_some()
+    }
+
+    /// Whether this is the request that `notification` cancels.
+    pub fn is_cancelled_by(&self, notification: &Envelope) -> bool {
+        notification.method == Some(Method::Cancelled)
+            && self.key(Field::Id) == notification.key(Field::RequestId)
+    }
+
+    /// An id in one spelling, whatever its escapes.
+    pub fn key(&self, field: Field) -> Option<String> {
+        let raw = self.token(field)?;
+        Some(json::text(raw).map_or_else(|| raw.to_owned(), |text| json::quoted(&text)))
+    }
+}
+
+/// Parses part of `params`. A tree takes tens of times the memory of its text, so there is a limit on that.
+pub fn tree(raw: &str) -> Result<Value, RpcError> {
+    if raw.len() > 1 << 20 {
+        return Err(RpcError::invalid_params(
+            "Apart from arguments, `params` may have at most 1 MiB.",
+        ));
+    }
+    raw.parse()
+        .map_err(|error| RpcError::invalid_params(format!("`params` cannot be read: {error}.")))
+}
+
+/// Notes where the known fields lie, and any fault that it passes.
+struct FieldReader {
+    /// The address of the message's text.
+    base: usize,
+    spans: [(u32, u32); FIELD_COUNT],
+    fault: Option<String>,
+}
+
+impl FieldReader {
+    /// Reads one of the three objects that hold known fields.
+    fn read(&mut self, scanner: &mut Scanner, keys: Keys) -> Scanned<()> {
+        if scanner.peek() != Some(b'{') {
+            if scanner.value()? != "null" {
+                self.fault =
+                    Some("a message, its `params` and their `_meta` must be objects".into());
+            }
+            return Ok(());
+        }
+        let mut seen = 0u32;
+        scanner.object(|scanner, quoted, has_escapes| {
+            let decoded = has_escapes.then(|| json::text(quoted)).flatten();
+            let key = decoded.as_deref().unwrap_or(&quoted[1..quoted.len() - 1]);
+            let Some(&(_, field)) = keys.iter().find(|(known, _)| *known == key) else {
+                // A gateway whose parser ignores case would read this as the real field.
+                let folded = if key.len() < 64 { key.to_uppercase() } else { String::new() };
+                if let Some((known, _)) =
+                    keys.iter().find(|(known, _)| known.eq_ignore_ascii_case(&folded))
+                {
+                    self.fault = Some(format!("`{key}` must be spelled `{known}`"));
+                }
+                return scanner.value().map(drop);
+            };
+            if seen & (1 << field as u32) != 0 {
+                self.fault = Some(format!("`{key}` appears twice"));
+            }
+            seen |= 1 << field as u32;
+            match field {
+                Field::Params => self.read(scanner, PARAMS),
+                Field::Meta => self.read(scanner, META),
+                // `Limits::check` keeps messages short enough for these offsets.
+                _ => {
+                    let raw = scanner.value()?;
+                    let start = raw.as_ptr().addr() - self.base;
+                    self.spans[field as usize] = (start as u32, (start + raw.len()) as u32);
+                    Ok(())
+                }
+            }
+        })
+    }
+}
+
+fn unreadable(text: &str, id: Option<&str>, stop: Stop, limits: ParseLimits) -> RpcResponse {
+    if stop == Stop::TooDeep {
+        let why = format!(
+            "Invalid request: it nests more than {} deep (`Limits::max_depth`).",
+            limits.max_depth
+        );
+        return refuse(id, INVALID_REQUEST, why);
+    }
+    let cause = text.parse::<Value>().err().map(|error| error.to_string());
+    refuse(None, PARSE_ERROR, format!("Parse error: {}", cause.unwrap_or_default()))
+}
+
+fn refuse(id: Option<&str>, code: i32, why: String) -> RpcResponse {
+    RpcError::new(code, why).status(Status::BadRequest).response(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn parse(bytes: &[u8]) -> Result<Incoming, RpcResponse> {
+        Incoming::parse(bytes.to_vec(), ParseLimits { max_depth: 64, max_batch: 1024 })
+    }
+
+    #[test]
+    fn fields_agree_with_a_tree_parser_on_damaged_messages() {
+        let intact = json!({"jsonrpc": "2.0", "id": "a\"é", "method": "tools/call", "params":
+            {"name": "x\ny", "arguments": {"id": [1, {"name": 2}]}, "_meta": {"progressToken": 7}}});
+        let intact = serde_json::to_vec_pretty(&intact).unwrap();
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut accepted = 0;
+        let mut refused = 0;
+        for _ in 0..5000 {
+            let mut bytes = intact.clone();
+            for _ in 0..rng.usize(..3) {
+                let at = rng.usize(..bytes.len());
+                bytes[at] = rng.choice(*b"{}[]\",:\\ 1aM\xff").unwrap();
+            }
+            let tree = serde_json::from_slice::<Value>(&bytes);
+            match parse(&bytes) {
+                Ok(Incoming::One(message)) => {
+                    let tree = tree.unwrap();
+                    let read =
+                        |field| message.raw(field).map_or(Value::Null, |raw| raw.parse().unwrap());
+                    assert_eq!(read(Field::Id), tree["id"]);
+                    assert_eq!(read(Field::Name), tree["params"]["name"]);
+                    assert_eq!(read(Field::Arguments), tree["params"]["arguments"]);
+                    assert_eq!(
+                        read(Field::ProgressToken),
+                        tree["params"]["_meta"]["progressToken"]
+                    );
+                    accepted += 1;
+                }
+                Ok(Incoming::Batch(_)) => assert!(tree.unwrap().is_array()),
+                Err(reply) => {
+                    let code = if tree.is_ok() { INVALID_REQUEST } else { PARSE_ERROR };
+                    assert_eq!(reply.text.parse::<Value>().unwrap()["error"]["code"], code);
+                    refused += 1;
+                }
+            }
+        }
+        assert!(accepted > 500 && refused > 500);
+    }
+
+    #[test]
+    fn a_fault_keeps_an_id_that_follows_it() {
+        let reply =
+            parse(br#"{"jsonrpc":"2.0","method":"ping","params":[1],"id":9}"#).err().unwrap();
+        assert_eq!(reply.text.parse::<Value>().unwrap()["id"], 9);
+    }
+}

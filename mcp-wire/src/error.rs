@@ -1,0 +1,160 @@
+//! JSON-RPC errors, and their codes.
+
+use serde_json::{Value, json};
+
+use crate::json;
+use crate::method::Method;
+use crate::response::{RpcResponse, Status};
+use crate::revision::Revision;
+
+pub(crate) const PARSE_ERROR: i32 = -32700;
+pub(crate) const INVALID_REQUEST: i32 = -32600;
+const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+const RESOURCE_NOT_FOUND: i32 = -32002;
+const HEADER_MISMATCH: i32 = -32020;
+const MISSING_CAPABILITY: i32 = -32021;
+const UNSUPPORTED_VERSION: i32 = -32022;
+
+/// A JSON-RPC error.
+#[derive(Clone, Debug)]
+pub struct RpcError {
+    /// Its code, such as -32602.
+    pub code: i32,
+    /// What went wrong, in a sentence.
+    pub message: String,
+    data: Option<Box<Value>>,
+    status: Status,
+}
+
+impl RpcError {
+    /// An error with any code.
+    pub fn new(code: i32, message: impl Into<String>) -> Self {
+        RpcError { code, message: message.into(), data: None, status: Status::Ok }
+    }
+
+    /// A request that cannot be served as it was sent.
+    pub fn invalid_request(message: impl Into<String>) -> Self {
+        Self::new(INVALID_REQUEST, message).status(Status::BadRequest)
+    }
+
+    /// Refuses a message over the size limit. If its `head` or its `tail` has the id, the client
+    /// can tell which request failed.
+    pub fn too_large(limit: usize, head: &[u8], tail: &[u8]) -> RpcResponse {
+        // What comes before or after `params` reads as a message of its own, once it is closed.
+        let before = memchr::memmem::find(head, b"\"params\"")
+            .map(|end| [&head[..end], b"\"params\":0}"].concat());
+        let after =
+            memchr::memchr_iter(b',', tail).map(|start| [b"{", &tail[start + 1..]].concat());
+        let ends = before
+            .into_iter()
+            .chain(after)
+            .filter_map(|text| serde_json::from_slice::<Value>(&text).ok());
+        let id = ends
+            .map(|end| end["id"].clone())
+            .find(|id| id.is_string() || id.is_number())
+            .map(|id| id.to_string());
+        Self::invalid_request(format!(
+            "The message is over {limit} bytes (`Limits::max_message_size`)."
+        ))
+        .response(id.as_deref())
+    }
+
+    /// A header that is missing or disagrees with the body.
+    pub fn header_mismatch(why: impl std::fmt::Display) -> Self {
+        Self::new(HEADER_MISMATCH, format!("Header mismatch: {why}.")).status(Status::BadRequest)
+    }
+
+    /// A revision that is not served.
+    pub fn unsupported_version(requested: &str) -> Self {
+        Self::new(UNSUPPORTED_VERSION, "Unsupported protocol version")
+            .data(
+                json!({"supported": Revision::supported(), "requested": json::excerpt(requested)}),
+            )
+            .status(Status::BadRequest)
+    }
+
+    /// A batch, at a revision that has none.
+    pub fn no_batches(revision: Revision) -> Self {
+        Self::invalid_request(format!(
+            "Revision {revision} has no batches; send one message at a time."
+        ))
+    }
+
+    /// A refusal that may not hold for long.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::internal(message).status(Status::Unavailable)
+    }
+
+    /// A method that is not known, or that `revision` lacks. `name` is as the client wrote it.
+    pub fn unknown_method(method: Method, name: &str, revision: Revision) -> Self {
+        let name = json::excerpt(name);
+        let why = if revision.has_method(method) {
+            format!("Method not found: `{name}`.")
+        } else {
+            format!("Method not found: revision {revision} has no `{name}`.")
+        };
+        // On a session, HTTP 404 would mean that the session has ended.
+        let status = if revision.is_stateless() { Status::NotFound } else { Status::Ok };
+        Self::new(METHOD_NOT_FOUND, why).status(status)
+    }
+
+    /// A URI at which there is nothing.
+    pub fn resource_not_found(uri: &str, revision: Revision) -> Self {
+        let code = if revision.is_stateless() { INVALID_PARAMS } else { RESOURCE_NOT_FOUND };
+        let why = format!("Resource not found: `{}`.", json::excerpt(uri));
+        Self::new(code, why).data(json!({"uri": uri}))
+    }
+
+    /// Parameters that are missing, malformed or name nothing.
+    pub fn invalid_params(message: impl Into<String>) -> Self {
+        Self::new(INVALID_PARAMS, message)
+    }
+
+    /// A failure that is not the client's doing.
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(INTERNAL_ERROR, message)
+    }
+
+    /// The client has not declared the `required` capabilities.
+    pub fn missing_capability(message: impl Into<String>, required: Value) -> Self {
+        Self::new(MISSING_CAPABILITY, message)
+            .data(json!({"requiredCapabilities": required}))
+            .status(Status::BadRequest)
+    }
+
+    /// Attaches details for programs.
+    pub fn data(self, data: Value) -> Self {
+        RpcError { data: Some(Box::new(data)), ..self }
+    }
+
+    /// Sets how it looks to a transport that has status codes.
+    pub fn status(self, status: Status) -> Self {
+        RpcError { status, ..self }
+    }
+
+    /// Whether the caller lacks a scope.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.status, Status::Forbidden(_))
+    }
+
+    /// The `error` member of its response.
+    pub fn to_value(&self) -> Value {
+        let mut error = json!({"code": self.code, "message": self.message});
+        if let Some(data) = &self.data {
+            error["data"] = Value::clone(data);
+        }
+        error
+    }
+
+    /// The response to the request whose id has this JSON text. Where JSON-RPC has a null id, MCP
+    /// has none.
+    pub fn response(self, id: Option<&str>) -> RpcResponse {
+        let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
+        RpcResponse {
+            text: format!(r#"{{"jsonrpc":"2.0",{id}"error":{}}}"#, self.to_value()),
+            status: self.status,
+        }
+    }
+}

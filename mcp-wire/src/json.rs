@@ -1,0 +1,119 @@
+//! Helpers for JSON text that is never turned into a tree.
+
+use std::borrow::Cow;
+
+use crate::scan::{Scanner, Stop, find_special};
+
+/// Deeper than any argument can be, repairs included, and shallow enough for the stack.
+const MAX_DEPTH: usize = 256;
+
+/// The string that the valid JSON value `raw` spells, if it is one.
+pub fn text(raw: &str) -> Option<Cow<'_, str>> {
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
+    if find_special(inner.as_bytes()).is_none() {
+        return Some(Cow::Borrowed(inner));
+    }
+    serde_json::from_str(raw).ok().map(Cow::Owned)
+}
+
+/// An object's keys, each with the JSON text of its value.
+pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+
+/// An object's keys and raw values, in order and with any repeats.
+pub fn members(raw: &str) -> Option<Members<'_>> {
+    let mut members = Vec::new();
+    let scanned = Scanner::new(raw, MAX_DEPTH).object(|scanner, key, _| {
+        members.push((text(key).ok_or(Stop::Syntax)?, scanner.value()?));
+        Ok(())
+    });
+    scanned.ok().map(|()| members)
+}
+
+/// Calls `each` on an array's raw items, which are slices of `raw`.
+pub fn each_item<'a>(raw: &'a str, each: &mut dyn FnMut(&'a str)) -> Option<()> {
+    Scanner::new(raw, MAX_DEPTH).array(|scanner| scanner.value().map(&mut *each)).ok()
+}
+
+/// Where `part`, which is a slice of `whole`, starts in it.
+pub fn offset(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
+/// Writes an object from keys and raw values.
+pub fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K, V)>) -> String {
+    let mut out = String::from("{");
+    for (key, value) in members {
+        if out.len() > 1 {
+            out.push(',');
+        }
+        push_string(&mut out, key.as_ref());
+        out.push(':');
+        out.push_str(value.as_ref());
+    }
+    out + "}"
+}
+
+/// Appends `text` as a JSON string. This copies whole runs where `serde_json` goes byte by byte,
+/// which was most of the cost of a large text result.
+pub fn push_string(out: &mut String, mut text: &str) {
+    out.reserve(text.len() + text.len() / 16 + 2);
+    out.push('"');
+    while let Some(at) = find_special(text.as_bytes()) {
+        out.push_str(&text[..at]);
+        match text.as_bytes()[at] {
+            b'"' => out.push_str("\\\""),
+            b'\\' => out.push_str("\\\\"),
+            b'\n' => out.push_str("\\n"),
+            b'\r' => out.push_str("\\r"),
+            b'\t' => out.push_str("\\t"),
+            control => out.push_str(&format!("\\u{control:04x}")),
+        }
+        text = &text[at + 1..];
+    }
+    out.push_str(text);
+    out.push('"');
+}
+
+/// `text` as a JSON string.
+pub fn quoted(text: &str) -> String {
+    let mut out = String::new();
+    push_string(&mut out, text);
+    out
+}
+
+/// A client's text, cut short and on one line, to quote in an error or a log.
+pub fn excerpt(text: &str) -> String {
+    shorten(text, 80).replace(char::is_control, " ")
+}
+
+/// The first `characters` of `text`, and its whole size if that leaves any out.
+pub fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}… ({} bytes)", &text[..end], text.len()),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn any_text(rng: &mut fastrand::Rng) -> String {
+        let alphabet =
+            ['a', 'b', ' ', '"', '\\', '\n', '\u{1}', '\u{7f}', 'é', '😀', '[', '{', '}'];
+        let plain = rng.usize(..40);
+        let noise = (0..rng.usize(..40)).map(|_| alphabet[rng.usize(..alphabet.len())]);
+        noise.chain("x".repeat(plain).chars()).collect()
+    }
+
+    #[test]
+    fn strings_round_trip() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let original = any_text(&mut rng) + &any_text(&mut rng);
+            let written = quoted(&original);
+            assert_eq!(serde_json::from_str::<String>(&written).unwrap(), original);
+            assert_eq!(text(&written).unwrap(), original);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The three kinds of thing that a server offers.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Which of the three kinds an item is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A function that the model calls.
+    Tool,
+    /// Something to read, at a URI or a URI template.
+    Resource,
+    /// Messages that the user picks.
+    Prompt,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Kind::Tool => "tool",
+            Kind::Resource => "resource",
+            Kind::Prompt => "prompt",
+        })
+    }
+}
+
+/// Every kind, in the order that they are listed.
+pub const KINDS: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];

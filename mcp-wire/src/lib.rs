@@ -1,0 +1,22 @@
+//! The Model Context Protocol as it is read and written, for [mcpfn](https://docs.rs/mcpfn):
+//! messages, revisions, errors, content and framing. It does no I/O, and needs no runtime.
+//!
+//! Depend on `mcpfn`, not on this crate: only what `mcpfn` re-exports is stable.
+
+pub mod client_info;
+pub mod content;
+pub mod cursor;
+pub mod envelope;
+pub mod error;
+pub mod events;
+pub mod field;
+pub mod json;
+pub mod kind;
+pub mod lines;
+pub mod log_level;
+pub mod message;
+pub mod method;
+pub mod notification;
+pub mod response;
+pub mod revision;
+pub mod scan;

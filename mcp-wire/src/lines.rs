@@ -1,0 +1,92 @@
+//! Cuts a byte stream into lines, holding no more than the limit.
+
+use std::collections::VecDeque;
+
+/// A line that is not blank, without its line feed.
+#[derive(Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Line {
+    Whole(Vec<u8>),
+    /// The two ends of a line that was over the limit.
+    TooLong {
+        head: Vec<u8>,
+        tail: Vec<u8>,
+    },
+}
+
+/// How much of each end of an overlong line is kept, to look for its id.
+const END: usize = 256;
+
+/// The lines of a stream, as its bytes arrive.
+pub struct Lines {
+    limit: usize,
+    partial: Vec<u8>,
+    /// Set once the line is over the limit. `partial` then holds only its tail.
+    head: Option<Vec<u8>>,
+    /// The lines that have ended, oldest first.
+    pub ready: VecDeque<Line>,
+}
+
+impl Lines {
+    /// Keeps lines of up to `limit` bytes.
+    pub fn new(limit: usize) -> Lines {
+        Lines { limit, partial: Vec::new(), head: None, ready: VecDeque::new() }
+    }
+
+    /// Takes in the next bytes of the stream.
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.extend(&bytes[..end]);
+            self.end_line();
+            bytes = &bytes[end + 1..];
+        }
+        self.extend(bytes);
+    }
+
+    /// Ends the current line. Call it at the end of the input, which may lack its line feed.
+    pub fn end_line(&mut self) {
+        let line = std::mem::take(&mut self.partial);
+        let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        if let Some(head) = self.head.take() {
+            self.ready.push_back(Line::TooLong { head, tail: line });
+        } else if !content.trim_ascii().is_empty() {
+            self.ready.push_back(Line::Whole(line));
+        }
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        self.partial.extend_from_slice(bytes);
+        if self.head.is_some() || self.partial.len() > self.limit {
+            let kept = END.min(self.limit);
+            self.head.get_or_insert_with(|| self.partial[..kept].to_vec());
+            self.partial = self.partial[self.partial.len() - kept..].to_vec();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_do_not_depend_on_how_the_bytes_arrive() {
+        const LIMIT: usize = 12;
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let stream: Vec<u8> =
+                (0..rng.usize(..80)).map(|_| rng.choice(*b"abcdef \r\n").unwrap()).collect();
+            let expected =
+                stream.split(|&byte| byte == b'\n').filter_map(|line| match line.len() {
+                    ..=LIMIT => (!line.trim_ascii().is_empty()).then(|| Line::Whole(line.to_vec())),
+                    _ => Some(Line::TooLong {
+                        head: line[..LIMIT].to_vec(),
+                        tail: line[line.len() - LIMIT..].to_vec(),
+                    }),
+                });
+            let mut lines = Lines::new(LIMIT);
+            stream.chunks(rng.usize(1..30)).for_each(|chunk| lines.feed(chunk));
+            lines.end_line();
+            assert_eq!(lines.ready, expected.collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The turns of a prompt, or of a conversation with a model.
+
+use crate::content::{Content, write_block};
+use crate::revision::Revision;
+
+/// One turn of a prompt, or of a conversation that is sent for sampling.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    role: &'static str,
+    content: Content,
+}
+
+impl Message {
+    /// A turn of the user's.
+    pub fn user(content: impl Into<Content>) -> Self {
+        Message { role: "user", content: content.into() }
+    }
+
+    /// A turn of the model's.
+    pub fn assistant(content: impl Into<Content>) -> Self {
+        Message { role: "assistant", content: content.into() }
+    }
+}
+
+/// What is said in a turn.
+pub fn content_of(message: &Message) -> &Content {
+    &message.content
+}
+
+/// Writes a turn, with content of a type that `revision` has.
+pub fn write_message(out: &mut String, message: &Message, revision: Revision) {
+    out.extend([r#"{"role":""#, message.role, r#"","content":"#]);
+    write_block(out, &message.content, revision);
+    out.push('}');
+}

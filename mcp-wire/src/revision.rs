@@ -1,0 +1,102 @@
+//! Everything that differs between revisions of the protocol is decided here.
+
+use std::fmt;
+
+use crate::method::Method;
+
+/// A revision of the protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Revision {
+    /// `2024-11-05`
+    V2024_11_05,
+    /// `2025-03-26`
+    V2025_03_26,
+    /// `2025-06-18`
+    V2025_06_18,
+    /// `2025-11-25`
+    V2025_11_25,
+    /// `2026-07-28`
+    V2026_07_28,
+}
+
+use Revision::*;
+
+impl Revision {
+    /// Every revision that is served, oldest first.
+    pub const ALL: &[Revision] = &[V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28];
+
+    /// The newest revision that is served.
+    pub const LATEST: Revision = V2026_07_28;
+
+    /// The revision's date, as it is written on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            V2024_11_05 => "2024-11-05",
+            V2025_03_26 => "2025-03-26",
+            V2025_06_18 => "2025-06-18",
+            V2025_11_25 => "2025-11-25",
+            V2026_07_28 => "2026-07-28",
+        }
+    }
+}
+
+#[doc(hidden)]
+impl Revision {
+    /// What a client speaks if it never says. The specification names it for HTTP.
+    pub const UNSTATED: Revision = V2025_03_26;
+
+    pub fn parse(date: &str) -> Option<Revision> {
+        Self::ALL.iter().rev().copied().find(|revision| revision.as_str() == date)
+    }
+
+    /// Whether each request says who is asking, in place of a handshake. Such a revision also
+    /// types its results, carries cache hints, and is asked questions through results.
+    pub fn is_stateless(self) -> bool {
+        self >= V2026_07_28
+    }
+
+    pub fn supported() -> Vec<&'static str> {
+        Self::ALL.iter().rev().map(|revision| revision.as_str()).collect()
+    }
+
+    /// The answer to an `initialize` that asks for `date`.
+    pub fn negotiate(date: &str) -> Revision {
+        Self::parse(date).filter(|revision| !revision.is_stateless()).unwrap_or(V2025_11_25)
+    }
+
+    pub fn has_method(self, method: Method) -> bool {
+        use Method::*;
+        match method {
+            Initialize | Ping | SetLevel | Subscribe | Unsubscribe => !self.is_stateless(),
+            Listen | GetTask | UpdateTask | CancelTask => self.is_stateless(),
+            _ => true,
+        }
+    }
+
+    pub fn has_batches(self) -> bool {
+        self <= V2025_03_26
+    }
+
+    pub fn has_audio(self) -> bool {
+        self >= V2025_03_26
+    }
+
+    pub fn has_resource_links(self) -> bool {
+        self >= V2025_06_18
+    }
+
+    pub fn has_multi_select(self) -> bool {
+        self >= V2025_11_25
+    }
+
+    pub fn has_elicitation_ids(self) -> bool {
+        self == V2025_11_25
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
