@@ -99,18 +99,20 @@ impl Builder {
     where
         F: Future<Output = Result<Output>> + Send + 'static,
     {
-        self.with(|plan| plan.middleware.push(Arc::new(move |call| Box::pin(around(call)))))
+        self.with(|plan| {
+            plan.settings.middleware.push(Arc::new(move |call| Box::pin(around(call))))
+        })
     }
 
     /// Middleware that allows each caller a burst of `calls`, which refills evenly over `period`.
     /// Each replica counts for itself, and callers that are not authenticated share one allowance.
     pub fn rate_limit(self, calls: u32, period: Duration) -> Self {
-        self.with(|plan| plan.middleware.push(support::rate_limit(calls, period)))
+        self.with(|plan| plan.settings.middleware.push(support::rate_limit(calls, period)))
     }
 
     /// Middleware that turns a result of more than `bytes` into an error.
     pub fn max_result_size(self, bytes: usize) -> Self {
-        self.with(|plan| plan.middleware.push(support::max_result_size(bytes)))
+        self.with(|plan| plan.settings.middleware.push(support::max_result_size(bytes)))
     }
 
     /// Logs errors in place of showing them, but for those from `bail!` and `Error::msg`.
@@ -185,7 +187,7 @@ impl Builder {
         plan.keys = plan.keys.or_else(|| variable("MCPFN_KEY"));
         if let Some(url) = self.redis_url.or_else(|| variable("MCPFN_REDIS_URL")) {
             match redis(&url) {
-                Ok(backend) => plan.backend = Some(backend),
+                Ok(replicas) => plan.replicas = Some(replicas),
                 Err(fault) => plan.faults.push(fault),
             }
         }
@@ -194,12 +196,12 @@ impl Builder {
 }
 
 #[cfg(feature = "redis")]
-fn redis(url: &str) -> Result<Arc<dyn mcpfn_core::backend::Backend>, String> {
-    Ok(Arc::new(mcpfn_redis::Redis::new(url)?))
+fn redis(url: &str) -> Result<support::Replicas, String> {
+    Ok(support::Replicas::new(Arc::new(mcpfn_redis::Redis::new(url)?)))
 }
 
 #[cfg(not(feature = "redis"))]
-fn redis(_: &str) -> Result<Arc<dyn mcpfn_core::backend::Backend>, String> {
+fn redis(_: &str) -> Result<support::Replicas, String> {
     Err("MCPFN_REDIS_URL is set, but this program was built without mcpfn's `redis` feature"
         .to_owned())
 }

@@ -1,81 +1,87 @@
-//! The runtime of [mcpfn](https://docs.rs/mcpfn): messages, catalog and dispatch, with no
+//! The runtime of [mcpfn](https://docs.rs/mcpfn): catalog, sessions and dispatch, with no
 //! sockets, pipes or HTTP. Depend on `mcpfn`, not on this crate: only what `mcpfn` re-exports is
 //! stable.
+//!
+//! Each folder imports only from those that are declared before it.
 
-mod catalog;
-mod conversation;
-mod dispatch;
-mod error;
-mod handler;
-mod limits;
+mod base;
+
 mod schema;
-mod server;
-mod state;
-mod wire;
+mod store;
 
-pub use catalog::entry::ItemInfo;
-pub use catalog::item::{Item, Kind};
-pub use conversation::elicit::Answer;
-pub use conversation::error::AskError;
-pub use conversation::sample::{Root, Sampled, Sampling};
-pub use error::{BuildError, Error, Result};
-pub use handler::callback::{Completion, Listed, Page};
-pub use handler::caller::Caller;
-pub use handler::content::{Audio, Blob, Content, Image, Message};
-pub use handler::ctx::{Ctx, LogLevel};
-pub use handler::inject::{Inject, State};
-pub use handler::middleware::Call;
-pub use handler::output::Output;
-pub use handler::path::RelativePath;
-pub use limits::Limits;
+mod session;
+
+mod model;
+
+mod handler;
+
+mod dispatch;
+
+pub use base::caller::Caller;
+pub use base::error::{BuildError, Error, Result};
+pub use base::limits::Limits;
+#[doc(hidden)]
+pub use base::lock;
+pub use handler::callback::{Completion, Page};
+pub use handler::elicit::Answer;
+pub use handler::inject::Inject;
+pub use handler::sample::{Root, Sampled, Sampling};
+pub use mcpfn_wire::client_info::ClientInfo;
+pub use mcpfn_wire::content::{Audio, Blob, Content, Image};
+pub use mcpfn_wire::kind::Kind;
+pub use mcpfn_wire::log_level::LogLevel;
+pub use mcpfn_wire::message::Message;
+pub use mcpfn_wire::revision::Revision;
+pub use model::ctx::Ctx;
+pub use model::item::Item;
+pub use model::item_info::ItemInfo;
+pub use model::listed::Listed;
+pub use model::middleware::Call;
+pub use model::output::Output;
+pub use model::server::{Notifier, Server};
+pub use model::state::State;
 pub use schema::SchemaStyle;
-pub use server::{Notifier, Server};
-pub use state::client::ClientInfo;
-pub use wire::revision::Revision;
+pub use schema::path::RelativePath;
+pub use session::ask_error::AskError;
 
 /// What the transports need.
 #[doc(hidden)]
 pub mod transport {
-    pub use crate::catalog::input::Mirrored;
-    pub use crate::catalog::syntax::is_scope;
-    pub use crate::dispatch::request::{Link, OUTBOX_CAPACITY};
-    pub use crate::dispatch::start::{Running, Started};
+    pub use crate::base::tracker::Tracker;
+    pub use crate::dispatch::start::{Running, Started, start};
+    pub use crate::dispatch::subscribe::{connection_stream, session_stream};
+    pub use crate::model::link::{Link, OUTBOX_CAPACITY};
+    pub use crate::model::syntax::is_scope;
+    pub use crate::schema::headers::Mirrored;
     pub use crate::schema::number::integer_digits;
-    pub use crate::state::session::{Session, SessionKind};
-    pub use crate::state::stream::Stream;
-    pub use crate::wire::envelope::{Field, Incoming, Message, Method};
-    pub use crate::wire::json::{excerpt, members, text};
-    pub use crate::wire::reply::{Reply, RpcError, Status};
+    pub use crate::session::stream::Stream;
+    pub use crate::session::{Session, SessionKind};
 }
 
 /// What a store needs.
 #[doc(hidden)]
 pub mod backend {
-    pub use crate::handler::BoxFuture;
-    pub use crate::state::backend::{
-        Backend, Heard, Inbox, Outcome, Published, Record, Table, Write,
-    };
-    pub use crate::state::memory::Memory;
+    pub use crate::base::BoxFuture;
+    pub use crate::store::backend::{Backend, Delivery, Inbox, Outcome, Record, Table, Write};
+    pub use crate::store::memory::Memory;
 }
 
 /// What the builder and the macros' output need.
 #[doc(hidden)]
 pub mod support {
-    pub use crate::catalog::syntax::{name_fault, refuse, template_fault};
+    pub use crate::base::BoxFuture;
     pub use crate::handler::arguments::read;
-    pub use crate::handler::middleware::{max_result_size, rate_limit};
-    pub use crate::handler::signature::{
-        Argument, FromClient, NotShown, Param, Shown, Signature, not_in_uri, unnamed,
-    };
-    pub use crate::handler::{BoxFuture, blocking, returns};
+    pub use crate::handler::blocking::blocking;
+    pub use crate::handler::guards::{max_result_size, rate_limit};
+    pub use crate::handler::param::{FromClient, Param, not_in_uri, unnamed};
+    pub use crate::handler::returns;
+    pub use crate::model::plan::Plan;
+    pub use crate::model::signature::Signature;
+    pub use crate::model::syntax::{name_fault, refuse, template_fault};
     pub use crate::schema::bounds::{Bounds, VariantAliases, limit};
     pub use crate::schema::compile::natural_range;
+    pub use crate::schema::parameters::Argument;
+    pub use crate::schema::shown::{NotShown, Shown};
     pub use crate::schema::{list, resolve, type_names};
-    pub use crate::server::Plan;
-}
-
-/// Locks a mutex. No user code runs under our locks, so a poisoned one still holds sound data.
-#[doc(hidden)]
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    pub use crate::session::bus::Replicas;
 }

@@ -1,43 +1,25 @@
-//! Bearer tokens: who is calling, and what a client is told when that is not known.
+//! The settings that say how bearer tokens are checked.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue, StatusCode, header};
-use mcpfn_core::backend::BoxFuture;
-use mcpfn_core::transport::{RpcError, is_scope};
-use mcpfn_core::{Caller, Result, Server};
-use serde_json::json;
+use mcpfn_core::transport::is_scope;
+use mcpfn_core::{Caller, Result};
 use sha2::{Digest, Sha256};
 
-use crate::options::{PublicUrl, WELL_KNOWN};
-use crate::response::{self, Response};
-
-/// Why a token gave no caller.
-pub(crate) enum Rejection {
-    Invalid(&'static str),
-    /// It could not be checked. The detail is for the log.
-    Unavailable(String),
-}
-
-pub(crate) type Verify = Arc<dyn Fn(String) -> BoxFuture<Result<Caller, Rejection>> + Send + Sync>;
-
-/// How long checking one token may take.
-const VERIFY_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::verify::{Rejection, Verify};
 
 /// How bearer tokens are checked. The server never issues them.
 #[derive(Clone)]
 #[must_use]
 pub struct Auth {
     /// `None` checks JWTs against the issuer's keys.
-    verify: Option<Verify>,
-    issuer: Option<String>,
+    pub(crate) verify: Option<Verify>,
+    pub(crate) issuer: Option<String>,
     #[cfg(feature = "oauth")]
-    audience: Option<String>,
-    implications: Vec<(String, Vec<String>)>,
-    initial_scopes: Option<Vec<String>>,
-    fault: Option<&'static str>,
+    pub(crate) audience: Option<String>,
+    pub(crate) implications: Vec<(String, Vec<String>)>,
+    pub(crate) initial_scopes: Option<Vec<String>>,
+    pub(crate) fault: Option<&'static str>,
 }
 
 impl Auth {
@@ -123,121 +105,5 @@ impl Auth {
     ) -> Auth {
         self.implications.push((scope.into(), narrower.into_iter().map(Into::into).collect()));
         self
-    }
-}
-
-/// An [`Auth`] at work for one endpoint.
-pub(crate) struct Gate {
-    verify: Verify,
-    implications: Vec<(String, Vec<String>)>,
-    initial_scopes: Option<Vec<String>>,
-    discovery: Option<Discovery>,
-}
-
-struct Discovery {
-    issuer: String,
-    resource: String,
-    url: String,
-}
-
-impl Gate {
-    pub fn new(auth: Auth, public: Option<&PublicUrl>) -> Result<Gate, String> {
-        auth.fault.map_or(Ok(()), Err)?;
-        let discovery = match (auth.issuer, public) {
-            (Some(issuer), Some(url)) => Some(Discovery {
-                issuer,
-                resource: url.resource(),
-                url: format!("{}{WELL_KNOWN}{}", url.origin, url.path),
-            }),
-            (Some(_), None) => return Err(
-                "OAuth needs the endpoint's URL: set `--public-url` or `http::Options::public_url`"
-                    .to_owned(),
-            ),
-            (None, _) => None,
-        };
-        let verify = match (auth.verify, &discovery) {
-            (Some(verify), _) => verify,
-            #[cfg(feature = "oauth")]
-            (None, Some(found)) => crate::oauth::verifier(
-                &found.issuer,
-                auth.audience.as_ref().unwrap_or(&found.resource),
-            )?,
-            (None, _) => return Err("OAuth needs an issuer".to_owned()),
-        };
-        Ok(Gate {
-            verify,
-            implications: auth.implications,
-            initial_scopes: auth.initial_scopes,
-            discovery,
-        })
-    }
-
-    pub async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Box<Response>> {
-        let unauthorized = |why: &str, parameters: &[(&str, &str)]| {
-            let mut response = response::refusal(StatusCode::UNAUTHORIZED, why);
-            let scopes = self.initial_scopes.as_ref().map(|scopes| scopes.join(" "));
-            let scope = scopes
-                .as_deref()
-                .filter(|scopes| !scopes.is_empty())
-                .map(|scopes| ("scope", scopes));
-            self.challenge(&mut response, &[parameters, scope.as_slice()].concat());
-            Box::new(response)
-        };
-        let credentials = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.trim().split_once(' '));
-        let Some((_, token)) =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return Err(unauthorized("Send a token, as `Authorization: Bearer TOKEN`.", &[]));
-        };
-        let verdict =
-            tokio::time::timeout(VERIFY_TIMEOUT, (self.verify)(token.trim().to_owned())).await;
-        match verdict.unwrap_or_else(|elapsed| Err(Rejection::Unavailable(elapsed.to_string()))) {
-            Ok(caller) => Ok(self.widen(caller)),
-            Err(Rejection::Invalid(why)) => {
-                Err(unauthorized(why, &[("error", "invalid_token"), ("error_description", why)]))
-            }
-            Err(Rejection::Unavailable(error)) => {
-                tracing::error!(target: "mcpfn", ?error, "could not check a token");
-                let why =
-                    RpcError::unavailable("Tokens cannot be checked just now. Try again shortly.");
-                Err(Box::new(response::json(StatusCode::SERVICE_UNAVAILABLE, why.reply(None).text)))
-            }
-        }
-    }
-
-    fn widen(&self, mut caller: Caller) -> Caller {
-        while let Some((_, narrower)) = self.implications.iter().find(|(scope, narrower)| {
-            caller.has_scope(scope) && !narrower.iter().all(|one| caller.has_scope(one))
-        }) {
-            caller = caller.with_scopes(narrower);
-        }
-        caller
-    }
-
-    /// Adds `WWW-Authenticate`. No value has a quote: each is our own text, a URL or a scope.
-    pub fn challenge(&self, response: &mut Response, parameters: &[(&str, &str)]) {
-        let metadata =
-            self.discovery.as_ref().map(|found| ("resource_metadata", found.url.as_str()));
-        let all = parameters.iter().copied().chain([metadata.unwrap_or(("realm", "mcp"))]);
-        let all: Vec<_> = all.map(|(name, value)| format!("{name}=\"{value}\"")).collect();
-        if let Ok(value) = HeaderValue::try_from(format!("Bearer {}", all.join(", "))) {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, value);
-        }
-    }
-
-    /// The protected resource's metadata (RFC 9728).
-    pub fn metadata(&self, server: &Server) -> Option<Response> {
-        let Discovery { issuer, resource, .. } = self.discovery.as_ref()?;
-        let mut metadata = json!({"resource": resource, "authorization_servers": [issuer], "bearer_methods_supported": ["header"], "resource_name": server.name()});
-        let scopes: BTreeSet<String> = match &self.initial_scopes {
-            Some(scopes) => scopes.iter().cloned().collect(),
-            None => server.items().iter().flat_map(|item| item.scopes().to_vec()).collect(),
-        };
-        if !scopes.is_empty() {
-            metadata["scopes_supported"] = json!(scopes);
-        }
-        Some(response::json(StatusCode::OK, metadata.to_string()))
     }
 }

@@ -1,14 +1,12 @@
 //! Keeps out web pages that would reach the server through the user's browser.
 
-use std::net::IpAddr;
-
 use http::header::{self, HeaderValue};
 use http::request::Parts;
 use http::{StatusCode, Uri};
-use mcpfn_core::transport::excerpt;
+use mcpfn_wire::json::excerpt;
 
-use crate::Options;
-use crate::options::PublicUrl;
+use crate::options::Options;
+use crate::public_url::{PublicUrl, ip_address, is_loopback};
 use crate::response::{self, Response};
 
 pub struct Guard {
@@ -21,15 +19,6 @@ fn without_port(authority: &str) -> &str {
         .rsplit_once(':')
         .filter(|(_, port)| !port.contains(']'))
         .map_or(authority, |(host, _)| host)
-}
-
-fn address(host: &str) -> Option<IpAddr> {
-    host.trim_matches(['[', ']']).parse().ok()
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || address(host).is_some_and(|address| address.is_loopback())
 }
 
 impl Guard {
@@ -73,7 +62,7 @@ impl Guard {
             parts.headers.get(header::HOST).map(|host| without_port(host.to_str().unwrap_or("?")))
         };
         let host = parts.uri.host().or_else(header)?;
-        let is_allowed = address(host).is_some()
+        let is_allowed = ip_address(host).is_some()
             || is_loopback(host)
             || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
         let why = || {

@@ -1,19 +1,27 @@
 //! The HTTP transports of [mcpfn](https://docs.rs/mcpfn): Streamable HTTP, with and without
 //! sessions, and HTTP+SSE. Depend on `mcpfn`, not on this crate.
 
+mod activity;
 mod auth;
 mod body;
+mod connection;
+mod endpoint;
+mod events;
+mod gate;
 mod guard;
 mod listener;
 mod mirror;
 #[cfg(feature = "oauth")]
 mod oauth;
 mod options;
+mod public_url;
 mod request;
 mod response;
+mod route;
 mod service;
 mod sse;
 mod streamable;
+mod verify;
 
 pub use auth::Auth;
 pub use body::Body;

@@ -5,10 +5,13 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName};
-use mcpfn_core::transport::{
-    Field, Incoming, Message, Method, Mirrored, RpcError, excerpt, integer_digits, members, text,
-};
+use mcpfn_core::transport::{Mirrored, integer_digits};
 use mcpfn_core::{Revision, Server};
+use mcpfn_wire::envelope::{Envelope, Incoming};
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::json::{excerpt, members, text};
+use mcpfn_wire::method::Method;
 
 static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD: HeaderName = HeaderName::from_static("mcp-method");
@@ -84,7 +87,7 @@ pub fn check(
     Ok(revision)
 }
 
-fn check_request(server: &Server, headers: &HeaderMap, message: &Message) -> Result<(), RpcError> {
+fn check_request(server: &Server, headers: &HeaderMap, message: &Envelope) -> Result<(), RpcError> {
     agree(&METHOD, sole(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
     // A body that names no target gets the runtime's error, which says more.
     let Some(target) =

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use http::Uri;
-
-use crate::Auth;
+use crate::auth::Auth;
 
 /// Settings for HTTP. Pass them to the builder's `http`.
 #[derive(Clone)]
@@ -88,43 +86,5 @@ impl Options {
     /// How long a stream or a call may be silent before a comment is sent. Default: 15 seconds.
     pub fn keep_alive(self, wait: Duration) -> Self {
         Options { keep_alive: workable(wait), ..self }
-    }
-}
-
-pub(crate) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
-
-/// The endpoint's URL as clients see it, in its parts.
-pub(crate) struct PublicUrl {
-    pub host: String,
-    pub origin: String,
-    pub path: String,
-}
-
-impl PublicUrl {
-    pub fn parse(text: &str) -> Result<PublicUrl, String> {
-        let fault =
-            || format!("`{text}` must be a URL such as https://example.com/mcp, with no query");
-        let uri: Uri = text.trim().parse().map_err(|_| fault())?;
-        let scheme = uri
-            .scheme_str()
-            .filter(|scheme| ["http", "https"].contains(scheme) && uri.query().is_none())
-            .ok_or_else(fault)?;
-        let host = uri.host().ok_or_else(fault)?.to_ascii_lowercase();
-        let port = uri.port_u16().filter(|&port| port != if scheme == "https" { 443 } else { 80 });
-        let origin =
-            format!("{scheme}://{host}{}", port.map(|port| format!(":{port}")).unwrap_or_default());
-        let path = Some(uri.path().trim_end_matches('/'))
-            .filter(|path| !path.is_empty())
-            .unwrap_or("/mcp");
-        Ok(PublicUrl { host, origin, path: path.to_owned() })
-    }
-
-    pub fn resource(&self) -> String {
-        format!("{}{}", self.origin, self.path)
-    }
-
-    /// What the other routes are under.
-    pub fn parent(&self) -> &str {
-        self.path.rsplit_once('/').map_or("", |(parent, _)| parent)
     }
 }

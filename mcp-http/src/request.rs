@@ -7,8 +7,8 @@ use bytes::{Buf, BufMut};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, StatusCode, Uri, header};
 use http_body_util::BodyExt;
-use mcpfn_core::transport::RpcError;
 use mcpfn_core::{Ctx, Error, Inject, Result};
+use mcpfn_wire::error::RpcError;
 
 use crate::response::{self, Response};
 
@@ -53,6 +53,13 @@ pub struct Accepts {
     pub events: bool,
 }
 
+/// What the ranges of `Accept` say of one type. The most specific decides.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Preference {
+    specificity: usize,
+    is_wanted: bool,
+}
+
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Accepts {
         // What the specification has clients send.
@@ -71,8 +78,8 @@ impl Accepts {
         if ranges.peek().is_none() {
             return Accepts { json: true, events: true };
         }
-        // For each type, how specific the range that decides it is, and what it says.
-        let (mut json, mut events) = ((0, false), (0, false));
+        let mut json = Preference::default();
+        let mut events = Preference::default();
         for range in ranges {
             let mut parts = range.split(';').map(str::trim);
             let media = parts.next().unwrap_or_default();
@@ -80,18 +87,18 @@ impl Accepts {
                 part.strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok())
                     == Some(0.0)
             });
-            for (verdict, ranges) in [
+            for (preference, ranges) in [
                 (&mut json, ["*/*", "application/*", "application/json"]),
                 (&mut events, ["*/*", "text/*", "text/event-stream"]),
             ] {
                 if let Some(rank) =
                     ranges.iter().position(|known| known.eq_ignore_ascii_case(media))
                 {
-                    *verdict = (*verdict).max((rank + 1, is_wanted));
+                    *preference = Preference { specificity: rank + 1, is_wanted }.max(*preference);
                 }
             }
         }
-        Accepts { json: json.1, events: events.1 }
+        Accepts { json: json.is_wanted, events: events.is_wanted }
     }
 }
 
@@ -123,7 +130,8 @@ pub async fn read_body(
         return Err(too_large());
     }
     let read = async {
-        let (mut body, mut bytes) = (pin!(body), Vec::new());
+        let mut body = pin!(body);
+        let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| refuse(StatusCode::BAD_REQUEST, "The body was cut short."))?;
@@ -153,7 +161,9 @@ mod tests {
     fn the_most_specific_range_decides_in_any_order() {
         let mut rng = fastrand::Rng::with_seed(8);
         for _ in 0..1000 {
-            let (mut ranges, mut json, mut events) = (vec!["image/png".to_owned()], false, false);
+            let mut ranges = vec!["image/png".to_owned()];
+            let mut json = false;
+            let mut events = false;
             for media in ["*/*", "application/*", "text/*", "Application/JSON", "text/event-stream"]
             {
                 let Some(wanted) = rng.choice([None, Some(true), Some(false)]).flatten() else {

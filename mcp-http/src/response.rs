@@ -2,9 +2,11 @@
 
 use http::StatusCode;
 use http::header::{self, HeaderValue};
-use mcpfn_core::transport::RpcError;
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::response::RpcResponse;
 
-use crate::body::{Body, Events};
+use crate::body::Body;
+use crate::events::Events;
 
 pub type Response = http::Response<Body>;
 
@@ -25,7 +27,12 @@ pub fn json(status: StatusCode, text: String) -> Response {
 
 /// Refuses a request before its message is looked at.
 pub fn refusal(status: StatusCode, why: impl Into<String>) -> Response {
-    json(status, RpcError::invalid_request(why).reply(None).text)
+    json(status, RpcError::invalid_request(why).response(None).text)
+}
+
+/// Reports an error that belongs to no one message.
+pub fn without_id(error: RpcError) -> RpcResponse {
+    error.response(None)
 }
 
 pub fn wrong_method(allowed: &'static str, why: &str) -> Response {

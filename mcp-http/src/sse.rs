@@ -6,88 +6,112 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http::request::Parts;
-use mcpfn_core::transport::{
-    Incoming, Link, OUTBOX_CAPACITY, Reply, RpcError, Session, SessionKind, Started, Stream,
-};
+use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started, Stream};
 use mcpfn_core::{Caller, Revision, Server};
+use mcpfn_wire::envelope::Incoming;
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::events;
+use mcpfn_wire::response::RpcResponse;
 use tokio::sync::mpsc;
 
+use crate::endpoint::Endpoint;
 use crate::mirror;
-use crate::response::{self, Response};
-use crate::service::{Site, unaddressed};
+use crate::response::{self, Response, without_id};
 
 /// A reply that is ready this soon is also the POST's body, so that curl shows it.
 const ECHO_WINDOW: Duration = Duration::from_millis(100);
 
-impl Site {
-    pub(crate) async fn open_sse(&self, caller: Option<Caller>) -> Result<Response, Reply> {
-        let session = self.server.new_session(SessionKind::Streamed, caller.as_ref());
-        let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-        let stream =
-            Stream::of_session(&self.server, &session, outbox).await.map_err(unaddressed)?;
-        // A mounted service does not know its prefix, so its link is relative.
-        let parent = match &self.public {
-            _ if !self.is_standalone => String::new(),
-            public => format!("{}/", public.as_ref().map_or("", |url| url.parent())),
-        };
-        let endpoint = format!(
-            "event: endpoint\ndata: {parent}messages?sessionId={}\n\n",
-            self.server.session_token(&session)
-        );
-        Ok(self.stream(endpoint, messages, stream.run_as_session(session)))
-    }
+pub async fn open(
+    endpoint: &Arc<Endpoint>,
+    caller: Option<Caller>,
+) -> Result<Response, RpcResponse> {
+    let server = &endpoint.server;
+    let session = server.sessions().create(SessionKind::Streamed, caller.as_ref());
+    let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
+    let stream = transport::session_stream(server, &session, outbox).await.map_err(without_id)?;
+    // A mounted service does not know its prefix, so its link is relative.
+    let parent = if endpoint.is_standalone {
+        format!("{}/", endpoint.public_url.as_ref().map_or("", |url| url.parent()))
+    } else {
+        String::new()
+    };
+    let url = format!("{parent}messages?sessionId={}", server.sessions().token(&session));
+    let run = run_session(endpoint.clone(), session, stream);
+    Ok(endpoint.stream(events::endpoint(&url), messages, run))
+}
 
-    pub(crate) async fn post_message(
-        &self,
-        parts: Arc<Parts>,
-        body: Vec<u8>,
-        caller: Option<Caller>,
-    ) -> Result<Response, Reply> {
-        let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        let no_session = || {
-            unaddressed(RpcError::invalid_request(
-                "POST to the URL that the `endpoint` event of GET /sse gave, with its `sessionId`.",
-            ))
-        };
-        let (_, token) = query.find(|(name, _)| name == "sessionId").ok_or_else(no_session)?;
-        let session = self
-            .server
-            .resume_session(SessionKind::Streamed, token.trim(), caller.as_ref())
-            .await
-            .map_err(unaddressed)?;
-        let incoming = Incoming::parse(body, self.server.limits());
-        // A gateway may have let it pass on the word of such headers.
-        let stated = mirror::stated_revision(&parts.headers).ok().flatten();
-        if let Some(incoming) =
-            incoming.as_ref().ok().filter(|_| stated.is_some_and(Revision::is_stateless))
-        {
-            mirror::check(&self.server, &parts.headers, incoming)
-                .map_err(|error| error.reply(incoming.id()))?;
-        }
-        let expects_reply = incoming.as_ref().map_or(true, Incoming::has_request);
-        let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-        let link = Link {
-            session: Some(session.clone()),
-            revision: None,
-            outbox: Some(outbox),
-            caller,
-            data: Some(parts),
-        };
-        let started = incoming.map_or_else(
-            |refusal| Started::Done(Some(refusal)),
-            |incoming| self.server.start(incoming, link),
-        );
-        let relayed = tokio::spawn(relay(self.server.clone(), session, started, messages));
-        // A notification or an answer takes no time, and its sender should hear if it was lost.
-        let reply = if expects_reply {
-            tokio::time::timeout(ECHO_WINDOW, relayed).await.ok()
-        } else {
-            Some(relayed.await)
-        };
-        Ok(reply
-            .and_then(|reply| reply.ok()?)
-            .map_or_else(|| response::empty(StatusCode::ACCEPTED), |reply| self.reply(reply)))
+/// Runs the session's stream, and ends the session with it.
+async fn run_session(endpoint: Arc<Endpoint>, session: Arc<Session>, stream: Stream) {
+    let sessions = endpoint.server.sessions();
+    tokio::select! {
+        () = stream.run() => {}
+        () = sessions.keep_alive(&session) => {}
     }
+    // At shutdown, the calls that are still running need the stream for their replies.
+    if endpoint.server.stopping().is_cancelled() {
+        endpoint.drained().await;
+    }
+    let _ = sessions.end(&session).await;
+}
+
+pub async fn post(
+    endpoint: &Endpoint,
+    parts: Arc<Parts>,
+    body: Vec<u8>,
+    caller: Option<Caller>,
+) -> Result<Response, RpcResponse> {
+    let server = &endpoint.server;
+    let session = named_session(server, &parts, caller.as_ref()).await.map_err(without_id)?;
+    let incoming = Incoming::parse(body, server.limits().for_parsing());
+    // A gateway may have let it pass on the word of such headers.
+    let stated = mirror::stated_revision(&parts.headers).ok().flatten();
+    if let Ok(incoming) = &incoming
+        && stated.is_some_and(Revision::is_stateless)
+    {
+        mirror::check(server, &parts.headers, incoming)
+            .map_err(|error| error.response(incoming.id()))?;
+    }
+    let expects_reply = incoming.as_ref().map_or(true, Incoming::has_request);
+    let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
+    let link = Link {
+        session: Some(session.clone()),
+        revision: None,
+        outbox: Some(outbox),
+        caller,
+        data: Some(parts),
+    };
+    let tracked = endpoint.relays.track();
+    let started = match incoming {
+        Ok(incoming) => transport::start(server, incoming, link),
+        Err(refusal) => Started::Done(Some(refusal)),
+    };
+    let relaying = relay(server.clone(), session, started, messages);
+    let relayed = tokio::spawn(async move {
+        let _tracked = tracked;
+        relaying.await
+    });
+    let reply = async { relayed.await.ok().flatten() };
+    // A notification or an answer takes no time, and its sender should hear if it was lost.
+    let reply = if expects_reply {
+        tokio::time::timeout(ECHO_WINDOW, reply).await.ok().flatten()
+    } else {
+        reply.await
+    };
+    Ok(reply.map_or_else(|| response::empty(StatusCode::ACCEPTED), |reply| endpoint.json(reply)))
+}
+
+async fn named_session(
+    server: &Server,
+    parts: &Parts,
+    caller: Option<&Caller>,
+) -> Result<Arc<Session>, RpcError> {
+    let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+    let Some((_, token)) = query.find(|(name, _)| name == "sessionId") else {
+        let why =
+            "POST to the URL that the `endpoint` event of GET /sse gave, with its `sessionId`.";
+        return Err(RpcError::invalid_request(why));
+    };
+    server.sessions().resume(SessionKind::Streamed, token.trim(), caller).await
 }
 
 /// Passes a call's messages and then its reply to the session's stream.
@@ -96,9 +120,9 @@ async fn relay(
     session: Arc<Session>,
     started: Started,
     mut messages: mpsc::Receiver<String>,
-) -> Option<Reply> {
+) -> Option<RpcResponse> {
     let deliver = async |text| {
-        if let Err(error) = server.deliver(&session, text).await {
+        if let Err(error) = server.sessions().deliver(&session, text).await {
             tracing::warn!(target: "mcpfn", ?error, "a message for an HTTP+SSE client was lost");
         }
     };

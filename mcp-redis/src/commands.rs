@@ -7,7 +7,7 @@ use redis::{AsyncConnectionConfig, Client, Pipeline, Value, cmd};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::{QUEUE, TIMEOUT};
+use crate::limits::{QUEUE, TIMEOUT};
 
 /// A connection that was quiet this long may have been closed meanwhile, so it is tried first. A
 /// command that fails cannot be sent again: it may have taken effect.
@@ -21,7 +21,8 @@ pub struct Job {
 
 /// Returns when the backend is dropped.
 pub async fn serve(client: &Client, mut jobs: mpsc::Receiver<Job>) {
-    let (mut retry_at, mut unsent) = (Instant::now(), None);
+    let mut retry_at = Instant::now();
+    let mut unsent = None;
     loop {
         let Some(first) = (if unsent.is_some() { unsent.take() } else { jobs.recv().await }) else {
             return;
@@ -50,7 +51,8 @@ async fn use_until_broken(
     jobs: &mut mpsc::Receiver<Job>,
 ) -> Option<Job> {
     // Tasks on this one thread start in the order that they are spawned.
-    let (mut sent, mut used_at) = (JoinSet::new(), Instant::now());
+    let mut sent = JoinSet::new();
+    let mut used_at = Instant::now();
     sent.spawn(send(connection.clone(), first));
     let unsent = loop {
         let job = tokio::select! {
@@ -71,9 +73,16 @@ async fn use_until_broken(
     unsent
 }
 
+/// Returns whether the connection is still good.
 async fn send(mut connection: MultiplexedConnection, job: Job) -> bool {
-    let outcome = job.commands.query_async(&mut connection).await;
-    let value =
-        outcome.map_err(|error| tracing::warn!(target: "mcpfn", %error, "a Redis command failed"));
-    value.map(|value| job.reply.send(value)).is_ok()
+    match job.commands.query_async(&mut connection).await {
+        Ok(value) => {
+            let _ = job.reply.send(value);
+            true
+        }
+        Err(error) => {
+            tracing::warn!(target: "mcpfn", %error, "a Redis command failed");
+            false
+        }
+    }
 }

@@ -5,21 +5,17 @@
 //! channel `mcpfn:1:SERVER:DATABASE:events`. `SERVER` is the server's name in hex.
 
 mod commands;
+mod limits;
 mod subscriber;
 
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 use commands::Job;
+use limits::QUEUE;
 use mcpfn_core::backend::{Backend, Inbox, Outcome, Record, Table, Write};
 use mcpfn_core::lock;
 use redis::{Client, FromRedisValue, Pipeline, pipe};
 use tokio::sync::{mpsc, oneshot};
-
-/// How long connecting, or one command, may take.
-const TIMEOUT: Duration = Duration::from_secs(2);
-/// How many commands may wait to be sent.
-const QUEUE: usize = 16_384;
 
 /// A backend in Redis. It has a thread of its own, so it needs no particular runtime.
 pub struct Redis {
@@ -68,7 +64,8 @@ impl Backend for Redis {
     fn connect(&self, server_name: &str, inbox: Inbox) -> Result<(), String> {
         let jobs = lock(&self.waiting).take().ok_or("this Redis backend is in use already")?;
         self.prefix.get_or_init(|| format!("mcpfn:1:{}", hex::encode(server_name)));
-        let (client, channel) = (self.client.clone(), self.channel());
+        let client = self.client.clone();
+        let channel = self.channel();
         let work = async move {
             tokio::select! {
                 () = commands::serve(&client, jobs) => {}
@@ -96,7 +93,8 @@ impl Backend for Redis {
     }
 
     fn write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
-        let (name, mut commands) = (self.name(table.as_str(), key), pipe());
+        let name = self.name(table.as_str(), key);
+        let mut commands = pipe();
         self.run(match write {
             Write::Set { field, value, ttl } => {
                 commands.atomic().hset(&name, field, value).pexpire(&name, ttl.as_millis() as i64)

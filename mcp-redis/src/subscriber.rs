@@ -1,11 +1,11 @@
 //! Hears the other replicas' events, and subscribes again whenever the link fails.
 
 use futures_util::StreamExt;
-use mcpfn_core::backend::{Heard, Inbox, Published};
+use mcpfn_core::backend::{Delivery, Inbox};
 use redis::Client;
 use tokio::time::{sleep, timeout};
 
-use crate::TIMEOUT;
+use crate::limits::TIMEOUT;
 
 /// Never returns.
 pub async fn listen(client: &Client, channel: &str, inbox: Inbox) {
@@ -23,16 +23,11 @@ async fn hear(client: &Client, channel: &str, inbox: &Inbox, is_first: bool) -> 
         timeout(TIMEOUT, client.get_async_pubsub()).await.ok()?.ok()?.split();
     timeout(TIMEOUT, sink.subscribe(channel)).await.ok()?.ok()?;
     if !is_first {
-        inbox(Heard::Gap);
+        inbox(Delivery::Gap);
     }
     loop {
         match timeout(TIMEOUT * 2, messages.next()).await {
-            Ok(message) => {
-                let text: String = message?.get_payload().unwrap_or_default();
-                if let Some(published) = Published::parse(&text) {
-                    inbox(Heard::Event(published));
-                }
-            }
+            Ok(message) => inbox(Delivery::Event(message?.get_payload().unwrap_or_default())),
             // A link that died without closing looks just like a quiet one.
             Err(_) => timeout(TIMEOUT, sink.ping::<()>()).await.ok()?.ok()?,
         }

@@ -13,21 +13,23 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcpfn_core::transport::{
-    Field, Incoming, Link, Message, Method, OUTBOX_CAPACITY, Reply, RpcError, Session, SessionKind,
-    Started, Stream,
-};
+use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started};
 use mcpfn_core::{Caller, Server};
+use mcpfn_wire::envelope::{Envelope, Incoming};
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::lines::{Line, Lines};
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::RpcResponse;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Sleep, sleep};
 
-use crate::lines::{Line, Lines};
-use crate::writer::{Output, Writer};
+use crate::writer::{Sink, Writer};
 
-type Parsed = Result<Incoming, Reply>;
-type Input<'a> = &'a mut (dyn AsyncRead + Unpin + Send);
+type Parsed = Result<Incoming, RpcResponse>;
+type Source<'a> = &'a mut (dyn AsyncRead + Unpin + Send);
 
 const READ_SIZE: usize = 64 << 10;
 /// The most that waits in the backlog, in bytes. Past it, reading stops.
@@ -35,7 +37,7 @@ const BACKLOG: usize = 16 << 20;
 /// Replies are written once this much has gathered, so the client can work while we do.
 const BATCH: usize = 4 << 10;
 /// How long requests wait for a call slot, with none coming free, before they are refused.
-const PATIENCE: Duration = Duration::from_secs(1);
+const SLOT_TIMEOUT: Duration = Duration::from_secs(1);
 /// What a waiting request costs, beyond its text.
 const OVERHEAD: usize = size_of::<(Parsed, usize)>() * 2;
 
@@ -45,15 +47,16 @@ struct Connection<'a> {
     link: Link,
     is_subscribed: bool,
 
-    input: Input<'a>,
+    input: Source<'a>,
     chunk: Box<[MaybeUninit<u8>]>,
     lines: Lines,
     /// Set when the input closes.
     deadline: Option<Pin<Box<Sleep>>>,
 
+    /// Each request that waits, with the bytes that it counts for.
     backlog: VecDeque<(Parsed, usize)>,
     backlog_size: usize,
-    patience: Option<Pin<Box<Sleep>>>,
+    slot_timer: Option<Pin<Box<Sleep>>>,
     running: JoinSet<()>,
 
     outbox: mpsc::Sender<String>,
@@ -61,10 +64,10 @@ struct Connection<'a> {
     writer: Writer<'a>,
 }
 
-pub async fn serve(server: Server, input: Input<'_>, output: Output<'_>) -> io::Result<()> {
+pub async fn serve(server: Server, input: Source<'_>, output: Sink<'_>) -> io::Result<()> {
     let (outbox, outgoing) = mpsc::channel(OUTBOX_CAPACITY);
     let caller = Caller::local();
-    let session = server.new_session(SessionKind::Connection, Some(&caller));
+    let session = server.sessions().create(SessionKind::Connection, Some(&caller));
     let mut connection = Connection {
         link: Link {
             session: Some(session.clone()),
@@ -81,7 +84,7 @@ pub async fn serve(server: Server, input: Input<'_>, output: Output<'_>) -> io::
         deadline: None,
         backlog: VecDeque::new(),
         backlog_size: 0,
-        patience: None,
+        slot_timer: None,
         running: JoinSet::new(),
         outbox,
         outgoing,
@@ -121,7 +124,7 @@ impl Connection<'_> {
         if is_done || deadline.as_mut().poll(cx).is_ready() {
             return Poll::Ready(Ok(()));
         }
-        self.server.hang_up(&self.session);
+        self.server.sessions().hang_up(&self.session);
         Poll::Pending
     }
 
@@ -138,14 +141,15 @@ impl Connection<'_> {
 
     /// Handles the lines that have been read, while there is room for what they may cause.
     fn take_lines(&mut self) -> bool {
-        let (waiting, start) = (self.lines.ready.len(), self.writer.unwritten());
+        let waiting = self.lines.ready.len();
+        let start = self.writer.unwritten();
         while self.backlog_size < BACKLOG
             && self.writer.unwritten() < start + BATCH
             && let Some(line) = self.lines.ready.pop_front()
         {
             let limits = self.server.limits();
             let (size, parsed) = match line {
-                Line::Whole(line) => (line.len(), Incoming::parse(line, limits)),
+                Line::Whole(line) => (line.len(), Incoming::parse(line, limits.for_parsing())),
                 Line::TooLong { head, tail } => {
                     (0, Err(RpcError::too_large(limits.max_message_size, &head, &tail)))
                 }
@@ -175,7 +179,7 @@ impl Connection<'_> {
     }
 
     /// Forgets a waiting request that is cancelled before it starts.
-    fn withdraw(&mut self, cancellation: &Message) {
+    fn withdraw(&mut self, cancellation: &Envelope) {
         let is_named = |waiting: &Parsed| matches!(waiting, Ok(Incoming::One(request)) if request.is_cancelled_by(cancellation));
         let position = self.backlog.iter().position(|(waiting, _)| is_named(waiting));
         if let Some((_, size)) = position.and_then(|position| self.backlog.remove(position)) {
@@ -187,22 +191,19 @@ impl Connection<'_> {
         let waiting = self.backlog.len();
         while !self.backlog.is_empty() && !self.writer.is_congested() {
             if self.server.has_free_slot() {
-                self.patience = None;
-            } else if self
-                .patience
-                .get_or_insert_with(|| Box::pin(sleep(PATIENCE)))
-                .as_mut()
-                .poll(cx)
-                .is_pending()
-            {
-                break;
+                self.slot_timer = None;
+            } else {
+                let timer = self.slot_timer.get_or_insert_with(|| Box::pin(sleep(SLOT_TIMEOUT)));
+                if timer.as_mut().poll(cx).is_pending() {
+                    break;
+                }
             }
             let Some((parsed, size)) = self.backlog.pop_front() else { break };
             self.backlog_size -= size;
             self.start(parsed);
         }
         if self.backlog.is_empty() {
-            self.patience = None;
+            self.slot_timer = None;
         }
         self.backlog.len() < waiting
     }
@@ -222,13 +223,15 @@ impl Connection<'_> {
             && message.raw(Field::Version).is_none()
             && !self.is_subscribed
         {
-            match Stream::of_connection(&self.server, &self.session, self.outbox.clone()) {
-                Ok(stream) => drop(self.running.spawn(async move { stream.run().await })),
-                Err(refusal) => return self.writer.queue(refusal.reply(message.id()).text),
+            match transport::connection_stream(&self.server, &self.session, self.outbox.clone()) {
+                Ok(stream) => {
+                    self.running.spawn(async move { stream.run().await });
+                }
+                Err(refusal) => return self.writer.queue(refusal.response(message.id()).text),
             }
             self.is_subscribed = true;
         }
-        match self.server.start(incoming, self.link.clone()) {
+        match transport::start(&self.server, incoming, self.link.clone()) {
             Started::Done(None) => {}
             Started::Done(Some(reply)) => {
                 // What the call sent as it ran goes before its reply.

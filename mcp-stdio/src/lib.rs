@@ -2,7 +2,6 @@
 //! `mcpfn`, not on this crate.
 
 mod connection;
-mod lines;
 mod pipes;
 mod writer;
 

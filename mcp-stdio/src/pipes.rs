@@ -6,8 +6,8 @@ use std::io;
 use mcpfn_core::Server;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-type Input = Box<dyn AsyncRead + Unpin + Send>;
-type Output = Box<dyn AsyncWrite + Unpin + Send>;
+type BoxedSource = Box<dyn AsyncRead + Unpin + Send>;
+type BoxedSink = Box<dyn AsyncWrite + Unpin + Send>;
 
 /// Private copies of standard input and output, which child processes do not inherit.
 #[allow(missing_docs)]
@@ -31,6 +31,7 @@ impl Pipes {
 
 #[cfg(unix)]
 mod platform {
+    use std::fs::FileType;
     use std::os::fd::{AsFd, OwnedFd};
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
@@ -52,25 +53,22 @@ mod platform {
 
         /// Pipes, and the sockets that Node.js gives its children, are polled. Anything else
         /// takes a thread.
-        pub(super) fn open(self) -> io::Result<(Input, Output)> {
+        pub(super) fn open(self) -> io::Result<(BoxedSource, BoxedSink)> {
             let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata()?;
-            let kind = |file: &File| -> io::Result<_> {
-                // After `2>&1`, not blocking here would make `eprintln!` fail.
+            // After `2>&1`, not blocking here would make `eprintln!` fail.
+            let private_type = |file: &File| -> io::Result<Option<FileType>> {
                 let own = file.metadata()?;
-                let is_private = (own.dev(), own.ino()) != (stderr.dev(), stderr.ino());
-                Ok((
-                    is_private && own.file_type().is_fifo(),
-                    is_private && own.file_type().is_socket(),
-                ))
+                let is_stderr = own.dev() == stderr.dev() && own.ino() == stderr.ino();
+                Ok((!is_stderr).then(|| own.file_type()))
             };
-            let input: Input = match kind(&self.input)? {
-                (true, _) => Box::new(pipe::Receiver::from_file(self.input)?),
-                (_, true) => Box::new(socket(self.input)?),
+            let input: BoxedSource = match private_type(&self.input)? {
+                Some(kind) if kind.is_fifo() => Box::new(pipe::Receiver::from_file(self.input)?),
+                Some(kind) if kind.is_socket() => Box::new(socket(self.input)?),
                 _ => Box::new(tokio::fs::File::from_std(self.input)),
             };
-            let output: Output = match kind(&self.output)? {
-                (true, _) => Box::new(pipe::Sender::from_file(self.output)?),
-                (_, true) => Box::new(socket(self.output)?),
+            let output: BoxedSink = match private_type(&self.output)? {
+                Some(kind) if kind.is_fifo() => Box::new(pipe::Sender::from_file(self.output)?),
+                Some(kind) if kind.is_socket() => Box::new(socket(self.output)?),
                 _ => Box::new(tokio::fs::File::from_std(self.output)),
             };
             Ok((input, output))
@@ -85,8 +83,8 @@ mod platform {
 
     /// Resolves when the process is asked to stop. It listens from the moment it is called.
     pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         Ok(async move {
             tokio::select! {
                 _ = interrupt.recv() => {}
@@ -116,7 +114,7 @@ mod platform {
             Ok(Pipes { input, output })
         }
 
-        pub(super) fn open(self) -> io::Result<(Input, Output)> {
+        pub(super) fn open(self) -> io::Result<(BoxedSource, BoxedSink)> {
             Ok((
                 Box::new(tokio::fs::File::from_std(self.input)),
                 Box::new(tokio::fs::File::from_std(self.output)),

@@ -6,20 +6,20 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::AsyncWrite;
 
-pub type Output<'a> = &'a mut (dyn AsyncWrite + Unpin + Send);
+pub type Sink<'a> = &'a mut (dyn AsyncWrite + Unpin + Send);
 
 /// With this much unwritten, no new request starts.
 const CONGESTED: usize = 256 << 10;
 
 pub struct Writer<'a> {
-    output: Output<'a>,
+    output: Sink<'a>,
     buffer: Vec<u8>,
     written: usize,
     needs_flush: bool,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(output: Output<'a>) -> Self {
+    pub fn new(output: Sink<'a>) -> Self {
         Writer { output, buffer: Vec::new(), written: 0, needs_flush: false }
     }
 

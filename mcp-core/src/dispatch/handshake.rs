@@ -1,48 +1,51 @@
 //! How a client learns about the server, and sets up its session.
 
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::response::{Cache, ResultType, RpcResponse};
+use mcpfn_wire::revision::Revision;
+use mcpfn_wire::{client_info, log_level};
 use serde_json::{Value, json};
 
-use super::capabilities;
-use super::request::{Request, log_level};
-use crate::wire::reply::{Cache, Reply, ResultType, RpcError};
-use crate::{ClientInfo, Revision};
+use crate::model::request::Request;
+use crate::model::server::Server;
 
-fn introduction(request: &Request, revision: Revision, mut result: Value) -> Value {
-    result["capabilities"] = capabilities::declare(&request.server, revision);
-    if let Some(instructions) = &request.server.0.settings.instructions {
+/// Adds to `result` what both `initialize` and `server/discover` say.
+fn introduce(server: &Server, revision: Revision, result: &mut Value) {
+    result["capabilities"] = server.capabilities().declare(revision);
+    if let Some(instructions) = &server.settings().instructions {
         result["instructions"] = instructions.as_str().into();
     }
-    result
 }
 
-pub async fn initialize(request: &Request) -> Result<Reply, RpcError> {
-    let (server, params) = (&request.server.0, request.message.params()?);
+pub async fn initialize(request: &Request) -> Result<RpcResponse, RpcError> {
+    let server = &request.server;
+    let params = request.envelope.params()?;
     let revision = Revision::negotiate(params["protocolVersion"].as_str().unwrap_or_default());
-    let client = ClientInfo::new(&params["clientInfo"], params["capabilities"].clone());
-    request.session()?.initialize(&server.shared, revision, client).await?;
-    let result = json!({"protocolVersion": revision.as_str(), "serverInfo": server.settings.info});
-    Ok(request.result(&introduction(request, revision, result), ResultType::Complete))
+    let client = client_info::from_parts(&params["clientInfo"], params["capabilities"].clone());
+    server.sessions().initialize(request.session()?, revision, client).await?;
+    let mut result =
+        json!({"protocolVersion": revision.as_str(), "serverInfo": server.settings().info});
+    introduce(server, revision, &mut result);
+    Ok(request.result(&result, ResultType::Complete))
 }
 
-pub fn discover(request: &Request) -> Reply {
-    let settings = &request.server.0.settings;
-    let result = introduction(
-        request,
-        Revision::LATEST,
-        json!({"supportedVersions": Revision::supported()}),
-    );
-    let cache = Cache { ttl: settings.list_ttl, public: request.link.caller.is_none() };
+pub fn discover(request: &Request) -> RpcResponse {
+    let settings = request.server.settings();
+    let mut result = json!({"supportedVersions": Revision::supported()});
+    introduce(&request.server, Revision::LATEST, &mut result);
+    let cache = Cache { ttl: settings.list_ttl, public: request.caller().is_none() };
     // Other results carry only the name and version: an icon can be large.
+    let info = settings.info.to_string();
     request.writer().with(&result).finish(
         Revision::LATEST,
-        &settings.info.to_string(),
+        &info,
         ResultType::Cacheable(cache),
         None,
     )
 }
 
-pub async fn set_level(request: &Request) -> Result<Reply, RpcError> {
-    let level = log_level(&request.message.params()?["level"].to_string())?;
-    request.session()?.set_log_level(&request.server.0.shared, level).await?;
+pub async fn set_level(request: &Request) -> Result<RpcResponse, RpcError> {
+    let level = log_level::parse(&request.envelope.params()?["level"].to_string())?;
+    request.server.sessions().set_log_level(request.session()?, level).await?;
     Ok(request.acknowledge())
 }

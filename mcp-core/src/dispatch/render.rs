@@ -2,116 +2,121 @@
 
 use std::sync::atomic::Ordering;
 
-use super::invoke::not_found;
-use super::request::Request;
-use crate::error::{Cause, GENERIC_FAILURE};
-use crate::handler::content::{write_text_block, write_text_contents};
-use crate::wire::envelope::Field;
-use crate::wire::json::push_string;
-use crate::wire::reply::{Cache, Reply, ResultType, ResultWriter, RpcError};
-use crate::{AskError, Content, Error, ItemInfo, Kind, Message, Output, Result};
+use mcpfn_wire::content::{write_block, write_contents, write_text_block, write_text_contents};
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::json::push_string;
+use mcpfn_wire::kind::Kind;
+use mcpfn_wire::message::{Message, content_of, write_message};
+use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
+use mcpfn_wire::revision::Revision;
+
+use crate::base::error::{Cause, Error, GENERIC_FAILURE, Result};
+use crate::model::item_info::ItemInfo;
+use crate::model::output::Output;
+use crate::model::request::Request;
+use crate::session::ask_error::AskError;
 
 pub fn outcome(
     request: &Request,
-    entry: &ItemInfo,
+    info: &ItemInfo,
     outcome: Result<Output>,
     mut writer: ResultWriter,
-) -> Result<Reply, RpcError> {
-    let checked = outcome.and_then(|output| {
-        if let Some(schema) = &entry.prepared.output {
-            let absent =
-                || Error::other("The tool has an output schema, but its result has no data.");
-            schema.check(output.data.as_deref().ok_or_else(absent)?, output.typed)?;
-        }
-        Ok(output)
-    });
-    let mut result_type = ResultType::Complete;
-    let output = match checked {
+) -> Result<RpcResponse, RpcError> {
+    let output = match outcome.and_then(|output| checked(info, output)) {
         Ok(output) => output,
-        Err(error) => {
-            let text = failure(request, entry, &error)?;
-            request.tool_failed.store(true, Ordering::Relaxed);
-            write_list(writer.member("content"), Some(&text), write_text_block, &[], |_, _| {});
-            writer.member("isError").push_str("true");
-            return Ok(request.finish(writer, result_type));
-        }
+        Err(error) => return failure(request, info, &error, writer),
     };
-    let (revision, data, messages) =
-        (request.revision, output.data.as_deref(), &output.messages[..]);
     // Room for the escapes and for what follows, so that a large result is never moved.
     writer.out.reserve(output.size() + output.size() / 8);
-    match entry.kind() {
-        Kind::Tool => {
-            write_list(
-                writer.member("content"),
-                data,
-                write_text_block,
-                messages,
-                |out, message| message.content.write_block(out, revision),
-            );
-            if let Some(data) = data {
-                let wrapped = entry
-                    .prepared
-                    .output
-                    .as_ref()
-                    .map_or(!data.starts_with('{'), |schema| schema.wrapped);
-                writer.member("structuredContent").extend(if wrapped {
-                    [r#"{"result":"#, data, "}"]
-                } else {
-                    ["", data, ""]
-                });
-            }
-            writer.member("isError").push_str("false");
-        }
-        Kind::Resource => {
-            let uri = request.message.require(Field::Uri)?;
-            if output.missing || (data.is_none() && messages.is_empty()) {
-                return Err(not_found(request, &uri));
-            }
-            let mime_type = entry.prepared.item.field("mimeType").as_str();
-            let write_data = |out: &mut String, data: &str| {
-                write_text_contents(out, &uri, mime_type.unwrap_or("application/json"), data)
-            };
-            write_list(writer.member("contents"), data, write_data, messages, |out, message| {
-                message.content.write_contents(out, &uri, mime_type)
-            });
-            result_type =
-                ResultType::Cacheable(Cache { ttl: entry.prepared.item.ttl, public: false });
-        }
-        Kind::Prompt if output.missing => {
-            return Err(RpcError::invalid_params(format!(
-                "The prompt `{}` has nothing for these arguments.",
-                entry.name()
-            )));
-        }
-        Kind::Prompt => {
-            if let Some(description) = output.description.as_deref().or(entry.description()) {
-                push_string(writer.member("description"), description);
-            }
-            let write_data = |out: &mut String, data: &str| {
-                Message::user(Content::text(data)).write(out, revision)
-            };
-            write_list(writer.member("messages"), data, write_data, messages, |out, message| {
-                message.write(out, revision)
-            });
+    let mut result_type = ResultType::Complete;
+    match info.kind() {
+        Kind::Tool => tool_result(&mut writer, info, &output, request.revision),
+        Kind::Prompt => prompt_result(&mut writer, info, &output, request.revision)?,
+        _ => {
+            resource_result(&mut writer, info, &output, request)?;
+            result_type = ResultType::Cacheable(Cache { ttl: info.item().ttl, public: false });
         }
     }
-    Ok(writer.finish(revision, &request.server.0.identity, result_type, output.meta.as_deref()))
+    let meta = output.meta.as_deref();
+    Ok(writer.finish(request.revision, request.server.identity(), result_type, meta))
+}
+
+/// Holds a tool's result to its output schema.
+fn checked(info: &ItemInfo, output: Output) -> Result<Output> {
+    if let Some(schema) = info.output_schema() {
+        let absent = || Error::other("The tool has an output schema, but its result has no data.");
+        schema.check(output.data.as_deref().ok_or_else(absent)?, output.typed)?;
+    }
+    Ok(output)
+}
+
+fn tool_result(writer: &mut ResultWriter, info: &ItemInfo, output: &Output, revision: Revision) {
+    write_list(writer.member("content"), output, write_text_block, |out, message| {
+        write_block(out, content_of(message), revision);
+    });
+    if let Some(data) = &output.data {
+        let out = writer.member("structuredContent");
+        if info.output_schema().map_or(!data.starts_with('{'), |schema| schema.wrapped) {
+            out.extend([r#"{"result":"#, data, "}"]);
+        } else {
+            out.push_str(data);
+        }
+    }
+    writer.member("isError").push_str("false");
+}
+
+fn resource_result(
+    writer: &mut ResultWriter,
+    info: &ItemInfo,
+    output: &Output,
+    request: &Request,
+) -> Result<(), RpcError> {
+    let uri = request.envelope.require(Field::Uri)?;
+    if output.missing || (output.data.is_none() && output.messages.is_empty()) {
+        return Err(RpcError::resource_not_found(&uri, request.revision));
+    }
+    let mime_type = info.item().field("mimeType").as_str();
+    let write_data = |out: &mut String, data: &str| {
+        write_text_contents(out, &uri, mime_type.unwrap_or("application/json"), data);
+    };
+    write_list(writer.member("contents"), output, write_data, |out, message| {
+        write_contents(out, content_of(message), &uri, mime_type);
+    });
+    Ok(())
+}
+
+fn prompt_result(
+    writer: &mut ResultWriter,
+    info: &ItemInfo,
+    output: &Output,
+    revision: Revision,
+) -> Result<(), RpcError> {
+    if output.missing {
+        let why = format!("The prompt `{}` has nothing for these arguments.", info.name());
+        return Err(RpcError::invalid_params(why));
+    }
+    if let Some(description) = output.description.as_deref().or(info.description()) {
+        push_string(writer.member("description"), description);
+    }
+    let write = |out: &mut String, message: &Message| write_message(out, message, revision);
+    let write_data = |out: &mut String, data: &str| write(out, &Message::user(data));
+    write_list(writer.member("messages"), output, write_data, write);
+    Ok(())
 }
 
 /// Writes an array: the data as text, and then the messages.
 fn write_list(
     out: &mut String,
-    data: Option<&str>,
+    output: &Output,
     write_data: impl Fn(&mut String, &str),
-    messages: &[Message],
     write_message: impl Fn(&mut String, &Message),
 ) {
     out.push('[');
-    if let Some(data) = data {
+    if let Some(data) = &output.data {
         write_data(out, data);
     }
-    for message in messages {
+    for message in &output.messages {
         if !out.ends_with('[') {
             out.push(',');
         }
@@ -120,33 +125,45 @@ fn write_list(
     out.push(']');
 }
 
-/// The text of a tool's error result, or else the protocol's error.
-fn failure(request: &Request, entry: &ItemInfo, error: &Error) -> Result<String, RpcError> {
-    let (missing, is_task) = {
-        let mut conversation = request.conversation();
-        (conversation.missing_capability.take(), conversation.is_task)
-    };
+/// A tool's error is a result, for the model to read. Any other is the protocol's error.
+fn failure(
+    request: &Request,
+    info: &ItemInfo,
+    error: &Error,
+    mut writer: ResultWriter,
+) -> Result<RpcResponse, RpcError> {
+    let missing_capability = request.conversation().missing_capability.take();
     // It is recognized by its text, which survives any error type that it passed through.
-    if let Some(missing) = missing.filter(|missing| error.to_string().contains(&missing.message)) {
+    if let Some(missing) = missing_capability
+        && error.to_string().contains(&missing.message)
+    {
         return Err(missing);
     }
-    let text = message(request, entry, error);
-    match (entry.kind(), &*error.0) {
-        (Kind::Tool, Cause::Panic) if is_task => Err(RpcError::internal(text)),
-        (Kind::Tool, _) => Ok(text),
-        (_, Cause::Arguments(_)) => Err(RpcError::invalid_params(text)),
-        _ => Err(RpcError::internal(text)),
+    let text = message(request, info, error);
+    let is_task = request.conversation().is_task;
+    match (info.kind(), error.cause()) {
+        (Kind::Tool, Cause::Panic) if is_task => return Err(RpcError::internal(text)),
+        (Kind::Tool, _) => {}
+        (_, Cause::Arguments(_)) => return Err(RpcError::invalid_params(text)),
+        _ => return Err(RpcError::internal(text)),
     }
+    request.tool_failed.store(true, Ordering::Relaxed);
+    let out = writer.member("content");
+    out.push('[');
+    write_text_block(out, &text);
+    out.push(']');
+    writer.member("isError").push_str("true");
+    Ok(request.finish(writer, ResultType::Complete))
 }
 
 /// What the client may read of an error.
-pub fn message(request: &Request, entry: &ItemInfo, error: &Error) -> String {
-    let is_masked = std::iter::once(&request.server)
-        .chain(entry.mounts())
-        .any(|server| server.0.settings.mask_errors);
-    match &*error.0 {
+pub fn message(request: &Request, info: &ItemInfo, error: &Error) -> String {
+    let mut servers = std::iter::once(&request.server).chain(info.mounts());
+    let is_masked = servers.any(|server| server.settings().mask_errors);
+    match error.cause() {
         Cause::Foreign(_) if is_masked && error.downcast_ref::<AskError>().is_none() => {
-            tracing::error!(target: "mcpfn", error = ?error.to_string(), "{} `{}` failed", entry.kind(), entry.key());
+            let error = error.to_string();
+            tracing::error!(target: "mcpfn", ?error, "{} `{}` failed", info.kind(), info.key());
             GENERIC_FAILURE.to_owned()
         }
         _ => error.to_string(),

@@ -1,63 +1,86 @@
 //! The two ways to subscribe: `resources/subscribe` on a session, and `subscriptions/listen`.
 
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::kind::KINDS;
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Map, Value, json};
+use tokio::sync::mpsc;
 
-use super::invoke::resource;
-use super::request::Request;
-use super::{capabilities, task_runner};
-use crate::Kind;
-use crate::state::stream::{SUBSCRIPTION_ID, Stream};
-use crate::wire::envelope::{Field, Method};
-use crate::wire::reply::{Reply, ResultType, RpcError};
+use crate::model::request::Request;
+use crate::model::resolve;
+use crate::model::server::Server;
+use crate::session::Session;
+use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
+use crate::session::subscribers::Interests;
 
-pub async fn subscribe(request: &Request) -> Result<Reply, RpcError> {
-    let (uri, active) =
-        (request.message.require(Field::Uri)?, request.method() == Method::Subscribe);
+fn open(server: &Server, opening: Opening) -> Result<Stream, RpcError> {
+    Stream::open(&server.bus().subscribers, opening, server.limits().max_streams)
+}
+
+/// Opens the stream of a session that lives on its connection.
+pub fn connection_stream(
+    server: &Server,
+    session: &Session,
+    outbox: mpsc::Sender<String>,
+) -> Result<Stream, RpcError> {
+    let lists = KINDS.into_iter().filter(|&kind| server.capabilities().offers(kind));
+    let opening = Opening {
+        owner: session.id(),
+        subscription: None,
+        interests: Interests::new(lists.collect(), Vec::new()),
+        outbox,
+        stopping: server.stopping(),
+    };
+    open(server, opening)
+}
+
+/// Opens an HTTP session's stream, in place of any that it had.
+pub async fn session_stream(
+    server: &Server,
+    session: &Session,
+    outbox: mpsc::Sender<String>,
+) -> Result<Stream, RpcError> {
+    let stream = connection_stream(server, session, outbox)?;
+    server.sessions().attach(session, &stream).await?;
+    Ok(stream)
+}
+
+pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError> {
+    let uri = request.envelope.require(Field::Uri)?.into_owned();
+    let active = request.method() == Method::Subscribe;
     if active {
-        resource(request, &uri)?;
+        resolve::resource(request, &uri)?;
     }
-    request.session()?.set_subscription(&request.server, uri.into_owned(), active).await?;
+    request.server.sessions().set_subscription(request.session()?, uri, active).await?;
     Ok(request.acknowledge())
 }
 
-pub async fn listen(request: &Request) -> Result<Reply, RpcError> {
-    let (server, params) = (&request.server, request.message.params()?);
-    let wanted = Some(&params["notifications"]).filter(|wanted| wanted.is_object());
-    let wanted = wanted
-        .ok_or_else(|| RpcError::invalid_params("`params.notifications` must be an object."))?;
-    let no_stream = || {
-        RpcError::invalid_request(
-            "`subscriptions/listen` replies with a stream: accept `text/event-stream`.",
-        )
+pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
+    let server = &request.server;
+    let wanted = &request.envelope.params()?["notifications"];
+    if !wanted.is_object() {
+        return Err(RpcError::invalid_params("`params.notifications` must be an object."));
+    }
+    let Some(outbox) = &request.link.outbox else {
+        let why = "`subscriptions/listen` replies with a stream: accept `text/event-stream`.";
+        return Err(RpcError::invalid_request(why));
     };
-    let outbox = request.link.outbox.clone().ok_or_else(no_stream)?;
     if wanted.get("taskIds").is_some() {
-        task_runner::require_support(request)?;
+        request.require_tasks()?;
     }
+    let (granted, interests) = grant(request, wanted)?;
 
-    let (mut granted, mut lists, mut uris) = (json!({}), Vec::new(), Vec::new());
-    for kind in [Kind::Tool, Kind::Resource, Kind::Prompt] {
-        let key = format!("{kind}sListChanged");
-        if wanted[&key] == true && capabilities::offers(server, kind) {
-            granted[key] = true.into();
-            lists.push(kind);
-        }
-    }
-    if let Some(asked) = wanted["resourceSubscriptions"].as_array() {
-        server.limits().allow_subscriptions(asked.len())?;
-        for uri in asked.iter().filter_map(Value::as_str) {
-            match resource(request, uri) {
-                Ok(_) => uris.push(uri.to_owned()),
-                Err(error) if error.is_forbidden() => return Err(error),
-                Err(_) => {}
-            }
-        }
-        granted["resourceSubscriptions"] = uris.clone().into();
-    }
-
-    let id: Value = request.message.id().and_then(|id| id.parse().ok()).unwrap_or_default();
-    let owner = request.link.session.as_ref().map_or("", |session| &session.id);
-    let stream = Stream::open(server, owner, Some(id.clone()), outbox.clone(), (lists, uris))?;
+    let id: Value = request.envelope.id().and_then(|id| id.parse().ok()).unwrap_or_default();
+    let opening = Opening {
+        owner: request.link.session.as_ref().map_or("", |session| session.id()),
+        subscription: Some(id.clone()),
+        interests,
+        outbox: outbox.clone(),
+        stopping: server.stopping(),
+    };
+    let stream = open(server, opening)?;
     let acknowledgement = stream
         .tagged("notifications/subscriptions/acknowledged", json!({"notifications": granted}));
     if outbox.send(acknowledgement).await.is_ok() {
@@ -68,8 +91,35 @@ pub async fn listen(request: &Request) -> Result<Reply, RpcError> {
     let meta = Map::from_iter([(SUBSCRIPTION_ID.to_owned(), id)]);
     Ok(request.writer().finish(
         request.revision,
-        &server.0.identity,
+        server.identity(),
         ResultType::Complete,
         Some(&meta),
     ))
+}
+
+/// The part of the `wanted` filter that is served: as the client is told it, and as it is kept.
+fn grant(request: &Request, wanted: &Value) -> Result<(Value, Interests), RpcError> {
+    let server = &request.server;
+    let mut granted = json!({});
+    let mut lists = Vec::new();
+    for kind in KINDS {
+        let key = format!("{kind}sListChanged");
+        if wanted[&key] == true && server.capabilities().offers(kind) {
+            granted[key] = true.into();
+            lists.push(kind);
+        }
+    }
+    let mut uris = Vec::new();
+    if let Some(asked) = wanted["resourceSubscriptions"].as_array() {
+        server.limits().allow_subscriptions(asked.len())?;
+        for uri in asked.iter().filter_map(Value::as_str) {
+            match resolve::resource(request, uri) {
+                Ok(_) => uris.push(uri.to_owned()),
+                Err(error) if error.is_forbidden() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        granted["resourceSubscriptions"] = uris.clone().into();
+    }
+    Ok((granted, Interests::new(lists, uris)))
 }

@@ -2,30 +2,33 @@
 
 use std::time::Duration;
 
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Value, json};
 
-use super::invoke::require_scopes;
-use super::request::Request;
-use super::task_runner::{end, failed, require_support, tell};
-use crate::conversation::rounds;
+use super::rounds;
+use super::task_runner::{add_field, end, failed};
+use crate::model::request::Request;
+use crate::model::resolve::require_scopes;
 use crate::schema::remove;
-use crate::state::backend::Table;
-
-use crate::wire::envelope::{Field, Method};
-use crate::wire::reply::{Reply, ResultType, RpcError};
+use crate::store::backend::Table;
 
 struct Stored {
     expires: Duration,
     view: Value,
 }
 
-pub async fn serve(request: &Request) -> Result<Reply, RpcError> {
-    require_support(request)?;
-    let (id, server) = (request.message.require(Field::TaskId)?, &request.server);
-    let shared = &server.0.shared;
+pub async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
+    request.require_tasks()?;
+    let id = request.envelope.require(Field::TaskId)?;
+    let server = &request.server;
     let mut task = Stored::load(request, &id).await?;
-    if task.is_running() && shared.has_replicas && shared.read(Table::Leases, &id).await?.is_empty()
-    {
+    let is_lost = task.is_running()
+        && server.bus().has_replicas()
+        && server.store().read(Table::Leases, &id).await?.is_empty();
+    if is_lost {
         let lost = RpcError::internal("The server that was running this task has stopped.");
         end(server, &id, failed(&lost), task.expires).await?;
         task = Stored::load(request, &id).await?;
@@ -37,8 +40,8 @@ pub async fn serve(request: &Request) -> Result<Reply, RpcError> {
         }
         _ => {
             for (key, answer) in rounds::responses(request)? {
-                if task.view["inputRequests"].get(&key).is_some() && answer.is_object() {
-                    tell(server, &id, format!("answer:{key}"), &answer, task.expires).await?;
+                if task.view["inputRequests"].get(&key).is_some() {
+                    add_field(server, &id, format!("answer:{key}"), &answer, task.expires).await?;
                 }
             }
         }
@@ -54,10 +57,10 @@ impl Stored {
         if id.len() > 64 {
             return Err(unknown());
         }
-        let record = request.server.0.shared.read(Table::Tasks, id).await?;
+        let record = request.server.store().read(Table::Tasks, id).await?;
         let field = |name: &str| record.get(name).and_then(|text| text.parse::<Value>().ok());
         let mut stored = field("task")
-            .filter(|stored| stored["owner"] == request.link.subject())
+            .filter(|stored| stored["owner"] == request.subject())
             .ok_or_else(unknown)?;
         let scopes: Vec<String> =
             serde_json::from_value(stored["scopes"].take()).unwrap_or_default();

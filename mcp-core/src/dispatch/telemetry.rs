@@ -4,23 +4,25 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::json::excerpt;
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::RpcResponse;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
-use super::dispatch;
-use super::request::Request;
-use crate::handler::BoxFuture;
-use crate::wire::envelope::{Field, Method};
-use crate::wire::json::excerpt;
-use crate::wire::reply::{Reply, RpcError};
+use super::route::route;
+use crate::base::BoxFuture;
+use crate::model::request::Request;
 
 /// The work of answering a request, in its span.
-pub fn observed(request: Arc<Request>) -> BoxFuture<Reply> {
+pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
     let span = open(&request);
     #[cfg(feature = "otel")]
     let started = otel::begin(&request, &span);
     Box::pin(async move {
-        let outcome = dispatch(&request).instrument(span.clone()).await;
+        let outcome = route(&request).instrument(span.clone()).await;
         let failure = failure(&request, &outcome);
         if let Some(failure) = &failure {
             span.record("error.type", failure).record("otel.status_code", "ERROR");
@@ -28,16 +30,16 @@ pub fn observed(request: Arc<Request>) -> BoxFuture<Reply> {
         }
         #[cfg(feature = "otel")]
         otel::record(&request, started, failure);
-        outcome.unwrap_or_else(|error| error.reply(request.message.id()))
+        outcome.unwrap_or_else(|error| error.response(request.envelope.id()))
     })
 }
 
 /// The tool or prompt that is named, if it exists: a client's inventions would be unbounded.
 fn target(request: &Request, method: Method) -> Option<String> {
-    let name = request.message.text(Field::Name).filter(|_| request.method() == method)?;
+    let name = request.envelope.text(Field::Name).filter(|_| request.method() == method)?;
     let catalog = request.server.catalog();
-    let shelf = if method == Method::CallTool { &catalog.tools } else { &catalog.prompts };
-    shelf.get(&name).map(|_| name.into_owned())
+    let list = if method == Method::CallTool { &catalog.tools } else { &catalog.prompts };
+    list.get(&name).map(|_| name.into_owned())
 }
 
 fn open(request: &Request) -> Span {
@@ -53,7 +55,7 @@ fn open(request: &Request) -> Span {
         otel.kind = "server",
         mcp.method.name = method.as_str(),
         mcp.protocol.version = request.revision.as_str(),
-        jsonrpc.request.id = request.message.id().map(|id| excerpt(id.trim_matches('"'))),
+        jsonrpc.request.id = request.envelope.id().map(|id| excerpt(id.trim_matches('"'))),
         gen_ai.operation.name = (method == Method::CallTool).then_some("execute_tool"),
         gen_ai.tool.name = target(request, Method::CallTool),
         gen_ai.prompt.name = target(request, Method::GetPrompt),
@@ -63,7 +65,7 @@ fn open(request: &Request) -> Span {
     )
 }
 
-fn failure(request: &Request, outcome: &Result<Reply, RpcError>) -> Option<String> {
+fn failure(request: &Request, outcome: &Result<RpcResponse, RpcError>) -> Option<String> {
     match outcome {
         Err(error) => Some(error.code.to_string()),
         Ok(_) => request.tool_failed.load(Ordering::Relaxed).then(|| "tool_error".to_owned()),
@@ -84,12 +86,12 @@ mod otel {
 
     /// Continues the client's trace.
     pub fn begin(request: &Request, span: &Span) -> Instant {
-        if !span.is_disabled() && request.message.raw(Field::TraceParent).is_some() {
-            let entry = |field: Field| {
-                Some((field.key().to_owned(), request.message.text(field)?.into_owned()))
+        if !span.is_disabled() && request.envelope.raw(Field::TraceParent).is_some() {
+            let info = |field: Field| {
+                Some((field.key().to_owned(), request.envelope.text(field)?.into_owned()))
             };
             let carrier: HashMap<_, _> =
-                [Field::TraceParent, Field::TraceState].into_iter().filter_map(entry).collect();
+                [Field::TraceParent, Field::TraceState].into_iter().filter_map(info).collect();
             // This fails only if the subscriber has no OpenTelemetry layer.
             let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
         }
@@ -97,7 +99,7 @@ mod otel {
     }
 
     pub fn record(request: &Request, started: Instant, failure: Option<String>) {
-        let durations = request.server.0.durations.get_or_init(|| {
+        let durations = request.server.durations().get_or_init(|| {
             let seconds =
                 [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
             let meter = opentelemetry::global::meter("mcpfn");

@@ -1,15 +1,15 @@
 //! Reads a call's arguments from JSON text into the types of its parameters.
 
+use mcpfn_wire::json::{self, Members};
 use serde::de::value::Error as PlainError;
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
 use serde::forward_to_deserialize_any;
 
-use crate::catalog::input::Input;
-use crate::error::Cause;
+use crate::base::error::Result;
+use crate::model::ctx::Ctx;
 use crate::schema::conform::declares;
 use crate::schema::fault::{Faults, locate};
-use crate::wire::json::{self, Members};
-use crate::{Ctx, Result};
+use crate::schema::input::Input;
 
 pub struct Arguments<'a> {
     input: &'a Input,
@@ -25,16 +25,13 @@ pub fn read<T>(ctx: &Ctx, mut take: impl FnMut(&mut Arguments) -> Option<T>) -> 
         taken = take(arguments);
         taken.is_some()
     });
-    taken.filter(|_| faults.count == 0).ok_or_else(|| invalid(&faults))
-}
-
-pub(crate) fn invalid(faults: &Faults) -> crate::Error {
-    Cause::Arguments(format!("Invalid arguments:{faults}")).into()
+    taken.filter(|_| faults.count == 0).ok_or_else(|| faults.in_arguments())
 }
 
 fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {
-    let Some(entry) = ctx.0.entry.get() else { return Faults::default() };
-    let (input, raw) = (entry.prepared.input(), ctx.0.arguments());
+    let Some(info) = ctx.request().item.get() else { return Faults::default() };
+    let input = info.input();
+    let raw = ctx.request().arguments();
     if input.is_plain
         && let Some(members) = json::members(raw).filter(|members| input.knows_each_once(members))
         && take(&mut Arguments { input, members, faults: Faults::default() })
@@ -65,12 +62,17 @@ impl Arguments<'_> {
         } else if let Some((_, raw)) = self.members.iter().find(|(key, _)| key == name) {
             *raw
         } else {
-            return default.map(|default| default()).or_else(absent).or_else(|| {
+            let value = default.map(|default| default()).or_else(absent);
+            if value.is_none() {
                 self.faults.add(name, || "missing".to_owned());
-                None
-            });
+            }
+            return value;
         };
-        serde_json::from_str(raw).map_err(|error| explain(&mut self.faults, name, raw, &error)).ok()
+        let value = serde_json::from_str(raw);
+        if let Err(error) = &value {
+            explain(&mut self.faults, name, raw, error);
+        }
+        value.ok()
     }
 
     /// What a flattened parameter is read from: the members that no other parameter names.
@@ -79,7 +81,8 @@ impl Arguments<'_> {
             return "null".to_owned();
         }
         // An enum is read from just its own keys.
-        let (compiled, root) = (&self.input.compiled, self.input.compiled.root());
+        let compiled = &self.input.compiled;
+        let root = compiled.root();
         let layers =
             (!root.all_of.is_empty() && root.additional.is_none()).then(|| compiled.layers(root));
         let is_its_own = |key: &str| {

@@ -3,12 +3,15 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use mcpfn_wire::cursor;
+use serde_json::Value;
 
-use super::signature::Signature;
-use super::{BoxFuture, blocking};
-use crate::dispatch::lists;
-use crate::{Ctx, Error, Inject, Result};
+use super::blocking::blocking;
+use super::inject::Inject;
+use crate::base::error::{Error, Result};
+use crate::model::ctx::Ctx;
+use crate::model::listed::Listed;
+use crate::model::signature::{Callback, Function, Signature};
 
 /// What the user has typed so far. Inject it into a function named by `#[arg(complete = f)]`.
 #[derive(Clone, Debug)]
@@ -42,7 +45,8 @@ pub(crate) fn matching(
 
 impl Inject for Completion {
     async fn inject(ctx: &Ctx) -> Result<Self> {
-        ctx.0.message.params().map(Completion).map_err(|error| Error::msg(error.message))
+        let params = ctx.request().envelope.params();
+        params.map(Completion).map_err(|error| Error::msg(error.message))
     }
 
     fn declare(_: &mut Signature) {}
@@ -71,50 +75,15 @@ impl Page {
 
 impl Inject for Page {
     async fn inject(ctx: &Ctx) -> Result<Self> {
-        let after = lists::cursor(&ctx.0).map_err(|error| Error::msg(error.message))?;
+        let request = ctx.request();
+        let after =
+            cursor::last_key(&request.envelope).map_err(|error| Error::msg(error.message))?;
         // One more than a page shows whether another page follows.
-        Ok(Page { after, limit: ctx.0.server.limits().page_size + 1 })
+        Ok(Page { after, limit: request.server.limits().page_size + 1 })
     }
 
     fn declare(_: &mut Signature) {}
 }
-
-/// One resource in the list that a template gives of its own.
-#[derive(Clone, Debug)]
-pub struct Listed {
-    pub(crate) uri: String,
-    pub(crate) fields: Value,
-}
-
-impl Listed {
-    /// A resource that can be read at `uri`.
-    pub fn new(uri: impl Into<String>, name: impl Into<String>) -> Self {
-        let uri = uri.into();
-        Listed { fields: json!({"uri": uri, "name": name.into()}), uri }
-    }
-
-    /// Says what it is.
-    pub fn description(self, description: impl Into<String>) -> Self {
-        self.with("description", description.into().into())
-    }
-
-    /// Gives its MIME type.
-    pub fn mime_type(self, mime_type: impl Into<String>) -> Self {
-        self.with("mimeType", mime_type.into().into())
-    }
-
-    /// Gives its size in bytes.
-    pub fn size(self, bytes: u64) -> Self {
-        self.with("size", bytes.into())
-    }
-
-    fn with(mut self, key: &str, value: Value) -> Self {
-        self.fields[key] = value;
-        self
-    }
-}
-
-pub type Erased<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<Vec<T>>> + Send + Sync>;
 
 pub trait IntoList<T> {
     fn into_list(self) -> Result<Vec<T>>;
@@ -138,15 +107,7 @@ impl<T, L: IntoList<T>, E: Into<Error>> IntoList<T> for Result<L, E> {
     }
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this function cannot be used for `complete` or `list`",
-    note = "it may take up to four injected parameters, such as `State<T>` and `Completion` or `Page`",
-    note = "it must return a `Vec`, or a `Result` of one: of `Display` values to complete, of `Listed` to list"
-)]
-pub trait Callback<Marker, T> {
-    fn erase(self, signature: &mut Signature) -> Erased<T>;
-}
-
+/// Markers that keep the impls for the two kinds of function apart.
 pub struct Plain;
 pub struct Async;
 
@@ -160,7 +121,7 @@ macro_rules! callbacks {
             R: IntoList<T>,
             T: Send + 'static,
         {
-            fn erase(self, signature: &mut Signature) -> Erased<T> {
+            fn erase(self, signature: &mut Signature) -> Function<Vec<T>> {
                 $($param::declare(signature);)*
                 Arc::new(move |ctx| {
                     let function = self.clone();
@@ -179,7 +140,7 @@ macro_rules! callbacks {
             F: Fn($($param),*) -> R + Clone + Send + Sync + 'static,
             R: Future<Output: IntoList<T>> + Send,
         {
-            fn erase(self, signature: &mut Signature) -> Erased<T> {
+            fn erase(self, signature: &mut Signature) -> Function<Vec<T>> {
                 $($param::declare(signature);)*
                 Arc::new(move |ctx| {
                     let function = self.clone();

@@ -1,126 +1,128 @@
-//! A handler's view of its request.
+//! The methods of [`Ctx`] that can pause a call: questions, steps and detaching.
 
-use std::sync::Arc;
+use mcpfn_wire::kind::Kind;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use super::elicit::{self, Answer};
+use super::sample::{self, Root, Sampled, Sampling};
+use super::step;
+use crate::model::ctx::Ctx;
+use crate::model::item::TaskMode;
+use crate::session::ask_error::AskError;
 
-use crate::dispatch::request::Request;
-use crate::wire::envelope::Field;
-use crate::wire::reply::notification;
-use crate::{Caller, ClientInfo, Notifier, Server};
-
-/// The call that a function is serving: its client, and the ways to talk to that client.
-/// It is cheap to clone.
-#[derive(Clone)]
-pub struct Ctx(pub(crate) Arc<Request>);
-
-/// How much a log message matters, least first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum LogLevel {
-    /// Detail for debugging.
-    Debug,
-    /// Ordinary progress.
-    Info,
-    /// Normal, but worth noticing.
-    Notice,
-    /// Something may be wrong.
-    Warning,
-    /// Something failed.
-    Error,
-    /// A component failed.
-    Critical,
-    /// Someone must act now.
-    Alert,
-    /// The system cannot be used.
-    Emergency,
-}
-
+/// Asking. Each question needs a `key` of its own within the call.
+///
+/// On a stateless revision an unanswered question does not return: the function is dropped, and
+/// **runs again from its start** once the client has the answer. See [`step`](Ctx::step).
 impl Ctx {
-    /// Reports that `done` of `total` is done. It is sent only if the client asked for progress
-    /// and `done` has grown. In a task it becomes the status message.
-    pub fn progress(&self, done: f64, total: impl Into<Option<f64>>) {
-        self.progress_with(done, total, "");
+    /// Asks the user to agree. Declining and dismissing are both `false`.
+    pub async fn confirm(&self, key: &str, message: impl Into<String>) -> Result<bool, AskError> {
+        elicit::confirm(self.request(), key, message.into()).await
     }
 
-    /// Like [`progress`](Ctx::progress), with a few words on what is being done.
-    pub fn progress_with(&self, done: f64, total: impl Into<Option<f64>>, message: &str) {
-        let (request, total) = (&self.0, total.into().filter(|total| total.is_finite()));
-        // Sent under the lock, so that reports from several threads stay in order.
-        let mut conversation = request.conversation();
-        if !done.is_finite() || conversation.progress.is_some_and(|last| done <= last) {
+    /// Asks the user to fill in a `T`: text, a number, a boolean, an enum, a list of an enum, or
+    /// a struct of those. The answer is held to the type's bounds.
+    pub async fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+    ) -> Result<Answer<T>, AskError> {
+        elicit::ask(self.request(), key, message.into()).await
+    }
+
+    /// Asks with a form's schema as the specification gives it, and checks the answer against it.
+    pub async fn ask_schema(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+        schema: Value,
+    ) -> Result<Answer<Value>, AskError> {
+        elicit::ask_schema(self.request(), key, message.into(), schema).await
+    }
+
+    /// Asks the user to open a page, for what must not pass through the client, such as a
+    /// password. Accepting means only that they agreed to go: check for yourself that they
+    /// finished, and that it was the same user.
+    pub async fn ask_url(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+        url: impl Into<String>,
+    ) -> Result<Answer<()>, AskError> {
+        elicit::ask_url(self.request(), key, message.into(), url.into()).await
+    }
+
+    /// Asks the client's model for a reply. It pauses the call as [`ask`](Ctx::ask) does.
+    pub async fn sample(
+        &self,
+        key: &str,
+        sampling: impl Into<Sampling>,
+    ) -> Result<Sampled, AskError> {
+        sample::sample(self.request(), key, sampling.into()).await
+    }
+
+    /// Asks the client for its roots. It pauses the call as [`ask`](Ctx::ask) does.
+    pub async fn roots(&self, key: &str) -> Result<Vec<Root>, AskError> {
+        sample::roots(self.request(), key).await
+    }
+
+    /// Awaits `work`, unless an earlier round of this call already did, and gives its output, as it
+    /// comes back from JSON.
+    ///
+    /// A function that asks questions may run again from its start after each answer. Put in a
+    /// step whatever is costly, has an effect, or would come out differently. This is not an
+    /// exactly-once guarantee: a client that repeats a round, or starts over, runs the step again.
+    pub async fn step<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, AskError> {
+        self.try_step(key, async { Ok(work.await) }).await
+    }
+
+    /// Like [`step`](Ctx::step), for work that can fail. Only a success is carried.
+    pub async fn try_step<T, E>(
+        &self,
+        key: &str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E>
+    where
+        T: Serialize + DeserializeOwned,
+        E: From<AskError>,
+    {
+        step::run(&self.request().control, key, work).await
+    }
+
+    /// Turns this tool call into a task: the client gets a handle now and fetches the result
+    /// later. Ask first whatever should be settled before that.
+    ///
+    /// For a client that does not support tasks, and in a prompt or a resource, the call just
+    /// goes on.
+    pub async fn detach(&self) {
+        let request = self.request();
+        let is_tool = request.item.get().is_some_and(|info| info.kind() == Kind::Tool);
+        if !is_tool || request.require_tasks().is_err() {
             return;
         }
-        conversation.progress = Some(done);
-        if conversation.is_task {
-            let amount = total.map_or(done.to_string(), |total| format!("{done}/{total}"));
-            conversation.status = Some(format!("{amount} {message}").trim_end().to_owned());
-            request.attention.notify_one();
-        } else if let Some(token) = request.message.token(Field::ProgressToken) {
-            let mut params =
-                json!({"progressToken": token.parse::<Value>().ok(), "progress": done});
-            if let Some(total) = total {
-                params["total"] = total.into();
+        let detached = {
+            let mut conversation = request.conversation();
+            if conversation.is_task || request.control.is_over() {
+                return;
             }
-            if !message.is_empty() {
-                params["message"] = message.into();
-            }
-            request.notify(notification("notifications/progress", params));
-        }
+            conversation.ask_to_detach()
+        };
+        request.control.request_attention();
+        let _ = detached.await;
     }
 
-    /// Sends a log message to the client, if it wants that level. A task's messages go nowhere.
-    pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
-        if self.0.log_level().is_some_and(|least| level >= least) && !self.0.conversation().is_task
-        {
-            self.0.notify(notification(
-                "notifications/message",
-                json!({"level": level, "data": data.into()}),
-            ));
-        }
-    }
-
-    /// Whether nobody is waiting for the result any more: the call was cancelled, timed out or
-    /// has been answered. An `async fn` is simply dropped; a plain `fn` should poll this.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.is_over()
-    }
-
-    /// What the client says it is and can do.
-    pub fn client(&self) -> &ClientInfo {
-        self.0.client()
-    }
-
-    /// Who is calling, if that is known.
-    pub fn caller(&self) -> Option<&Caller> {
-        self.0.link.caller.as_ref()
-    }
-
-    /// An entry of the request's `_meta`.
-    pub fn meta(&self, key: &str) -> Option<Value> {
-        self.0.message.params().ok()?["_meta"].get(key).cloned()
-    }
-
-    /// The server that the function belongs to. For a mounted function, that is the mounted one.
-    pub fn server(&self) -> &Server {
-        self.0.entry.get().and_then(|entry| entry.home()).unwrap_or(&self.0.server)
-    }
-
-    /// The notifier of [`server`](Ctx::server).
-    pub fn notifier(&self) -> Notifier {
-        self.server().notifier()
-    }
-
+    /// Detaches a tool that is marked `task`, once its arguments have been accepted.
     #[doc(hidden)]
-    pub fn transport_data<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.0.link.data.clone()?.downcast().ok()
-    }
-}
-
-impl std::fmt::Debug for Ctx {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Ctx").finish_non_exhaustive()
+    pub async fn begin_task(&self) {
+        if self.request().item.get().is_some_and(|info| info.item().task != TaskMode::Never) {
+            self.detach().await;
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Parameters that the server supplies.
 
 use std::any::{TypeId, type_name};
-use std::ops::Deref;
-use std::sync::Arc;
 
-use super::signature::Signature;
-use crate::{Ctx, Result};
+use crate::base::caller::Caller;
+use crate::base::error::{Error, Result};
+use crate::model::ctx::Ctx;
+use crate::model::signature::{NeededState, Signature};
+use crate::model::state::State;
 
 /// A parameter that comes from the server, not from the client. It appears in no schema.
 ///
@@ -27,36 +28,22 @@ impl Inject for Ctx {
     }
 }
 
-/// A value given to the builder's `state`, shared by every call.
-#[derive(Debug, Default)]
-pub struct State<T>(pub(crate) Arc<T>);
-
-impl<T> State<T> {
-    /// Wraps a value, to call an annotated function from a test.
-    pub fn new(value: T) -> Self {
-        State(Arc::new(value))
-    }
-}
-
-impl<T> Clone for State<T> {
-    fn clone(&self) -> Self {
-        State(self.0.clone())
-    }
-}
-
-impl<T> Deref for State<T> {
-    type Target = T;
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
 impl<T: Send + Sync + 'static> Inject for State<T> {
     async fn inject(ctx: &Ctx) -> Result<Self> {
         ctx.server().state()
     }
 
     fn declare(signature: &mut Signature) {
-        signature.states.push((TypeId::of::<T>(), type_name::<T>()));
+        signature.states.push(NeededState { type_id: TypeId::of::<T>(), name: type_name::<T>() });
     }
+}
+
+impl Inject for Caller {
+    async fn inject(ctx: &Ctx) -> Result<Self> {
+        let why =
+            "This needs a caller, but the server authenticates nobody (`http::Options::auth`).";
+        ctx.caller().cloned().ok_or_else(|| Error::msg(why))
+    }
+
+    fn declare(_: &mut Signature) {}
 }

@@ -13,9 +13,9 @@ use std::ops::Deref;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
-use crate::error::with_causes;
+use crate::base::error::{Error, Result, with_causes};
+use crate::model::output::Output;
 use crate::schema::Derive;
-use crate::{Error, Output, Result};
 
 pub struct Returns<R>(PhantomData<R>);
 

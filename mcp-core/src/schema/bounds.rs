@@ -4,8 +4,8 @@ use schemars::Schema;
 use schemars::transform::Transform;
 use serde_json::{Value, json};
 
+use super::shown::Shown;
 use super::type_names;
-use crate::handler::signature::Shown;
 
 /// Carries serde's aliases from `#[data]` to the checker. It is never published.
 pub const ALIASES: &str = "x-mcpfn-aliases";
@@ -39,13 +39,14 @@ impl Transform for VariantAliases {
     fn transform(&mut self, schema: &mut Schema) {
         let variant = schema.ensure_object();
         let Some(Value::Object(properties)) = variant.get_mut("properties") else {
-            return drop(variant.insert(ALIASES.to_owned(), self.0.into()));
+            variant.insert(ALIASES.to_owned(), self.0.into());
+            return;
         };
         // The name is the value of a tag, or else the one key.
         let tag = properties.values().position(|property| property.get("const").is_some());
         let named = tag.or((properties.len() == 1).then_some(0));
         match named.and_then(|index| properties.values_mut().nth(index)) {
-            Some(Value::Object(named)) => drop(named.insert(ALIASES.to_owned(), self.0.into())),
+            Some(named @ Value::Object(_)) => named[ALIASES] = self.0.into(),
             Some(any) => *any = json!({ALIASES: self.0}),
             None => {}
         }
@@ -75,14 +76,19 @@ impl Transform for Bounds {
             .map(|_| type_names(schema.as_value()))
             .unwrap_or_default();
         // Behind a reference the type is not known, and each keyword binds only its own type.
-        let measures: &[[&str; 2]] = match () {
-            () if types.is_empty() => &[LENGTH, ITEMS, PROPERTIES],
-            () if types.contains(&"array") => &[ITEMS],
-            () if types.contains(&"object") => &[PROPERTIES],
-            () => &[LENGTH],
+        let measures: &[[&str; 2]] = if types.is_empty() {
+            &[LENGTH, ITEMS, PROPERTIES]
+        } else if types.contains(&"array") {
+            &[ITEMS]
+        } else if types.contains(&"object") {
+            &[PROPERTIES]
+        } else {
+            &[LENGTH]
         };
         let mut set = |keyword: &str, value: Option<Value>| {
-            value.map(|value| schema.insert(keyword.to_owned(), value));
+            if let Some(value) = value {
+                schema.insert(keyword.to_owned(), value);
+            }
         };
         set("minimum", self.min.clone());
         set("maximum", self.max.clone());

@@ -67,18 +67,17 @@ pub struct Node {
 impl Node {
     /// `properties` and `required` come in either order.
     fn property(&mut self, name: &str) -> &mut Property {
-        let index =
-            self.properties.iter().position(|property| property.name == name).unwrap_or_else(
-                || {
-                    self.properties.push(Property {
-                        name: name.to_owned(),
-                        aliases: Vec::new(),
-                        node: None,
-                        required: false,
-                    });
-                    self.properties.len() - 1
-                },
-            );
+        let known = self.properties.iter().position(|property| property.name == name);
+        let index = known.unwrap_or(self.properties.len());
+        if known.is_none() {
+            let name = name.to_owned();
+            self.properties.push(Property {
+                name,
+                aliases: Vec::new(),
+                node: None,
+                required: false,
+            });
+        }
         &mut self.properties[index]
     }
 }
@@ -123,6 +122,12 @@ impl Compiled {
 
     pub fn root(&self) -> &Node {
         &self[0]
+    }
+
+    /// The node of the root's property with this name.
+    pub fn argument(&self, name: &str) -> Option<&Node> {
+        let property = self.root().properties.iter().find(|property| property.name == name)?;
+        Some(&self[property.node?])
     }
 
     fn reachable_types(&self, id: NodeId, depth: usize) -> Result<Types, String> {
@@ -190,7 +195,7 @@ impl Compiled {
     }
 
     /// A bound that no value of its type could break, such as a minimum on a string.
-    pub fn idle_bound(&self) -> Option<&'static str> {
+    pub fn misplaced_bound(&self) -> Option<&'static str> {
         self.nodes.iter().find_map(|node| {
             let counted = [(node.length, STRING), (node.item_count, ARRAY), (node.property_count, OBJECT)];
             let counted = counted.iter().filter(|(count, _)| *count != (None, None));
@@ -330,7 +335,8 @@ impl<'a> Compiler<'a> {
             "unevaluatedProperties" => node.unevaluated = Some(self.add(value)?),
             "properties" => {
                 for (name, property) in entries() {
-                    let (id, known) = (self.add(property)?, node.property(name));
+                    let id = self.add(property)?;
+                    let known = node.property(name);
                     known.node = Some(id);
                     if self.nodes[id].values.is_none() {
                         known.aliases = std::mem::take(&mut self.nodes[id].aliases);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use mcpfn_wire::json::{self, Members};
 use serde_json::Value;
 
 use super::compile::*;
@@ -10,7 +11,6 @@ use super::describe::notes;
 use super::fault::{Faults, Path, is_misspelling};
 use super::number::Number;
 use super::repair;
-use crate::wire::json::{self, Members};
 
 /// How forgiving a check is.
 #[derive(Clone, Copy, PartialEq)]
@@ -158,11 +158,14 @@ impl<'s> Walk<'s> {
         quiet: bool,
         step: impl FnOnce(&mut Self) -> T,
     ) -> (T, Faults) {
-        let outer = (self.rules, self.quiet, std::mem::take(&mut self.faults));
-        (self.rules, self.quiet) = (rules, quiet || self.quiet);
+        let outer_rules = std::mem::replace(&mut self.rules, rules);
+        let outer_faults = std::mem::take(&mut self.faults);
+        let was_quiet = self.quiet;
+        self.quiet |= quiet;
         let outcome = step(self);
-        (self.rules, self.quiet) = (outer.0, outer.1);
-        (outcome, std::mem::replace(&mut self.faults, outer.2))
+        self.rules = outer_rules;
+        self.quiet = was_quiet;
+        (outcome, std::mem::replace(&mut self.faults, outer_faults))
     }
 
     pub fn fits(&mut self, id: NodeId, raw: &str) -> bool {
@@ -206,8 +209,11 @@ impl<'s> Walk<'s> {
         }
         let schema = self.schema;
         // `rewritten` stands for the first `copied` bytes of `raw`.
-        let (mut rewritten, mut copied) = (String::new(), 0);
-        let (mut count, mut seen, mut has_repeat) = (0, HashSet::new(), false);
+        let mut rewritten = String::new();
+        let mut copied = 0;
+        let mut count = 0;
+        let mut seen = HashSet::new();
+        let mut has_repeat = false;
         let mut lacking = node.contains;
         json::each_item(raw, &mut |sent| {
             let id = node.prefix_items.get(count).copied().or(node.items);
@@ -219,8 +225,9 @@ impl<'s> Walk<'s> {
                 copied = start + sent.len();
             }
             let item = repaired.as_deref().unwrap_or(sent);
-            has_repeat =
-                has_repeat || (node.unique && self.rules.bounds && !seen.insert(canonical(item)));
+            if node.unique && self.rules.bounds && !has_repeat {
+                has_repeat = !seen.insert(canonical(item));
+            }
             lacking = lacking.filter(|&wanted| !self.fits(wanted, item));
             count += 1;
         })?;
@@ -247,8 +254,8 @@ impl<'s> Walk<'s> {
             return None;
         };
         let evaluated = node.unevaluated.map(|_| schema.layers(node)).unwrap_or_default();
-        let (mut seen, mut supplied) =
-            (vec![false; node.properties.len()], vec![false; node.properties.len()]);
+        let mut seen = vec![false; node.properties.len()];
+        let mut supplied = vec![false; node.properties.len()];
         let mut kept = Vec::with_capacity(members.len());
         let mut changed = false;
         for (key, value) in &members {
@@ -271,8 +278,11 @@ impl<'s> Walk<'s> {
                 kept.push((&**key, Cow::Borrowed(*value)));
                 continue;
             }
-            if position.is_some_and(|position| std::mem::replace(&mut seen[position], true)) {
-                self.fault(&here, || "given twice".to_owned());
+            if let Some(position) = position {
+                if seen[position] {
+                    self.fault(&here, || "given twice".to_owned());
+                }
+                seen[position] = true;
             }
             if self.rules.repair
                 && property.is_some_and(|property| repair::means_absent(schema, property, value))
@@ -280,14 +290,17 @@ impl<'s> Walk<'s> {
                 changed = true;
                 continue;
             }
-            position.inspect(|&position| supplied[position] = true);
+            if let Some(position) = position {
+                supplied[position] = true;
+            }
             // An alias takes its real name, so that middleware finds the value where the function will.
             let name = property.map_or(&**key, |property| &property.name);
             changed |= name != key;
             let mut value = Cow::Borrowed(*value);
             for id in targets.chain(additional) {
                 if let Some(repaired) = self.value(&schema[id], &value, &here) {
-                    (value, changed) = (Cow::Owned(repaired), true);
+                    value = Cow::Owned(repaired);
+                    changed = true;
                 }
             }
             kept.push((name, value));

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use crate::wire::json;
+use mcpfn_wire::json;
+
+use crate::base::error::{Cause, Error};
 
 /// Where a value lies. It lives on the stack, and is spelled out only for a fault.
 #[derive(Clone, Copy)]
@@ -39,6 +41,11 @@ impl Faults {
             self.shown
                 .push((json::shorten(&path.to_string(), 200), json::shorten(&problem(), 1500)));
         }
+    }
+
+    /// The error for a call whose arguments have these faults.
+    pub fn in_arguments(&self) -> Error {
+        Cause::Arguments(format!("Invalid arguments:{self}")).into()
     }
 
     pub fn absorb(&mut self, other: Faults) {
@@ -87,7 +94,8 @@ pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) 
             raw = value;
             continue;
         }
-        let (mut index, mut found) = (0, None);
+        let mut index = 0;
+        let mut found = None;
         json::each_item(raw, &mut |item| {
             found = found.or(holds(item).then_some((index, item)));
             index += 1;
@@ -98,13 +106,14 @@ pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) 
     }
 }
 
-/// Whether `sent` is `name` but for case, separators or one slip.
+/// Whether `sent` is `name` but for case, separators or one mistyped letter.
 pub fn is_misspelling(sent: &str, name: &str) -> bool {
     let fold = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
     if sent.len() > name.len() * 2 + 2 {
         return false;
     }
-    let (sent, name) = (fold(sent), fold(name));
+    let sent = fold(sent);
+    let name = fold(name);
     sent == name || (name.len() >= 4 && strsim::osa_distance(&sent, &name) == 1)
 }
 

@@ -6,10 +6,17 @@ pub mod conform;
 pub mod describe;
 pub mod fault;
 pub mod form;
+pub mod headers;
+pub mod input;
 pub mod number;
 pub mod output;
+#[allow(missing_docs)]
+pub mod parameters;
+pub mod path;
 pub mod portable;
 mod repair;
+#[allow(missing_docs)]
+pub mod shown;
 pub mod strict;
 mod union;
 
@@ -58,7 +65,8 @@ pub fn standalone(mut schema: Value, mut generator: SchemaGenerator) -> Value {
     {
         schema = target.clone();
     }
-    let (mut used, mut open) = (Vec::new(), vec![schema.clone()]);
+    let mut used = Vec::new();
+    let mut open = vec![schema.clone()];
     while let Some(mut next) = open.pop() {
         visit(&mut next, &mut |node| {
             if let Some(target) = node["$ref"].as_str().and_then(|path| resolve(&root, path))

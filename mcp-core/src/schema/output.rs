@@ -7,7 +7,7 @@ use super::bounds::ALIASES;
 use super::compile::{ANY, Compiled, OBJECT};
 use super::conform::Rules;
 use super::{Derive, remove, standalone, visit};
-use crate::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub struct OutputSchema {
     pub published: Value,

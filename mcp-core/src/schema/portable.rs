@@ -234,7 +234,8 @@ const UNIONS: &str = "unions";
 fn cut(reference: &str, root: &Value, flat: &mut Value) {
     let name = reference.rsplit('/').next().unwrap_or_default();
     say(flat, &format!("A nested {name}, of the same form as the {name} that holds it."));
-    let (mut open, mut seen) = (Vec::from_iter(resolve(root, reference)), vec![reference]);
+    let mut open = Vec::from_iter(resolve(root, reference));
+    let mut seen = vec![reference];
     while let Some(schema) = open.pop() {
         append(flat, "type", type_names(schema).into_iter().map(Value::from));
         open.extend(list(schema, "oneOf").iter().chain(list(schema, "anyOf")).rev());

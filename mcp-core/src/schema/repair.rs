@@ -1,8 +1,9 @@
 //! The repairs themselves: what a value of the wrong type plainly means.
 
+use mcpfn_wire::{json, scan};
+
 use super::compile::*;
 use super::number::integer_digits;
-use crate::wire::{json, scan};
 
 /// How deep JSON inside a string may nest.
 const MAX_PACKED_DEPTH: usize = 64;
@@ -47,10 +48,7 @@ fn is_text(schema: &Compiled, node: &Node, raw: &str) -> bool {
         Some(choices) => choices.iter().any(|choice| choice.as_str() == json::text(raw).as_deref()),
         None => schema.layers(node).iter().any(|layer| {
             layer.types & STRING != 0
-                && layer
-                    .format
-                    .as_deref()
-                    .is_none_or(|format| format == crate::handler::path::FORMAT)
+                && layer.format.as_deref().is_none_or(|format| format == super::path::FORMAT)
                 && layer.values.is_none()
                 && layer.all_of.is_empty()
                 && layer.unions.is_empty()

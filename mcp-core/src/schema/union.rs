@@ -1,10 +1,11 @@
 //! Picks the branch of a union that a value is meant for.
 
+use mcpfn_wire::json::{self, Members};
+
 use super::compile::*;
 use super::conform::{Rules, Walk, is_listed};
 use super::fault::Path;
 use super::repair;
-use crate::wire::json::{self, Members};
 
 impl<'s> Walk<'s> {
     pub(super) fn union(

@@ -1,0 +1,79 @@
+//! Who is making a request.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// The authenticated identity behind a request. A client cannot supply it.
+///
+/// Over stdio it is the user who started the process: the subject `local`, with every scope.
+/// Over HTTP with no authorization there is none, so take an `Option<Caller>`.
+#[derive(Clone, Debug)]
+pub struct Caller(Arc<Identity>);
+
+#[derive(Clone, Debug)]
+struct Identity {
+    subject: String,
+    /// `None` is every scope.
+    scopes: Option<Vec<String>>,
+    claims: Value,
+}
+
+impl Caller {
+    /// A caller with no scopes. Sessions, tasks and questions belong to the `subject`.
+    pub fn new(subject: impl Into<String>) -> Self {
+        Caller(Arc::new(Identity {
+            subject: subject.into(),
+            scopes: Some(Vec::new()),
+            claims: Value::Null,
+        }))
+    }
+
+    /// A caller with every scope.
+    pub fn unrestricted(subject: impl Into<String>) -> Self {
+        Caller(Arc::new(Identity { subject: subject.into(), scopes: None, claims: Value::Null }))
+    }
+
+    #[doc(hidden)]
+    pub fn local() -> Self {
+        Caller::unrestricted("local")
+    }
+
+    /// Grants more scopes.
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        if let Some(held) = &mut Arc::make_mut(&mut self.0).scopes {
+            held.extend(scopes.into_iter().map(Into::into));
+        }
+        self
+    }
+
+    /// Attaches whatever else is known, such as a token's claims.
+    pub fn with_claims(mut self, claims: Value) -> Self {
+        Arc::make_mut(&mut self.0).claims = claims;
+        self
+    }
+
+    /// The user's id.
+    pub fn subject(&self) -> &str {
+        &self.0.subject
+    }
+
+    /// Whether the caller holds a scope.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.0.scopes.as_ref().is_none_or(|held| held.iter().any(|one| one == scope))
+    }
+
+    /// What is not authenticated belongs to the empty subject.
+    pub(crate) fn subject_of(caller: Option<&Caller>) -> &str {
+        caller.map_or("", Caller::subject)
+    }
+
+    pub(crate) fn holds(caller: Option<&Caller>, scopes: &[String]) -> bool {
+        scopes.iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
+    }
+
+    /// What was attached; null if nothing was.
+    pub fn claims(&self) -> &Value {
+        &self.0.claims
+    }
+}

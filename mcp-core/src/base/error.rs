@@ -1,0 +1,135 @@
+//! The error that handlers return, and the one that set-up reports.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+/// A `Result` whose error defaults to [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error, for a handler to return. `?` converts every standard error into it.
+///
+/// The model reads its message and those of its causes. If the server masks errors, it reads
+/// only those made by [`Error::msg`] or `bail!`.
+pub struct Error(Box<Cause>);
+
+pub(crate) enum Cause {
+    /// Written for the model.
+    Message(String),
+    Arguments(String),
+    /// Made by other code, so it may hold secrets.
+    Foreign(Box<dyn StdError + Send + Sync>),
+    Panic,
+}
+
+impl Error {
+    /// An error written for the model to read.
+    pub fn msg(message: impl fmt::Display) -> Self {
+        Cause::Message(message.to_string()).into()
+    }
+
+    /// An error that `?` does not take, such as anyhow's or a `Box<dyn Error + Send + Sync>`.
+    /// It keeps its causes, and is masked as other code's errors are.
+    pub fn other(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Cause::Foreign(error.into()).into()
+    }
+
+    /// The error that `?` converted, if it is an `E`.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        match &*self.0 {
+            Cause::Foreign(error) => error.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn cause(&self) -> &Cause {
+        &self.0
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Error(Box::new(cause))
+    }
+}
+
+impl<E: StdError + Send + Sync + 'static> From<E> for Error {
+    fn from(error: E) -> Self {
+        Cause::Foreign(Box::new(error)).into()
+    }
+}
+
+impl From<Error> for Box<dyn StdError + Send + Sync> {
+    fn from(error: Error) -> Self {
+        match *error.0 {
+            Cause::Foreign(error) => error,
+            _ => error.to_string().into(),
+        }
+    }
+}
+
+impl From<Error> for Box<dyn StdError> {
+    fn from(error: Error) -> Self {
+        Box::<dyn StdError + Send + Sync>::from(error)
+    }
+}
+
+/// An error's message followed by its causes, less those that it already quotes.
+pub(crate) fn with_causes(error: &dyn StdError) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+pub(crate) const GENERIC_FAILURE: &str = "Internal error. The server's log has the details.";
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &*self.0 {
+            Cause::Message(text) | Cause::Arguments(text) => f.write_str(text),
+            Cause::Foreign(error) => f.write_str(&with_causes(&**error)),
+            Cause::Panic => f.write_str(GENERIC_FAILURE),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Everything that is wrong with a server's set-up, one fault to a line.
+#[derive(Clone)]
+pub struct BuildError(Vec<String>);
+
+impl BuildError {
+    #[doc(hidden)]
+    pub fn of(fault: String) -> BuildError {
+        BuildError(vec![fault])
+    }
+
+    pub(crate) fn check(faults: Vec<String>) -> Result<(), BuildError> {
+        if faults.is_empty() { Ok(()) } else { Err(BuildError(faults)) }
+    }
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the server is not set up correctly:")?;
+        self.0.iter().try_for_each(|fault| write!(f, "\n  - {fault}"))
+    }
+}
+
+// `main` and `unwrap` show errors through `Debug`.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl StdError for BuildError {}

@@ -1,0 +1,120 @@
+//! The bounds on sizes, queues and waits.
+
+use std::time::Duration;
+
+use mcpfn_wire::envelope::ParseLimits;
+use mcpfn_wire::error::RpcError;
+
+/// Bounds on what clients can make a server hold or wait for. A refusal names the field that
+/// lifts it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one incoming message. Default: 16 MiB; at most 1 GiB.
+    pub max_message_size: usize,
+    /// Nesting of arrays and objects in a message. Default: 64; from 8 to 120.
+    pub max_depth: usize,
+    /// Bytes in a resource's URI. Default: 8 KiB.
+    pub max_uri_size: usize,
+    /// Calls, reads and gets running at once, and messages in a batch. Default: 1,024.
+    pub max_in_flight: usize,
+    /// Open streams of notifications. Default: 10,000.
+    pub max_streams: usize,
+    /// Resources that one stream or session subscribes to. Default: 1,000.
+    pub max_subscriptions: usize,
+    /// Tasks running at once in one process. Default: 1,000.
+    pub max_tasks: usize,
+    /// Rounds of questions in one call. Default: 32.
+    pub max_rounds: usize,
+    /// Records of each kind (ended sessions, subscriptions, tasks) kept in memory. Past it, the
+    /// one nearest to expiry goes. Default: 100,000.
+    pub max_records: usize,
+    /// Bytes in the records of each kind, with the same effect. Default: 256 MiB.
+    pub max_stored_size: usize,
+    /// Items in one page of a list. Default: 1,000.
+    pub page_size: usize,
+    /// How long a call may run, unless its tool has a `timeout`. Default: 10 minutes.
+    pub call_timeout: Duration,
+    /// How long a question waits for its answer. Default: 30 minutes.
+    pub answer_timeout: Duration,
+    /// How long a task may run and be fetched, from its creation. Default: 24 hours.
+    pub task_ttl: Duration,
+    /// How long an HTTP session lasts, from its `initialize`. Default: 30 days.
+    pub session_ttl: Duration,
+    /// How long running calls get to finish when the server stops. Default: 10 seconds.
+    pub shutdown_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        const MINUTE: Duration = Duration::from_secs(60);
+        Limits {
+            max_message_size: 16 << 20,
+            max_depth: 64,
+            max_uri_size: 8 << 10,
+            max_in_flight: 1024,
+            max_streams: 10_000,
+            max_subscriptions: 1000,
+            max_tasks: 1000,
+            max_rounds: 32,
+            max_records: 100_000,
+            max_stored_size: 256 << 20,
+            page_size: 1000,
+            call_timeout: 10 * MINUTE,
+            answer_timeout: 30 * MINUTE,
+            task_ttl: 24 * 60 * MINUTE,
+            session_ttl: 30 * 24 * 60 * MINUTE,
+            shutdown_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+impl Limits {
+    /// Reports unworkable values, and lowers "no limit" values to ones that cannot overflow.
+    pub(crate) fn check(&mut self) -> Vec<String> {
+        const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+        let mut faults = Vec::new();
+        // serde_json stops at a depth of 128.
+        if !(8..=120).contains(&self.max_depth) {
+            faults.push("`Limits::max_depth` must be from 8 to 120".to_owned());
+        }
+        self.max_message_size = self.max_message_size.min(1 << 30);
+        for (name, count) in [
+            ("max_in_flight", &mut self.max_in_flight),
+            ("max_streams", &mut self.max_streams),
+            ("max_tasks", &mut self.max_tasks),
+            ("max_records", &mut self.max_records),
+            ("page_size", &mut self.page_size),
+        ] {
+            *count = (*count).min(1 << 28);
+            if *count == 0 {
+                faults.push(format!("`Limits::{name}` must be at least 1"));
+            }
+        }
+        for wait in [
+            &mut self.call_timeout,
+            &mut self.answer_timeout,
+            &mut self.task_ttl,
+            &mut self.session_ttl,
+            &mut self.shutdown_timeout,
+        ] {
+            *wait = (*wait).min(CENTURY);
+        }
+        faults
+    }
+
+    pub(crate) fn allow_subscriptions(&self, count: usize) -> Result<(), RpcError> {
+        let most = self.max_subscriptions;
+        if count <= most {
+            return Ok(());
+        }
+        Err(RpcError::invalid_params(format!(
+            "More than {most} subscriptions (`Limits::max_subscriptions`)."
+        )))
+    }
+
+    #[doc(hidden)]
+    pub fn for_parsing(&self) -> ParseLimits {
+        ParseLimits { max_depth: self.max_depth, max_batch: self.max_in_flight }
+    }
+}

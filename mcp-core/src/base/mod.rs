@@ -1,0 +1,23 @@
+//! What every other folder needs: errors, limits, the caller and a few helpers.
+
+pub mod caller;
+pub mod error;
+pub mod limits;
+pub mod tracker;
+
+use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+/// A boxed future that can move between threads.
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// Locks a mutex. No user code runs under our locks, so a poisoned one still holds valid data.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The time since 1970.
+pub fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

@@ -1,0 +1,82 @@
+//! Pauses a stateless call at its questions, and resumes it when the client brings the answers.
+
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use serde_json::{Map, Value, json};
+
+use crate::base::now;
+use crate::model::request::Request;
+use crate::schema::conform::canonical;
+use crate::session::request_state::RequestState;
+use crate::store::seal::digest;
+
+/// A client's `inputResponses`, by key. A malformed answer is no answer, and is left out, so that
+/// its question is asked again.
+pub fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
+    let raw = request.envelope.raw(Field::InputResponses).unwrap_or("{}");
+    let mut responses: Map<_, _> = serde_json::from_str(raw)
+        .map_err(|_| RpcError::invalid_params("`params.inputResponses` must be an object."))?;
+    responses.retain(|_, answer| answer.is_object());
+    Ok(responses)
+}
+
+/// Takes in the state and the answers that a retry brings.
+pub fn resume(request: &Request) -> Result<(), RpcError> {
+    let has_state = request.envelope.raw(Field::RequestState).is_some();
+    if !has_state && request.envelope.raw(Field::InputResponses).is_none() {
+        return Ok(());
+    }
+    let mut state = if has_state { open(request)? } else { RequestState::default() };
+    for (key, answer) in responses(request)? {
+        if has_state {
+            state.answer(&key, answer);
+        } else {
+            state.answer_in_advance(key, answer);
+        }
+    }
+    request.conversation().request_state = state;
+    Ok(())
+}
+
+/// The members of the `input_required` result for a handler that is waiting on its questions.
+pub fn pause(request: &Request) -> Result<Value, RpcError> {
+    let limits = request.server.limits();
+    let mut conversation = request.conversation();
+    let questions = conversation.input_requests();
+    let state = &mut conversation.request_state;
+    state.round += 1;
+    if state.round > limits.max_rounds {
+        let most = limits.max_rounds;
+        return Err(RpcError::internal(format!(
+            "The call still has new questions after {most} rounds (`Limits::max_rounds`). Does a key change each time the function runs?"
+        )));
+    }
+    state.expires = (now() + limits.answer_timeout).as_secs();
+    state.forget_unasked();
+    let token = with_context(request, |context| request.server.keys().seal(context, state));
+    let token = token.filter(|token| token.len() <= limits.max_message_size / 2).ok_or_else(|| {
+        RpcError::internal("The call's steps and answers are too large to carry (half of `Limits::max_message_size`).")
+    })?;
+    Ok(json!({"inputRequests": questions, "requestState": token}))
+}
+
+fn open(request: &Request) -> Result<RequestState, RpcError> {
+    let token = request.envelope.require(Field::RequestState)?;
+    let state: Option<RequestState> =
+        with_context(request, |context| request.server.keys().open(context, &token));
+    let why = match state {
+        Some(state) if state.expires >= now().as_secs() => return Ok(state),
+        Some(_) => "`requestState` has expired (`Limits::answer_timeout`).",
+        None => "`requestState` is not one that this server gave for this request.",
+    };
+    Err(RpcError::invalid_params(format!("{why} Start the call again.")))
+}
+
+/// A state opens only for the same server, caller, item and arguments.
+fn with_context<T>(request: &Request, use_context: impl FnOnce(&[&str]) -> T) -> T {
+    let method = request.method();
+    let target = method.target().and_then(|field| request.envelope.text(field)).unwrap_or_default();
+    let arguments = digest(&canonical(request.arguments()));
+    let server = request.server.name();
+    use_context(&["rounds", server, request.subject(), method.as_str(), &target, &arguments])
+}

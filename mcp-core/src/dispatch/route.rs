@@ -1,0 +1,46 @@
+//! Which function answers which method.
+
+use std::sync::Arc;
+
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::RpcResponse;
+
+use super::{complete, handshake, invoke, lists, subscribe, task_methods};
+use crate::model::request::Request;
+
+pub async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+    let method = request.method();
+    match method {
+        _ if !request.revision.has_method(method) => Err(unknown_method(request)),
+        Method::CallTool | Method::ReadResource | Method::GetPrompt => {
+            invoke::invoke(request).await
+        }
+        Method::ListTools | Method::ListTemplates | Method::ListPrompts => lists::list(request),
+        // The rest are boxed apart, so that the common requests have a small future.
+        _ => Box::pin(route_rare(request)).await,
+    }
+}
+
+async fn route_rare(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+    match request.method() {
+        Method::ListResources => lists::resources(request).await,
+        Method::Complete => complete::complete(request).await,
+        Method::Initialize => handshake::initialize(request).await,
+        Method::Discover => Ok(handshake::discover(request)),
+        Method::Ping => Ok(request.acknowledge()),
+        Method::SetLevel => handshake::set_level(request).await,
+        Method::Subscribe | Method::Unsubscribe => subscribe::subscribe(request).await,
+        Method::Listen => subscribe::listen(request).await,
+        Method::GetTask | Method::UpdateTask | Method::CancelTask => {
+            task_methods::serve(request).await
+        }
+        _ => Err(unknown_method(request)),
+    }
+}
+
+fn unknown_method(request: &Request) -> RpcError {
+    let name = request.envelope.text(Field::Method).unwrap_or_default();
+    RpcError::unknown_method(request.method(), &name, request.revision)
+}

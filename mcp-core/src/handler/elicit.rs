@@ -1,0 +1,148 @@
+//! Questions for the user.
+
+use mcpfn_wire::json;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::arguments::explain;
+use super::question::{self, Need};
+use crate::model::request::Request;
+use crate::schema::compile::Compiled;
+use crate::schema::conform::Rules;
+use crate::schema::form::{Form, SOLE_FIELD};
+use crate::session::ask_error::{AskError, Problem};
+use crate::store::seal::random_id;
+
+/// What the user did with a question. The specification has just these three outcomes.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use = "the user may have said no"]
+pub enum Answer<T> {
+    /// They answered.
+    Accepted(T),
+    /// They said no.
+    Declined,
+    /// They dismissed it.
+    Cancelled,
+}
+
+impl<T> Answer<T> {
+    /// The answer, if one was given.
+    pub fn accepted(self) -> Option<T> {
+        match self {
+            Answer::Accepted(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn try_map<U>(self, map: impl FnOnce(T) -> Result<U, AskError>) -> Result<Answer<U>, AskError> {
+        Ok(match self {
+            Answer::Accepted(value) => Answer::Accepted(map(value)?),
+            Answer::Declined => Answer::Declined,
+            Answer::Cancelled => Answer::Cancelled,
+        })
+    }
+}
+
+pub async fn confirm(request: &Request, key: &str, message: String) -> Result<bool, AskError> {
+    let field = json!({"type": "boolean", "title": "Confirm", "default": true});
+    let schema = json!({"type": "object", "properties": {"confirm": field}});
+    let answer = ask_schema(request, key, message, schema).await?;
+    Ok(answer.accepted().is_some_and(|content| content["confirm"] != false))
+}
+
+pub async fn ask<T: DeserializeOwned + JsonSchema>(
+    request: &Request,
+    key: &str,
+    message: String,
+) -> Result<Answer<T>, AskError> {
+    let form = Form::derive(SchemaGenerator::subschema_for::<T>)
+        .map_err(|why| AskError::new(key, Problem::Misuse(why)))?;
+    let answer = fill(request, key, message, &form).await?;
+    answer.try_map(|content| parse(key, &content, form.wrapped))
+}
+
+pub async fn ask_schema(
+    request: &Request,
+    key: &str,
+    message: String,
+    schema: Value,
+) -> Result<Answer<Value>, AskError> {
+    let form = Form { requested: schema.clone(), full: schema, wrapped: false };
+    fill(request, key, message, &form).await?.try_map(|content| parse(key, &content, false))
+}
+
+pub async fn ask_url(
+    request: &Request,
+    key: &str,
+    message: String,
+    url: String,
+) -> Result<Answer<()>, AskError> {
+    let need = Need {
+        is_met: request.client().can_ask_url(),
+        name: "URL elicitation",
+        capability: json!({"elicitation": {"url": {}}}),
+    };
+    question::require(request, key, need)?;
+    let mut params = json!({"mode": "url", "message": message, "url": url});
+    if request.revision.has_elicitation_ids() {
+        params["elicitationId"] = random_id().into();
+    }
+    elicit(request, key, params).await?.try_map(|_| Ok(()))
+}
+
+/// The checked content of a form, as JSON text.
+async fn fill(
+    request: &Request,
+    key: &str,
+    message: String,
+    form: &Form,
+) -> Result<Answer<String>, AskError> {
+    let fail = |problem| AskError::new(key, problem);
+    let need = Need {
+        is_met: request.client().can_ask(),
+        name: "elicitation",
+        capability: json!({"elicitation": {"form": {}}}),
+    };
+    question::require(request, key, need)?;
+    let mut fields = form.requested["properties"].as_object().into_iter().flatten();
+    if fields.any(|(_, field)| field["type"] == "array") && !request.revision.has_multi_select() {
+        return Err(fail(Problem::Unsupported("forms with lists")));
+    }
+    let schema = Compiled::new(&form.full).map_err(|why| fail(Problem::Misuse(why)))?;
+    let rules = Rules { derived: form.full != form.requested, ..Rules::FORGIVING };
+    let params = json!({"message": message, "requestedSchema": form.requested});
+    elicit(request, key, params).await?.try_map(|content| {
+        let content = if content.is_null() { "{}".to_owned() } else { content.to_string() };
+        match schema.conform(&content, rules) {
+            (repaired, faults) if faults.count == 0 => Ok(repaired.into_owned()),
+            (_, faults) => Err(fail(Problem::BadAnswer(faults.to_string()))),
+        }
+    })
+}
+
+async fn elicit(request: &Request, key: &str, params: Value) -> Result<Answer<Value>, AskError> {
+    let result = question::ask(request, key, "elicitation/create", params).await?;
+    match result["action"].as_str() {
+        Some("accept") => Ok(Answer::Accepted(result["content"].clone())),
+        Some("decline") => Ok(Answer::Declined),
+        Some("cancel") => Ok(Answer::Cancelled),
+        _ => {
+            let why = " `action` must be accept, decline or cancel".to_owned();
+            Err(AskError::new(key, Problem::BadAnswer(why)))
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(key: &str, content: &str, wrapped: bool) -> Result<T, AskError> {
+    let sole = json::members(content)
+        .into_iter()
+        .flatten()
+        .find(|(name, _)| wrapped && name == SOLE_FIELD);
+    let raw = sole.map_or(content, |(_, raw)| raw);
+    serde_json::from_str(raw).map_err(|error| {
+        let mut faults = Default::default();
+        explain(&mut faults, "", raw, &error);
+        AskError::new(key, Problem::BadAnswer(faults.to_string()))
+    })
+}

@@ -1,0 +1,88 @@
+//! A server's capabilities follow from what is registered. They never shrink.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use mcpfn_wire::client_info::TASKS;
+use mcpfn_wire::kind::Kind;
+use mcpfn_wire::revision::Revision;
+use serde_json::{Value, json};
+
+use super::item::TaskMode;
+use super::item_info::ItemInfo;
+use super::settings::Settings;
+
+// The three lowest bits stand for the kinds of item.
+const COMPLETIONS: u8 = 8;
+const LOGGING: u8 = 16;
+const TASK_SUPPORT: u8 = 32;
+
+fn bit_of(kind: Kind) -> u8 {
+    1 << kind as u8
+}
+
+pub struct Capabilities(AtomicU8);
+
+impl Capabilities {
+    /// Those of a server that has no items yet.
+    pub fn new(settings: &Settings) -> Capabilities {
+        let bits = if settings.dynamic {
+            u8::MAX
+        } else if settings.middleware.is_empty() {
+            0
+        } else {
+            LOGGING | TASK_SUPPORT
+        };
+        Capabilities(AtomicU8::new(bits))
+    }
+
+    /// Adds those that `info` needs.
+    pub fn cover(&self, info: &ItemInfo) {
+        let item = info.item();
+        // With a `Ctx`, a function or its middleware may log or detach.
+        let has_ctx = item.signature.uses_ctx
+            || info.mounts().any(|server| !server.settings().middleware.is_empty());
+        let mut bits = bit_of(item.kind);
+        if info.can_complete() {
+            bits |= COMPLETIONS;
+        }
+        if has_ctx {
+            bits |= LOGGING;
+        }
+        if item.kind == Kind::Tool && (has_ctx || item.task != TaskMode::Never) {
+            bits |= TASK_SUPPORT;
+        }
+        self.0.fetch_or(bits, Ordering::Relaxed);
+    }
+
+    fn has(&self, bit: u8) -> bool {
+        self.0.load(Ordering::Relaxed) & bit != 0
+    }
+
+    pub fn offers(&self, kind: Kind) -> bool {
+        self.has(bit_of(kind))
+    }
+
+    /// The specification's `ServerCapabilities`.
+    pub fn declare(&self, revision: Revision) -> Value {
+        let mut declared = json!({});
+        if self.offers(Kind::Tool) {
+            declared["tools"] = json!({"listChanged": true});
+        }
+        if self.offers(Kind::Resource) {
+            declared["resources"] = json!({"listChanged": true, "subscribe": true});
+        }
+        if self.offers(Kind::Prompt) {
+            declared["prompts"] = json!({"listChanged": true});
+        }
+        if self.has(COMPLETIONS) {
+            declared["completions"] = json!({});
+        }
+        if self.has(LOGGING) {
+            declared["logging"] = json!({});
+        }
+        if self.has(TASK_SUPPORT) && revision.is_stateless() {
+            declared["extensions"] = json!({TASKS: {}});
+        }
+        declared
+    }
+}

@@ -1,0 +1,139 @@
+//! A handler's view of its request.
+
+use std::sync::Arc;
+
+use mcpfn_wire::client_info::ClientInfo;
+use mcpfn_wire::envelope::Incoming;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::log_level::LogLevel;
+use mcpfn_wire::notification::notification;
+use mcpfn_wire::revision::Revision;
+use serde_json::{Value, json};
+
+use super::link::Link;
+use super::request::Request;
+use super::server::{Notifier, Server};
+use crate::base::caller::Caller;
+
+/// The call that a function is serving: its client, and the ways to talk to that client.
+/// It is cheap to clone.
+#[derive(Clone)]
+pub struct Ctx {
+    request: Arc<Request>,
+}
+
+impl Ctx {
+    /// Reports that `done` of `total` is done. It is sent only if the client asked for progress
+    /// and `done` has grown. In a task it becomes the status message.
+    pub fn progress(&self, done: f64, total: impl Into<Option<f64>>) {
+        self.progress_with(done, total, "");
+    }
+
+    /// Like [`progress`](Ctx::progress), with a few words on what is being done.
+    pub fn progress_with(&self, done: f64, total: impl Into<Option<f64>>, message: &str) {
+        let request = &self.request;
+        let total = total.into().filter(|total| total.is_finite());
+        // Sent under the lock, so that reports from several threads stay in order.
+        let mut conversation = request.conversation();
+        if !done.is_finite() || conversation.progress.is_some_and(|last| done <= last) {
+            return;
+        }
+        conversation.progress = Some(done);
+        if conversation.is_task {
+            let amount = total.map_or(done.to_string(), |total| format!("{done}/{total}"));
+            conversation.status = Some(format!("{amount} {message}").trim_end().to_owned());
+            request.control.request_attention();
+        } else if let Some(token) = request.envelope.token(Field::ProgressToken) {
+            let mut params =
+                json!({"progressToken": token.parse::<Value>().ok(), "progress": done});
+            if let Some(total) = total {
+                params["total"] = total.into();
+            }
+            if !message.is_empty() {
+                params["message"] = message.into();
+            }
+            request.notify(notification("notifications/progress", params));
+        }
+    }
+
+    /// Sends a log message to the client, if it wants that level. A task's messages go nowhere.
+    pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
+        let is_wanted = self.request.log_level().is_some_and(|least| level >= least);
+        if is_wanted && !self.request.conversation().is_task {
+            let params = json!({"level": level, "data": data.into()});
+            self.request.notify(notification("notifications/message", params));
+        }
+    }
+
+    /// Whether nobody is waiting for the result any more: the call was cancelled, timed out or
+    /// has been answered. An `async fn` is simply dropped; a plain `fn` should poll this.
+    pub fn is_cancelled(&self) -> bool {
+        self.request.control.is_over()
+    }
+
+    /// What the client says it is and can do.
+    pub fn client(&self) -> &ClientInfo {
+        self.request.client()
+    }
+
+    /// Who is calling, if that is known.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.request.caller()
+    }
+
+    /// An entry of the request's `_meta`.
+    pub fn meta(&self, key: &str) -> Option<Value> {
+        self.request.envelope.params().ok()?["_meta"].get(key).cloned()
+    }
+
+    /// The server that the function belongs to. For a mounted function, that is the mounted one.
+    pub fn server(&self) -> &Server {
+        self.request.item.get().and_then(|info| info.home()).unwrap_or(&self.request.server)
+    }
+
+    /// The notifier of [`server`](Ctx::server).
+    pub fn notifier(&self) -> Notifier {
+        self.server().notifier()
+    }
+
+    #[doc(hidden)]
+    pub fn transport_data<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.request.link.data.clone()?.downcast().ok()
+    }
+
+    /// A context outside any request, whose questions have these answers and no others.
+    #[doc(hidden)]
+    pub fn standing_alone(server: &Server, answers: Vec<(String, Value)>) -> Option<Ctx> {
+        let capabilities =
+            json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
+        let meta = json!({
+            Field::Version.key(): Revision::LATEST.as_str(),
+            Field::Capabilities.key(): capabilities,
+        });
+        let message =
+            json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"_meta": meta}});
+        let parsed = Incoming::parse(message.to_string().into(), server.limits().for_parsing());
+        let Ok(Incoming::One(envelope)) = parsed else { return None };
+        let link = Link { caller: Some(Caller::local()), ..Link::default() };
+        let request = Request::new(server, envelope, link).ok()?;
+        for (key, answer) in answers {
+            request.conversation().request_state.answer_in_advance(key, answer);
+        }
+        request.conversation().end();
+        Some(Ctx { request })
+    }
+
+    pub(crate) fn new(request: Arc<Request>) -> Ctx {
+        Ctx { request }
+    }
+
+    pub(crate) fn request(&self) -> &Arc<Request> {
+        &self.request
+    }
+}
+
+impl std::fmt::Debug for Ctx {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Ctx").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,185 @@
+//! A tool, resource or prompt as it is defined, by a macro or by hand.
+
+use std::panic::Location;
+use std::time::Duration;
+
+use mcpfn_wire::kind::Kind;
+use serde_json::{Value, json};
+
+use super::output::Output;
+use super::signature::{Function, Signature};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TaskMode {
+    Never,
+    Optional,
+    Required,
+}
+
+/// A tool, resource or prompt made from a closure, for what is only known at run time.
+///
+/// The closure takes a `Ctx` and its arguments as one value: a struct whose fields are the
+/// arguments, `()` for none, or a `Value` for any. The methods match the attributes' options.
+#[must_use]
+pub struct Item {
+    pub(crate) kind: Kind,
+    /// A tool's or a prompt's name, or a resource's URI.
+    pub(crate) key: String,
+    /// What is listed as it stands: `title`, `description`, `icons` and so on.
+    pub(crate) fields: Vec<(&'static str, Value)>,
+    /// A resource's name.
+    pub(crate) name: Option<String>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) ttl: Duration,
+    pub(crate) task: TaskMode,
+    pub(crate) input_schema: Option<Value>,
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) signature: Signature,
+    pub(crate) handler: Function<Output>,
+    pub(crate) location: &'static Location<'static>,
+    pub(crate) faults: Vec<String>,
+}
+
+macro_rules! hints {
+    ($($(#[$doc:meta])* $method:ident => $key:literal;)*) => {$(
+        $(#[$doc])*
+        pub fn $method(self, value: bool) -> Self {
+            let item = self.only_for(Kind::Tool, stringify!($method));
+            let mut hints = item.field("annotations").clone();
+            hints[$key] = value.into();
+            item.with("annotations", hints)
+        }
+    )*};
+}
+
+impl Item {
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn new(
+        kind: Kind,
+        key: impl Into<String>,
+        signature: Signature,
+        handler: Function<Output>,
+    ) -> Item {
+        Item {
+            kind,
+            key: key.into(),
+            fields: Vec::new(),
+            name: None,
+            scopes: Vec::new(),
+            timeout: None,
+            ttl: Duration::ZERO,
+            task: TaskMode::Never,
+            input_schema: None,
+            output_schema: None,
+            signature,
+            handler,
+            location: Location::caller(),
+            faults: Vec::new(),
+        }
+    }
+
+    /// Names it, and the line that defines it, for a message.
+    pub(super) fn origin(&self, key: &str) -> String {
+        format!("{} `{key}` at {}:{}", self.kind, self.location.file(), self.location.line())
+    }
+
+    fn only_for(mut self, kind: Kind, option: &str) -> Self {
+        if self.kind != kind {
+            self.faults.push(format!("`{option}` applies only to a {kind}"));
+        }
+        self
+    }
+
+    pub(crate) fn field(&self, key: &str) -> &Value {
+        self.fields.iter().find(|(held, _)| *held == key).map_or(&Value::Null, |(_, value)| value)
+    }
+
+    fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
+        self.fields.retain(|(held, _)| *held != key);
+        self.fields.reserve_exact(1);
+        self.fields.push((key, value.into()));
+        self
+    }
+
+    /// A resource's name, which is otherwise its URI.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Item { name: Some(name.into()), ..self.only_for(Kind::Resource, "name") }
+    }
+
+    /// A name for people to read.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        self.with("title", title.into())
+    }
+
+    /// What it does, for the model to read.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        self.with("description", description.into())
+    }
+
+    /// A resource's MIME type.
+    pub fn mime_type(self, mime_type: impl Into<String>) -> Self {
+        self.only_for(Kind::Resource, "mime_type").with("mimeType", mime_type.into())
+    }
+
+    /// An icon, as an `https:` or `data:` URI.
+    pub fn icon(self, uri: impl Into<String>) -> Self {
+        self.with("icons", json!([{"src": uri.into()}]))
+    }
+
+    /// The item's `_meta`, which must be an object.
+    pub fn meta(mut self, meta: Value) -> Self {
+        if !meta.is_object() {
+            self.faults.push("`meta` must be a JSON object".to_owned());
+        }
+        self.with("_meta", meta)
+    }
+
+    hints! {
+        /// Hints whether a tool leaves everything as it is.
+        read_only => "readOnlyHint";
+        /// Hints whether a tool may destroy something.
+        destructive => "destructiveHint";
+        /// Hints whether calling a tool twice does no more than calling it once.
+        idempotent => "idempotentHint";
+        /// Hints whether a tool reaches things outside the server's own domain.
+        open_world => "openWorldHint";
+    }
+
+    /// The scopes that a caller needs, all of them.
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// How long a tool may run, in place of `Limits::call_timeout`.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Item { timeout: Some(timeout), ..self.only_for(Kind::Tool, "timeout") }
+    }
+
+    /// How long a client may cache what it reads from a resource.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Item { ttl, ..self.only_for(Kind::Resource, "ttl") }
+    }
+
+    /// Runs a tool as a task for clients that support tasks, and as an ordinary call for others.
+    pub fn task(self) -> Self {
+        Item { task: TaskMode::Optional, ..self.only_for(Kind::Tool, "task") }
+    }
+
+    /// Runs a tool as a task, and refuses clients that do not support tasks.
+    pub fn task_required(self) -> Self {
+        Item { task: TaskMode::Required, ..self.only_for(Kind::Tool, "task") }
+    }
+
+    /// Replaces the derived input schema. It is published untouched, and enforced.
+    pub fn input_schema(self, schema: Value) -> Self {
+        Item { input_schema: Some(schema), ..self }
+    }
+
+    /// Gives a tool an output schema, for what it returns through [`Output::from_data`].
+    pub fn output_schema(self, schema: Value) -> Self {
+        Item { output_schema: Some(schema), ..self.only_for(Kind::Tool, "output_schema") }
+    }
+}

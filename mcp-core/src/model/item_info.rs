@@ -1,0 +1,255 @@
+//! An item as a catalog holds it: checked, named and ready to be listed.
+
+use std::sync::{Arc, OnceLock};
+
+use mcpfn_wire::kind::Kind;
+use serde_json::{Value, json};
+
+use super::item::{Item, TaskMode};
+use super::prepared::{CheckedTypes, Prepared};
+use super::server::Server;
+use super::settings::Settings;
+use super::syntax::name_fault;
+use super::template::Template;
+use crate::base::caller::Caller;
+use crate::schema::compile::{ANY, BOOLEAN, NULL};
+use crate::schema::headers::Mirrored;
+use crate::schema::input::{self, Input};
+use crate::schema::output::OutputSchema;
+use crate::schema::{SchemaStyle, list, portable};
+
+/// What a server knows about one of its tools, resources or prompts.
+pub struct ItemInfo {
+    name: String,
+    /// Its JSON in its list. It is rendered on first use, so that start-up does not wait for it.
+    listing: OnceLock<String>,
+    prepared: Arc<Prepared>,
+    mounted_from: Option<Mounted>,
+}
+
+/// Where a mounted item comes from.
+pub(crate) struct Mounted {
+    pub server: Server,
+    /// The item as that server holds it.
+    pub info: Arc<ItemInfo>,
+}
+
+impl ItemInfo {
+    /// Whether it is a tool, a resource or a prompt.
+    pub fn kind(&self) -> Kind {
+        self.item().kind
+    }
+
+    /// Its name, with any prefix that it is mounted under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A resource's URI or URI template.
+    pub fn uri(&self) -> Option<&str> {
+        (self.kind() == Kind::Resource).then_some(&self.item().key)
+    }
+
+    /// Its description.
+    pub fn description(&self) -> Option<&str> {
+        self.item().field("description").as_str()
+    }
+
+    /// Whether it is a resource, a prompt, or a tool marked `read_only`.
+    pub fn is_read_only(&self) -> bool {
+        self.kind() != Kind::Tool || self.item().field("annotations")["readOnlyHint"] == true
+    }
+
+    /// The scopes that a caller needs.
+    pub fn scopes(&self) -> &[String] {
+        &self.item().scopes
+    }
+
+    /// Whether only clients that support tasks can call it.
+    pub fn requires_task(&self) -> bool {
+        self.item().task == TaskMode::Required
+    }
+
+    /// Its entry in `tools/list` or the like.
+    pub fn definition(&self) -> Value {
+        let mut definition = json!({"name": self.name});
+        for (key, value) in &self.item().fields {
+            definition[key] = value.clone();
+        }
+        match self.kind() {
+            Kind::Tool => definition["inputSchema"] = self.input_schema(),
+            Kind::Prompt => definition["arguments"] = prompt_arguments(&self.input_schema()),
+            _ if self.template().is_some() => definition["uriTemplate"] = self.key().into(),
+            _ => definition["uri"] = self.key().into(),
+        }
+        if let Some(output) = self.output_schema() {
+            definition["outputSchema"] = output.published.clone();
+        }
+        definition
+    }
+
+    /// The schema of its arguments or URI variables.
+    pub fn input_schema(&self) -> Value {
+        match self.kind() {
+            Kind::Tool => self.input_schema_in(self.prepared.style),
+            _ => self.input_schema_in(SchemaStyle::Portable),
+        }
+    }
+}
+
+/// For the transports and the command line.
+#[doc(hidden)]
+impl ItemInfo {
+    /// The schema of its arguments, whatever style clients are shown.
+    pub fn input_schema_in(&self, style: SchemaStyle) -> Value {
+        match &self.item().input_schema {
+            Some(raw) => raw.clone(),
+            None => input::published(&self.item().signature.parameters, style),
+        }
+    }
+
+    /// What identifies it among its kind: its URI or else its name.
+    pub fn key(&self) -> &str {
+        self.uri().unwrap_or(&self.name)
+    }
+
+    pub fn mirrored(&self) -> &[Mirrored] {
+        &self.input().headers
+    }
+
+    pub fn origin(&self) -> String {
+        self.item().origin(self.key())
+    }
+
+    /// The arguments that take any JSON value.
+    pub fn untyped_arguments(&self) -> Vec<&str> {
+        let compiled = &self.input().compiled;
+        let names = compiled.root().properties.iter().map(|property| property.name.as_str());
+        names.filter(|name| compiled.argument(name).is_some_and(|node| node.types == ANY)).collect()
+    }
+}
+
+impl ItemInfo {
+    pub(super) fn prepare(
+        item: Item,
+        settings: &Settings,
+        checked: &mut CheckedTypes,
+    ) -> Result<ItemInfo, Vec<String>> {
+        let mut prepared = Prepared::new(item, settings, checked)?;
+        let name = prepared.item.name.take().unwrap_or_else(|| prepared.item.key.clone());
+        let prepared = Arc::new(prepared);
+        Ok(ItemInfo { name, listing: OnceLock::new(), prepared, mounted_from: None })
+    }
+
+    /// The item as a server that mounts `server` under `prefix` holds it.
+    pub(super) fn mounted(
+        self: &Arc<Self>,
+        server: &Server,
+        prefix: &str,
+    ) -> Result<ItemInfo, String> {
+        let name =
+            if prefix.is_empty() { self.name.clone() } else { format!("{prefix}_{}", self.name) };
+        if self.kind() != Kind::Resource
+            && let Some(fault) = name_fault(&name)
+        {
+            return Err(self.fault(&format!("under the prefix `{prefix}`: {fault}")));
+        }
+        Ok(ItemInfo {
+            name,
+            listing: OnceLock::new(),
+            prepared: self.prepared.clone(),
+            mounted_from: Some(Mounted { server: server.clone(), info: self.clone() }),
+        })
+    }
+
+    pub(super) fn fault(&self, fault: &str) -> String {
+        format!("{}: {fault}", self.origin())
+    }
+
+    pub(crate) fn item(&self) -> &Item {
+        &self.prepared.item
+    }
+
+    pub(crate) fn input(&self) -> &Input {
+        self.prepared.input()
+    }
+
+    pub(crate) fn output_schema(&self) -> Option<&OutputSchema> {
+        self.prepared.output.as_deref()
+    }
+
+    pub(super) fn template(&self) -> Option<&Template> {
+        self.prepared.template.as_deref()
+    }
+
+    pub(crate) fn listing(&self) -> &str {
+        self.listing.get_or_init(|| self.definition().to_string())
+    }
+
+    pub(super) fn mounted_from(&self) -> Option<&Mounted> {
+        self.mounted_from.as_ref()
+    }
+
+    pub(super) fn is_mounted_from(&self, original: &Arc<ItemInfo>) -> bool {
+        self.mounted_from().is_some_and(|mounted| Arc::ptr_eq(&mounted.info, original))
+    }
+
+    /// The mounted servers that it comes through, outermost first.
+    pub(crate) fn mounts(&self) -> impl Iterator<Item = &Server> {
+        let chain = std::iter::successors(self.mounted_from(), |outer| outer.info.mounted_from());
+        chain.map(|mounted| &mounted.server)
+    }
+
+    /// The mounted server that defined it.
+    pub(crate) fn home(&self) -> Option<&Server> {
+        self.mounts().last()
+    }
+
+    /// Whether `caller` holds its scopes.
+    pub(crate) fn allows(&self, caller: Option<&Caller>) -> bool {
+        Caller::holds(caller, self.scopes())
+    }
+
+    /// The values that an argument can take, if it is an enum or a boolean.
+    pub(crate) fn choices(&self, argument: &str) -> Option<Vec<String>> {
+        let compiled = &self.input().compiled;
+        let node = compiled.argument(argument)?;
+        if node.types & !NULL == BOOLEAN {
+            return Some(vec!["true".to_owned(), "false".to_owned()]);
+        }
+        let as_text =
+            |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Some(compiled.choices(node)?.into_iter().map(as_text).collect())
+    }
+
+    pub(super) fn can_complete(&self) -> bool {
+        if self.kind() == Kind::Tool {
+            return false;
+        }
+        let mut arguments = self.input().compiled.root().properties.iter();
+        !self.item().signature.completers.is_empty()
+            || arguments.any(|argument| self.choices(&argument.name).is_some())
+    }
+}
+
+impl std::fmt::Debug for ItemInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.origin())
+    }
+}
+
+/// A prompt's arguments are listed by name, with no schema.
+fn prompt_arguments(schema: &Value) -> Value {
+    let mut arguments = Vec::new();
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let is_required = list(schema, "required").iter().any(|entry| entry == name);
+        let mut argument = json!({"name": name, "required": is_required});
+        portable::copy(property, &mut argument, "description");
+        let values: Vec<_> = list(property, "enum").iter().map(Value::to_string).collect();
+        if !values.is_empty() {
+            portable::say(&mut argument, &format!("One of {}.", values.join(", ")));
+        }
+        arguments.push(argument);
+    }
+    arguments.into()
+}

@@ -1,0 +1,87 @@
+//! Code that runs around every call, read and get.
+
+use std::sync::Arc;
+
+use mcpfn_wire::field::Field;
+use serde_json::Value;
+
+use super::ctx::Ctx;
+use super::item_info::ItemInfo;
+use super::output::Output;
+use super::server::Server;
+use crate::base::BoxFuture;
+use crate::base::caller::Caller;
+use crate::base::error::Result;
+
+/// A middleware function, boxed.
+pub type Middleware = Arc<dyn Fn(Call) -> BoxFuture<Result<Output>> + Send + Sync>;
+
+/// A call, read or get on its way to its function. Middleware looks at it, and then either
+/// [runs](Call::run) it or returns something else.
+pub struct Call {
+    ctx: Ctx,
+    server: Server,
+    item: Arc<ItemInfo>,
+    /// The index of the server's next middleware.
+    next: usize,
+}
+
+impl Call {
+    /// Passes through the middleware of `server`, then of each server that `item` is mounted from.
+    pub(crate) fn enter(
+        ctx: Ctx,
+        server: &Server,
+        item: &Arc<ItemInfo>,
+    ) -> BoxFuture<Result<Output>> {
+        Call::enter_at(ctx, server, item, 0)
+    }
+
+    fn enter_at(
+        ctx: Ctx,
+        server: &Server,
+        item: &Arc<ItemInfo>,
+        index: usize,
+    ) -> BoxFuture<Result<Output>> {
+        if let Some(middleware) = server.settings().middleware.get(index) {
+            middleware(Call { ctx, server: server.clone(), item: item.clone(), next: index + 1 })
+        } else if let Some(mounted) = item.mounted_from() {
+            Call::enter(ctx, &mounted.server, &mounted.info)
+        } else {
+            (item.item().handler)(ctx)
+        }
+    }
+
+    /// Goes on to the next middleware, and in the end to the function.
+    pub fn run(self) -> impl Future<Output = Result<Output>> + Send + use<> {
+        Call::enter_at(self.ctx, &self.server, &self.item, self.next)
+    }
+
+    /// The tool, resource or prompt.
+    pub fn item(&self) -> &ItemInfo {
+        &self.item
+    }
+
+    /// The URI that is being read, for a resource.
+    pub fn uri(&self) -> Option<String> {
+        self.item.uri().and(self.ctx.request().envelope.text(Field::Uri)).map(String::from)
+    }
+
+    /// The arguments or URI variables, repaired as the function will get them, without defaults.
+    pub fn arguments(&self) -> Result<Value> {
+        let input = self.item.input();
+        match input.compiled.conform(self.ctx.request().arguments(), input.rules) {
+            (repaired, faults) if faults.count == 0 => Ok(serde_json::from_str(&repaired)?),
+            (_, faults) => Err(faults.in_arguments()),
+        }
+    }
+
+    /// Who is calling, if that is known.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.ctx.caller()
+    }
+
+    /// The call's context.
+    pub fn ctx(&self) -> &Ctx {
+        &self.ctx
+    }
+}

@@ -1,0 +1,112 @@
+//! The one form that every return value takes.
+
+use std::borrow::Cow;
+
+use mcpfn_wire::content::{self, Audio, Blob, Content, Image};
+use mcpfn_wire::message::{Message, content_of};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::base::error::Result;
+
+/// What a tool, resource or prompt produced.
+///
+/// Every return type becomes one of these. Return it yourself to combine parts, or to add a
+/// description or `_meta`.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub(crate) data: Option<String>,
+    /// `data` is the function's own return value, whose type gave the output schema.
+    pub(crate) typed: bool,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) description: Option<String>,
+    pub(crate) meta: Option<Box<Map<String, Value>>>,
+    /// The function returned `None`.
+    pub(crate) missing: bool,
+}
+
+impl Output {
+    /// Data: a tool's structured content, and JSON text for a resource or a prompt.
+    pub fn from_data<T: Serialize + ?Sized>(value: &T) -> Result<Output> {
+        Ok(Output::from_json(serde_json::to_string(value)?))
+    }
+
+    fn from_json(mut data: String) -> Output {
+        // A `RawValue` keeps its layout, and a line break would end the message.
+        if memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some() {
+            data = data.replace(['\n', '\r'], " ");
+        }
+        Output { data: Some(data), ..Output::default() }
+    }
+
+    /// Adds a piece of content at the end.
+    pub fn and(mut self, content: impl Into<Content>) -> Self {
+        self.messages.push(Message::user(content));
+        self
+    }
+
+    /// Describes this result of a prompt, in place of the prompt's own description.
+    pub fn with_description(self, description: impl Into<String>) -> Self {
+        Output { description: Some(description.into()), ..self }
+    }
+
+    /// Adds an entry to the result's `_meta`.
+    pub fn with_meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.meta.get_or_insert_default().insert(key.into(), value.into());
+        self
+    }
+
+    /// All of its text, the pieces joined by line breaks. Data counts as JSON text.
+    pub fn to_text(&self) -> String {
+        let texts = self.messages.iter().map(content_of).filter_map(content::as_text);
+        self.data.as_deref().into_iter().chain(texts).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Its data, if it has any.
+    pub fn to_data(&self) -> Option<Value> {
+        serde_json::from_str(self.data.as_deref()?).ok()
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        let content: usize = self.messages.iter().map(content_of).map(content::size).sum();
+        content + self.data.as_ref().map_or(0, String::len)
+    }
+}
+
+impl From<()> for Output {
+    fn from((): ()) -> Self {
+        Output::default()
+    }
+}
+
+impl From<Vec<Message>> for Output {
+    fn from(messages: Vec<Message>) -> Self {
+        Output { messages, ..Output::default() }
+    }
+}
+
+impl From<Message> for Output {
+    fn from(message: Message) -> Self {
+        vec![message].into()
+    }
+}
+
+macro_rules! outputs {
+    (one: $($one:ty),*; many: $($many:ty),*) => {
+        $(impl From<$one> for Output {
+            fn from(content: $one) -> Self {
+                Message::user(content).into()
+            }
+        })*
+        $(impl From<Vec<$many>> for Output {
+            fn from(list: Vec<$many>) -> Self {
+                list.into_iter().map(Message::user).collect::<Vec<_>>().into()
+            }
+        })*
+    };
+}
+
+outputs! {
+    one: String, &str, Cow<'_, str>, Content, Image, Audio, Blob;
+    many: Content, Image, Audio, Blob
+}

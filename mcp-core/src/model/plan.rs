@@ -1,0 +1,78 @@
+//! Builds a server from what the builder has collected, or reports every fault.
+
+use super::item::Item;
+use super::item_info::ItemInfo;
+use super::prepared::CheckedTypes;
+use super::server::Server;
+use super::settings::Settings;
+use crate::base::error::BuildError;
+use crate::schema::SchemaStyle;
+use crate::session::bus::Replicas;
+use crate::store::seal::Keys;
+
+const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
+    cannot go with `.strict_arguments()`";
+const NO_SHARED_KEY: &str = "replicas that share Redis must share a key too, or none can open the \
+    sessions and questions of another: set MCPFN_KEY to the output of `openssl rand -hex 32`";
+const NO_ITEMS: &str = "nothing is registered. Annotate a function with #[tool], #[resource] or \
+    #[prompt]. A library that the binary never mentions is not linked: name it, as in \
+    `server!(my_library)`. If items come only at run time, call `.dynamic()`";
+
+/// What the builder collects.
+#[derive(Default)]
+#[allow(missing_docs)]
+pub struct Plan {
+    pub settings: Settings,
+    pub items: Vec<Item>,
+    /// Each with its prefix.
+    pub mounts: Vec<(String, Server)>,
+    pub keys: Option<String>,
+    pub replicas: Option<Replicas>,
+    pub faults: Vec<String>,
+}
+
+impl Plan {
+    /// Builds the server, or reports every fault.
+    pub fn build(self) -> Result<Server, BuildError> {
+        let Plan { mut settings, items, mounts, keys, replicas, mut faults } = self;
+        faults.extend(settings.limits.check());
+        for (_, child) in &mounts {
+            settings.dynamic |= child.settings().dynamic;
+            settings.hide_forbidden |= child.settings().hide_forbidden;
+        }
+        if settings.strict_arguments && settings.schema_style == SchemaStyle::OpenAiStrict {
+            faults.push(STRICT_TWICE.to_owned());
+        }
+        if replicas.is_some() && keys.is_none() {
+            faults.push(NO_SHARED_KEY.to_owned());
+        }
+        let keys = match Keys::new(keys.as_deref()) {
+            Ok(keys) => keys,
+            Err(fault) => {
+                faults.push(fault);
+                Keys::default()
+            }
+        };
+
+        let server = Server::empty(settings, keys, replicas);
+        let mut checked = CheckedTypes::default();
+        for item in items {
+            match ItemInfo::prepare(item, server.settings(), &mut checked) {
+                Ok(info) => faults.extend(server.insert(info)),
+                Err(found) => faults.extend(found),
+            }
+        }
+        for (prefix, child) in mounts {
+            faults.extend(server.mount(&child, prefix));
+        }
+        let is_empty = server.catalog().iter().next().is_none();
+        if faults.is_empty() && is_empty && !server.settings().dynamic {
+            faults.push(NO_ITEMS.to_owned());
+        }
+        if faults.is_empty() {
+            faults.extend(server.bus().connect(server.name()).err());
+        }
+        BuildError::check(faults)?;
+        Ok(server)
+    }
+}

@@ -1,0 +1,159 @@
+//! Checks an item at set-up, and holds what is derived from it: its schemas and its template.
+
+use std::any::TypeId;
+use std::sync::OnceLock;
+
+use mcpfn_wire::kind::Kind;
+
+use super::item::Item;
+use super::settings::Settings;
+use super::syntax::{is_scope, name_fault, template_fault, to_ascii};
+use super::template::Template;
+use crate::schema::conform::UnknownKeys;
+use crate::schema::input::Input;
+use crate::schema::output::OutputSchema;
+use crate::schema::{SchemaStyle, path};
+
+/// The types of argument whose schemas have been found to have no fault.
+#[derive(Default)]
+pub struct CheckedTypes(Vec<TypeId>);
+
+/// An item that has passed its checks. The servers that mount it share this.
+pub struct Prepared {
+    pub item: Item,
+    pub output: Option<Box<OutputSchema>>,
+    pub template: Option<Box<Template>>,
+    pub style: SchemaStyle,
+    input: OnceLock<Box<Input>>,
+    strict_arguments: bool,
+}
+
+impl Prepared {
+    pub fn new(
+        mut item: Item,
+        settings: &Settings,
+        checked: &mut CheckedTypes,
+    ) -> Result<Prepared, Vec<String>> {
+        let mut faults = std::mem::take(&mut item.faults);
+        let key_fault = match item.kind {
+            Kind::Resource => template_fault(&item.key),
+            _ => name_fault(&item.key),
+        };
+        match key_fault {
+            Some(fault) => faults.push(fault.to_owned()),
+            None => item.key = to_ascii(&item.key).into_owned(),
+        }
+        for needed in &item.signature.states {
+            if settings.state(needed.type_id).is_none() {
+                faults.push(format!("it needs `State<{}>`; pass one to `.state(..)`", needed.name));
+            }
+        }
+        if let Some(scope) = item.scopes.iter().find(|scope| !is_scope(scope)) {
+            faults.push(format!(
+                "the scope {scope:?} must be printable ASCII with no spaces or quotes"
+            ));
+        }
+        faults.dedup();
+
+        let mut prepared = Prepared {
+            item,
+            output: None,
+            template: None,
+            style: settings.schema_style,
+            input: OnceLock::new(),
+            strict_arguments: settings.strict_arguments,
+        };
+        if key_fault.is_none() {
+            faults.extend(prepared.check_schemas(checked).err());
+        }
+        if faults.is_empty() {
+            return Ok(prepared);
+        }
+        let origin = prepared.item.origin(&prepared.item.key);
+        Err(faults.iter().map(|fault| format!("{origin}: {fault}")).collect())
+    }
+
+    pub fn input(&self) -> &Input {
+        self.input.get_or_init(|| {
+            Box::new(self.compile_input().expect("its types were checked at start-up"))
+        })
+    }
+
+    fn compile_input(&self) -> Result<Input, String> {
+        let item = &self.item;
+        // Prompts and URIs carry only strings, so theirs are always converted.
+        let repair = !self.strict_arguments || item.kind != Kind::Tool;
+        let unknown_keys =
+            if self.strict_arguments { UnknownKeys::Refuse } else { UnknownKeys::RefuseMisspelled };
+        Input::new(&item.signature.parameters, item.input_schema.as_ref(), repair, unknown_keys)
+    }
+
+    fn check_schemas(&mut self, checked: &mut CheckedTypes) -> Result<(), String> {
+        self.check_input(checked)?;
+        let output = match (&self.item.output_schema, self.item.signature.output) {
+            (Some(raw), _) => Some(OutputSchema::raw(raw.clone())?),
+            (None, Some(derive)) if self.item.kind == Kind::Tool => OutputSchema::derive(derive)?,
+            (None, _) => None,
+        };
+        self.output = output.map(Box::new);
+        Ok(())
+    }
+
+    /// A tool that only takes types which have passed before can have no fault, so start-up does
+    /// not wait for its schema.
+    fn check_input(&mut self, checked: &mut CheckedTypes) -> Result<(), String> {
+        let item = &self.item;
+        let parameters = &item.signature.parameters;
+        let types_decide = parameters.are_bare() && item.input_schema.is_none();
+        let have_passed = types_decide && parameters.types().all(|id| checked.0.contains(&id));
+        if have_passed && item.kind == Kind::Tool {
+            return Ok(());
+        }
+        let input = self.compile_input()?;
+        if item.kind == Kind::Resource {
+            let template = checked_template(&item.key, &input)?;
+            self.template = item.key.contains('{').then(|| Box::new(template));
+        }
+        // Two arguments of a type that names a header would clash, so such a type never passes.
+        if types_decide && !have_passed && input.headers.is_empty() {
+            checked.0.extend(parameters.types());
+        }
+        self.input = Box::new(input).into();
+        Ok(())
+    }
+}
+
+/// Pairs a template's variables with the arguments. The macros catch most faults at compile time;
+/// those of closures and flattened structs are caught here.
+fn checked_template(uri: &str, input: &Input) -> Result<Template, String> {
+    let compiled = &input.compiled;
+    let properties = &compiled.root().properties;
+    let is_path = |name: &str| {
+        let layers = compiled.argument(name).map(|node| compiled.layers(node)).unwrap_or_default();
+        layers.iter().any(|layer| layer.format.as_deref() == Some(path::FORMAT))
+    };
+    let template = Template::new(uri, is_path);
+    let variables: Vec<_> =
+        template.path_variables.iter().chain(&template.query_variables).collect();
+    // A closure that takes a `Value` names no arguments, and takes any.
+    let takes_any = properties.is_empty() && !input.is_unit;
+    for (index, variable) in variables.iter().enumerate() {
+        if variables[..index].contains(variable) {
+            return Err(format!("`{variable}` is in the template twice"));
+        }
+        let is_query = index >= template.path_variables.len();
+        match properties.iter().find(|property| property.name == **variable) {
+            None if !takes_any => return Err(format!("no argument is named `{variable}`")),
+            Some(property) if is_query && property.required => {
+                return Err(format!(
+                    "`{variable}` is in the query, so it may be absent: make it an `Option` or give it a default"
+                ));
+            }
+            _ => {}
+        }
+    }
+    match properties.iter().find(|property| !variables.contains(&&property.name)) {
+        Some(stray) => Err(format!("the argument `{}` is not a variable of the URI", stray.name)),
+        None => Ok(template),
+    }
+}

@@ -1,0 +1,171 @@
+//! One request, with the same facts whatever its revision and transport.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, MutexGuard, OnceLock};
+
+use mcpfn_wire::client_info::{self, ClientInfo, TASKS};
+use mcpfn_wire::envelope::{Envelope, tree};
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::field::Field;
+use mcpfn_wire::log_level::{self, LogLevel};
+use mcpfn_wire::method::Method;
+use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
+use mcpfn_wire::revision::Revision;
+use serde_json::{Value, json};
+
+use super::item_info::ItemInfo;
+use super::link::Link;
+use super::server::Server;
+use crate::base::caller::Caller;
+use crate::session::Session;
+use crate::session::control::{Control, Controlled};
+use crate::session::conversation::Conversation;
+
+pub struct Request {
+    pub server: Server,
+    pub envelope: Envelope,
+    pub link: Link,
+    pub revision: Revision,
+    pub control: Control,
+    /// What it calls, reads or gets, once that has been found.
+    pub item: OnceLock<Arc<ItemInfo>>,
+    /// A resource's URI variables, as a JSON object.
+    pub variables: OnceLock<String>,
+    /// A tool reported an error as its result.
+    pub tool_failed: AtomicBool,
+    log_level: Option<LogLevel>,
+    client: OnceLock<Box<ClientInfo>>,
+}
+
+impl Request {
+    /// A fault comes back as the response that reports it.
+    pub fn new(
+        server: &Server,
+        envelope: Envelope,
+        link: Link,
+    ) -> Result<Arc<Request>, RpcResponse> {
+        let refuse = |error: RpcError| error.response(envelope.id());
+        let revision = link.revision_of(&envelope).map_err(refuse)?;
+        let log_level = envelope.raw(Field::LogLevel).map(log_level::parse);
+        let log_level = log_level.transpose().map_err(refuse)?;
+        Ok(Arc::new(Request {
+            server: server.clone(),
+            envelope,
+            link,
+            revision,
+            control: Control::default(),
+            item: OnceLock::new(),
+            variables: OnceLock::new(),
+            tool_failed: AtomicBool::new(false),
+            log_level,
+            client: OnceLock::new(),
+        }))
+    }
+
+    pub fn method(&self) -> Method {
+        self.envelope.method().unwrap_or(Method::Unknown)
+    }
+
+    pub fn caller(&self) -> Option<&Caller> {
+        self.link.caller.as_ref()
+    }
+
+    /// Whom its sessions, tasks and questions belong to.
+    pub fn subject(&self) -> &str {
+        Caller::subject_of(self.caller())
+    }
+
+    /// The arguments, or a resource's URI variables, as JSON text.
+    pub fn arguments(&self) -> &str {
+        match self.variables.get() {
+            Some(variables) => variables,
+            None => self.envelope.raw(Field::Arguments).unwrap_or("{}"),
+        }
+    }
+
+    pub fn client(&self) -> &ClientInfo {
+        self.client.get_or_init(|| {
+            let field = |field| self.envelope.raw(field).and_then(|raw| tree(raw).ok());
+            Box::new(match (field(Field::Capabilities), &self.link.session) {
+                (Some(capabilities), _) => {
+                    let info = field(Field::ClientInfo).unwrap_or_default();
+                    client_info::from_parts(&info, capabilities)
+                }
+                (None, Some(session)) => session.facts().client.clone(),
+                (None, None) => ClientInfo::default(),
+            })
+        })
+    }
+
+    /// Fails unless the client supports the tasks extension.
+    pub fn require_tasks(&self) -> Result<(), RpcError> {
+        let why = || format!("This needs a client that supports the `{TASKS}` extension.");
+        if !self.revision.is_stateless() {
+            Err(RpcError::invalid_params(why()))
+        } else if !client_info::has_tasks(self.client()) {
+            Err(RpcError::missing_capability(why(), json!({"extensions": {TASKS: {}}})))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The least level that the client wants to hear of.
+    pub fn log_level(&self) -> Option<LogLevel> {
+        if self.revision.is_stateless() {
+            return self.log_level;
+        }
+        // A bare request, as from curl, gets no messages, and so a plain reply.
+        let session = self.link.session.as_ref()?;
+        Some(session.facts().log_level.unwrap_or(LogLevel::Info))
+    }
+
+    pub fn session(&self) -> Result<&Session, RpcError> {
+        let why = "This method needs a session: send `initialize`, then its `Mcp-Session-Id` with each request.";
+        self.link.session.as_deref().ok_or_else(|| RpcError::invalid_request(why))
+    }
+
+    pub fn conversation(&self) -> MutexGuard<'_, Conversation> {
+        self.control.conversation()
+    }
+
+    /// Sends a notification, unless the call is over or the client is far behind.
+    pub fn notify(&self, text: String) {
+        if let Some(outbox) = &self.link.outbox
+            && !self.control.is_over()
+        {
+            let _ = outbox.try_send(text);
+        }
+    }
+
+    pub fn writer(&self) -> ResultWriter {
+        ResultWriter::new(self.envelope.id())
+    }
+
+    pub fn finish(&self, writer: ResultWriter, result_type: ResultType) -> RpcResponse {
+        writer.finish(self.revision, self.server.identity(), result_type, None)
+    }
+
+    /// A result with the members of `object`.
+    pub fn result(&self, object: &Value, result_type: ResultType) -> RpcResponse {
+        self.finish(self.writer().with(object), result_type)
+    }
+
+    /// An empty result.
+    pub fn acknowledge(&self) -> RpcResponse {
+        self.finish(self.writer(), ResultType::Complete)
+    }
+}
+
+impl Controlled for Request {
+    fn control(&self) -> &Control {
+        &self.control
+    }
+
+    fn has_id(&self, id: &str) -> bool {
+        self.envelope.key(Field::Id).is_some_and(|own| own == id)
+    }
+
+    fn asks_on_session(&self) -> bool {
+        !self.revision.is_stateless()
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds the item that a request names, if its caller may know of it and use it.
+
+use std::sync::Arc;
+
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::json::excerpt;
+use mcpfn_wire::kind::Kind;
+use mcpfn_wire::response::Status;
+
+use super::catalog::Found;
+use super::item_info::ItemInfo;
+use super::request::Request;
+use crate::base::caller::Caller;
+use crate::schema::fault::suggestion;
+
+/// Whether the caller may know that the item exists.
+pub fn is_visible(request: &Request, info: &ItemInfo) -> bool {
+    !request.server.settings().hide_forbidden || info.allows(request.caller())
+}
+
+/// The tool or prompt with this name.
+pub fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<ItemInfo>, RpcError> {
+    let catalog = request.server.catalog();
+    let list = if kind == Kind::Tool { &catalog.tools } else { &catalog.prompts };
+    let Some(info) = list.get(name).filter(|info| is_visible(request, info)) else {
+        let names = list.iter().filter(|info| is_visible(request, info)).map(|info| info.name());
+        let why = format!("Unknown {kind}: `{}`.{}", excerpt(name), suggestion(name, names));
+        return Err(RpcError::invalid_params(why));
+    };
+    authorize(request, info)?;
+    Ok(info.clone())
+}
+
+/// The resource at this URI.
+pub fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> {
+    let most = request.server.limits().max_uri_size;
+    if uri.len() > most {
+        let why = format!("The URI is over {most} bytes (`Limits::max_uri_size`).");
+        return Err(RpcError::invalid_params(why));
+    }
+    let found = request.server.catalog().resource(uri);
+    let found = found
+        .filter(|found| is_visible(request, &found.info))
+        .ok_or_else(|| RpcError::resource_not_found(uri, request.revision))?;
+    authorize(request, &found.info)?;
+    Ok(found)
+}
+
+/// The resource template, or the resource, that is listed under this very text.
+pub fn template(request: &Request, uri: &str) -> Result<Arc<ItemInfo>, RpcError> {
+    let catalog = request.server.catalog();
+    let listed = catalog.templates.get(uri).or(catalog.resources.get(uri));
+    let info = listed.filter(|info| is_visible(request, info)).ok_or_else(|| {
+        RpcError::invalid_params(format!("Unknown resource template: `{}`.", excerpt(uri)))
+    })?;
+    authorize(request, info)?;
+    Ok(info.clone())
+}
+
+fn authorize(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
+    require_scopes(request, info.scopes(), || format!("The {} `{}`", info.kind(), info.key()))
+}
+
+/// `what` names the thing that needs them, to start a sentence.
+pub fn require_scopes(
+    request: &Request,
+    scopes: &[String],
+    what: impl FnOnce() -> String,
+) -> Result<(), RpcError> {
+    if Caller::holds(request.caller(), scopes) {
+        return Ok(());
+    }
+    let scopes = scopes.join(" ");
+    let hint = match request.caller() {
+        None => ", but the server authenticates nobody (`http::Options::auth`)",
+        Some(_) => "",
+    };
+    let why = format!("{} needs the scopes `{scopes}`{hint}.", what());
+    Err(RpcError::invalid_request(why).status(Status::Forbidden(scopes.into())))
+}

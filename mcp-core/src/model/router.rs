@@ -1,0 +1,85 @@
+//! Finds the template for a URI without trying them all.
+//!
+//! Each template is filed under one whole word of its literal text, the rarest when it was added.
+//! A URI is tried only against the templates filed under its own words.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::item_info::ItemInfo;
+use super::template::Template;
+
+#[derive(Default)]
+pub struct Router {
+    by_word: HashMap<String, Vec<Arc<ItemInfo>>>,
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric())
+}
+
+/// The words that every matching URI has. One that touches a variable may run into its value.
+/// The scheme is always among them.
+fn whole_words(template: &Template) -> impl Iterator<Item = &str> {
+    template.literals.iter().enumerate().flat_map(|(index, literal)| {
+        let mut words: Vec<_> = words(literal).skip(usize::from(index > 0)).collect();
+        if index + 1 < template.literals.len() {
+            words.pop();
+        }
+        words
+    })
+}
+
+impl Router {
+    fn filed(&self, word: &str) -> &[Arc<ItemInfo>] {
+        self.by_word.get(word).map_or(&[], Vec::as_slice)
+    }
+
+    /// A template that matches the very same URIs.
+    pub fn equivalent(&self, info: &ItemInfo) -> Option<&Arc<ItemInfo>> {
+        let template = info.template()?;
+        let mut near = whole_words(template).flat_map(|word| self.filed(word));
+        near.find(|other| other.template().is_some_and(|other| other.pattern == template.pattern))
+    }
+
+    pub fn insert(&mut self, info: &Arc<ItemInfo>) {
+        let Some(template) = info.template() else { return };
+        let words: Vec<_> = whole_words(template).collect();
+        // Among equals take the last: schemes and first segments are the most shared.
+        let rarest =
+            words.into_iter().rev().min_by_key(|word| (word.is_empty(), self.filed(word).len()));
+        self.by_word.entry(rarest.unwrap_or_default().to_owned()).or_default().push(info.clone());
+    }
+
+    pub fn remove(&mut self, info: &Arc<ItemInfo>) {
+        for word in info.template().into_iter().flat_map(whole_words) {
+            if let Some(filed) = self.by_word.get_mut(word) {
+                filed.retain(|other| !Arc::ptr_eq(other, info));
+                if filed.is_empty() {
+                    self.by_word.remove(word);
+                }
+            }
+        }
+    }
+
+    /// Of the templates that match, the one with the most literal text wins, and then the one
+    /// whose variables span fewer slashes.
+    pub fn find(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
+        let mut near: Vec<&[Arc<ItemInfo>]> = Vec::new();
+        for filed in words(uri).map(|word| self.filed(word)).filter(|filed| !filed.is_empty()) {
+            if !near.iter().any(|seen| std::ptr::eq(*seen, filed)) {
+                near.push(filed);
+            }
+        }
+        let matching = near.into_iter().flatten().filter_map(|info| {
+            let template = info.template()?;
+            let literal_text: usize = template.literals.iter().map(String::len).sum();
+            let rank = (Reverse(literal_text), template.spanning_variables, info.key());
+            Some((rank, info, template.capture(uri)?))
+        });
+        matching
+            .min_by_key(|(rank, ..)| *rank)
+            .map(|(_, info, variables)| (info.clone(), variables))
+    }
+}

@@ -1,0 +1,55 @@
+//! What a function declares: its arguments, the state that it needs, and its callbacks.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use super::ctx::Ctx;
+use super::listed::Listed;
+use crate::base::BoxFuture;
+use crate::base::error::Result;
+use crate::schema::Derive;
+use crate::schema::parameters::Parameters;
+
+/// A user's function, behind the shim that gives it its parameters.
+pub type Function<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<T>> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Signature {
+    pub(crate) parameters: Parameters,
+    pub(crate) states: Vec<NeededState>,
+    pub(crate) uses_ctx: bool,
+    /// Each with the name of the argument that it completes.
+    pub(crate) completers: Vec<(String, Function<Vec<String>>)>,
+    pub(crate) lister: Option<Function<Vec<Listed>>>,
+    pub output: Option<Derive>,
+}
+
+/// The `T` of a `State<T>` parameter.
+pub(crate) struct NeededState {
+    pub type_id: TypeId,
+    pub name: &'static str,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be used for `complete` or `list`",
+    note = "it may take up to four injected parameters, such as `State<T>` and `Completion` or `Page`",
+    note = "it must return a `Vec`, or a `Result` of one: of `Display` values to complete, of `Listed` to list"
+)]
+pub trait Callback<Marker, T> {
+    fn erase(self, signature: &mut Signature) -> Function<Vec<T>>;
+}
+
+impl Signature {
+    pub fn with_room_for(parameters: usize) -> Signature {
+        Signature { parameters: Parameters::with_capacity(parameters), ..Signature::default() }
+    }
+
+    pub fn complete<M>(&mut self, argument: &str, completer: impl Callback<M, String>) {
+        let completer = completer.erase(self);
+        self.completers.push((argument.to_owned(), completer));
+    }
+
+    pub fn list<M>(&mut self, lister: impl Callback<M, Listed>) {
+        self.lister = Some(lister.erase(self));
+    }
+}

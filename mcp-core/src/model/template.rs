@@ -1,0 +1,123 @@
+//! Matches a URI against one template.
+
+use std::sync::OnceLock;
+
+use mcpfn_wire::json;
+use percent_encoding::percent_decode_str;
+use regex_lite::Regex;
+
+pub struct Template {
+    /// One more than there are path variables: the text before, between and after them.
+    pub literals: Vec<String>,
+    pub path_variables: Vec<String>,
+    pub query_variables: Vec<String>,
+    pub spanning_variables: usize,
+    /// Templates with the same pattern match the same URIs.
+    pub pattern: String,
+    /// Matches in linear time. It is built on first use, to keep start-up quick.
+    regex: OnceLock<Option<Regex>>,
+}
+
+impl Template {
+    /// Reads a template that `template_fault` accepts. `is_path` says which variables are
+    /// relative paths.
+    pub fn new(text: &str, is_path: impl Fn(&str) -> bool) -> Template {
+        let (path, query) = text.split_once("{?").unwrap_or((text, ""));
+        let literals: Vec<_> = path.split(['{', '}']).step_by(2).map(str::to_owned).collect();
+        let variables: Vec<_> = path.split(['{', '}']).skip(1).step_by(2).collect();
+        let mut pattern = format!("(?s)^{}", regex_lite::escape(&literals[0]));
+        let mut spanning_variables = 0;
+        for (index, (variable, literal)) in variables.iter().zip(&literals[1..]).enumerate() {
+            let spans =
+                variable.starts_with('+') || (index + 1 == variables.len() && is_path(variable));
+            spanning_variables += usize::from(spans);
+            pattern += match spans {
+                true if variable.starts_with('+') && query.is_empty() => "(.+)",
+                true => "([^?#]+)",
+                false => "([^/?#]+)",
+            };
+            pattern += &regex_lite::escape(literal);
+        }
+        pattern += if query.is_empty() { "$" } else { r"(?:\?([^#]*))?$" };
+        Template {
+            literals,
+            path_variables: variables
+                .iter()
+                .map(|name| name.trim_start_matches('+').to_owned())
+                .collect(),
+            query_variables: query
+                .split([',', '}'])
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned)
+                .collect(),
+            spanning_variables,
+            pattern,
+            regex: OnceLock::new(),
+        }
+    }
+
+    /// The variables in `uri` as a JSON object of strings, each decoded once after matching.
+    pub fn capture(&self, uri: &str) -> Option<String> {
+        let captures =
+            self.regex.get_or_init(|| Regex::new(&self.pattern).ok()).as_ref()?.captures(uri)?;
+        let mut found =
+            captures.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()));
+        let mut pairs: Vec<(&str, &str)> =
+            self.path_variables.iter().map(String::as_str).zip(&mut found).collect();
+        let query = found.next().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+        let query = query.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        pairs.extend(
+            query.filter(|(name, _)| !self.path_variables.iter().any(|variable| variable == name)),
+        );
+        let decoded = pairs.into_iter().map(|(name, value)| {
+            Some((name, json::quoted(&percent_decode_str(value).decode_utf8().ok()?)))
+        });
+        decoded.collect::<Option<Vec<_>>>().map(json::object)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::syntax::template_fault;
+
+    fn noise(rng: &mut fastrand::Rng, alphabet: &str) -> String {
+        let letters: Vec<_> = alphabet.chars().collect();
+        (0..rng.usize(1..10)).map(|_| letters[rng.usize(..letters.len())]).collect()
+    }
+
+    #[test]
+    fn matching_undoes_expansion() {
+        let template = Template::new("x://{a}/mid.{b}/{+c}{?d,e}", |_| false);
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..1000 {
+            let values: [String; 4] = std::array::from_fn(|_| noise(&mut rng, "ab/%25+ ?#&=é\n."));
+            let [a, b, c, e] =
+                values.each_ref().map(|value| utf8_percent_encode(value, NON_ALPHANUMERIC));
+            let captured = template.capture(&format!("x://{a}/mid.{b}/{c}/z?e={e}")).unwrap();
+            let [a, b, c, e] = values;
+            assert_eq!(
+                captured.parse::<Value>().unwrap(),
+                json!({"a": a, "b": b, "c": c + "/z", "e": e})
+            );
+        }
+    }
+
+    #[test]
+    fn every_accepted_template_matches_its_own_expansion() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let mut with_variables = 0;
+        for _ in 0..20_000 {
+            let text = format!("x:{}", noise(&mut rng, "{{{}}}aab+?,/(é"));
+            if template_fault(&text).is_none() {
+                let template = Template::new(&text, |_| false);
+                assert!(template.capture(&template.literals.join("v")).is_some(), "{text}");
+                with_variables += usize::from(!template.path_variables.is_empty());
+            }
+        }
+        assert!(with_variables > 50);
+    }
+}

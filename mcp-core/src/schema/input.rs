@@ -1,0 +1,85 @@
+//! An item's arguments: the schema that they are held to, and the one that clients are shown.
+
+use mcpfn_wire::json::Members;
+use serde_json::{Value, json};
+
+use super::bounds::ALIASES;
+use super::compile::Compiled;
+use super::conform::{Rules, UnknownKeys};
+use super::headers::{self, Mirrored};
+use super::parameters::Parameters;
+use super::{SchemaStyle, portable, remove, strict, visit};
+
+pub struct Input {
+    pub compiled: Compiled,
+    pub rules: Rules,
+    /// Deserializing alone enforces the schema.
+    pub is_plain: bool,
+    /// The parameters that are not flattened.
+    pub named: Vec<&'static str>,
+    /// A closure's arguments are `()`.
+    pub is_unit: bool,
+    pub headers: Vec<Mirrored>,
+}
+
+impl Input {
+    /// `raw` is a schema of the user's own, which replaces the derived one.
+    pub fn new(
+        parameters: &Parameters,
+        raw: Option<&Value>,
+        repair: bool,
+        unknown_keys: UnknownKeys,
+    ) -> Result<Input, String> {
+        let derived = parameters.derive()?;
+        let full = raw.unwrap_or(&derived.schema);
+        if full["type"] != "object" {
+            return Err("an input schema must have `\"type\": \"object\"`".to_owned());
+        }
+        let compiled = Compiled::new(full)?;
+        if raw.is_none() {
+            if let Some(fault) = compiled.misplaced_bound() {
+                return Err(fault.to_owned());
+            }
+            if let Some((name, default)) = compiled.refused_default() {
+                return Err(format!("the default of `{name}`, {default}, breaks its own bounds"));
+            }
+        }
+        Ok(Input {
+            is_plain: raw.is_none() && compiled.is_plain(),
+            rules: Rules { derived: raw.is_none(), bounds: true, repair, unknown_keys },
+            named: parameters.names(),
+            is_unit: derived.is_unit,
+            headers: headers::find(&compiled)?,
+            compiled,
+        })
+    }
+
+    /// Whether every key is an argument's own name, and none is repeated.
+    pub fn knows_each_once(&self, members: &Members) -> bool {
+        let known = &self.compiled.root().properties;
+        members.iter().enumerate().all(|(index, (key, _))| {
+            known.iter().any(|property| property.name == *key)
+                && members[..index].iter().all(|(earlier, _)| earlier != key)
+        })
+    }
+}
+
+/// The derived schema, as clients are shown it.
+pub fn published(parameters: &Parameters, style: SchemaStyle) -> Value {
+    // `Input::new` has reported any fault.
+    let mut full = parameters.derive().unwrap_or_default().schema;
+    match style {
+        SchemaStyle::Full => {
+            visit(&mut full, &mut |node| {
+                remove(node, ALIASES);
+                // Before 2026-07-28, a property's schema must be an object.
+                if *node == true {
+                    *node = json!({});
+                }
+            });
+            full
+        }
+        SchemaStyle::OpenAiStrict => strict::input(portable::input(&full)),
+        SchemaStyle::Portable => portable::input(&full),
+    }
+}

@@ -1,0 +1,105 @@
+//! Takes each event to the streams and calls that it concerns, here and on other replicas.
+
+use std::sync::Arc;
+
+use crate::session::event::{Event, Published};
+use crate::session::running::RunningCalls;
+use crate::session::subscribers::Subscribers;
+use crate::store::backend::{Backend, Delivery, Outcome};
+use crate::store::seal::random_id;
+
+/// A backend that other replicas share.
+pub struct Replicas {
+    pub(crate) backend: Arc<dyn Backend>,
+    parse: fn(&str) -> Option<Published>,
+}
+
+impl Replicas {
+    /// Shares records and events through `backend`.
+    // Inlined, so that a program with no replicas neither compiles nor links the parser.
+    #[inline]
+    pub fn new(backend: Arc<dyn Backend>) -> Replicas {
+        Replicas { backend, parse: |text| serde_json::from_str(text).ok() }
+    }
+}
+
+pub struct Bus {
+    /// Names this process in events, and in the ids of its questions.
+    pub replica_id: String,
+    pub subscribers: Subscribers,
+    pub running: RunningCalls,
+    replicas: Option<Replicas>,
+}
+
+impl Bus {
+    pub fn new(replicas: Option<Replicas>) -> Bus {
+        Bus {
+            replica_id: random_id(),
+            subscribers: Subscribers::default(),
+            running: RunningCalls::default(),
+            replicas,
+        }
+    }
+
+    pub fn has_replicas(&self) -> bool {
+        self.replicas.is_some()
+    }
+
+    /// Starts to hear the events of the other replicas, if there are any.
+    pub fn connect(self: &Arc<Self>, server_name: &str) -> Result<(), String> {
+        let Some(replicas) = &self.replicas else { return Ok(()) };
+        let bus = Arc::downgrade(self);
+        let parse = replicas.parse;
+        let inbox = move |delivery| {
+            let Some(bus) = bus.upgrade() else { return };
+            match delivery {
+                Delivery::Gap => bus.subscribers.assume_all_changed(),
+                // An event that a newer release added does not parse, and is passed over.
+                Delivery::Event(text) => {
+                    if let Some(published) = parse(&text)
+                        && published.from != bus.replica_id
+                    {
+                        bus.apply(published.event);
+                    }
+                }
+            }
+        };
+        replicas.backend.connect(server_name, Box::new(inbox))
+    }
+
+    /// Applies an event here, and starts sending it to the other replicas.
+    pub fn broadcast(&self, event: Event) -> Outcome<()> {
+        let published = Published { from: self.replica_id.clone(), event };
+        let text = self.has_replicas().then(|| serde_json::to_string(&published).ok()).flatten();
+        let has_arrived = self.apply(published.event);
+        match self.replicas.as_ref().zip(text) {
+            Some((replicas, text)) if !has_arrived => replicas.backend.publish(text),
+            _ => Box::pin(std::future::ready(Ok(()))),
+        }
+    }
+
+    /// Returns whether the event has reached its one addressee, and so is of no use elsewhere.
+    pub fn apply(&self, event: Event) -> bool {
+        match event {
+            Event::Updated { uri } => self.subscribers.resource_updated(&uri),
+            Event::ListChanged { kind } => self.subscribers.list_changed(kind),
+            Event::Subscription { session, uri, active } => {
+                self.subscribers.set_subscription(&session, uri, active);
+            }
+            Event::StreamOpened { session, stream } => {
+                self.subscribers.close_others(&session, &stream);
+            }
+            Event::SessionEnded { session } => {
+                self.subscribers.close_all(&session);
+                self.running.cancel_all(&session);
+            }
+            Event::Deliver { session, text } => return self.subscribers.deliver(&session, text),
+            Event::Cancel { session, request } => return self.running.cancel(&session, &request),
+            Event::Answer { session, question, answer } => {
+                return self.running.answer(&session, &question, &answer);
+            }
+            Event::TaskChanged { task } => return self.running.wake_task(&task),
+        }
+        false
+    }
+}

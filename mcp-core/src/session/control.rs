@@ -1,0 +1,65 @@
+//! The part of a running call that other requests can reach.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+use tokio::sync::Notify;
+
+use crate::base::lock;
+use crate::session::conversation::Conversation;
+
+/// Cancels a call, wakes the code that drives it, and holds its questions.
+#[derive(Default)]
+pub struct Control {
+    is_over: AtomicBool,
+    cancellation: Notify,
+    attention: Notify,
+    conversation: Mutex<Conversation>,
+}
+
+/// A running call, as the rest of its session sees it.
+pub trait Controlled: Send + Sync {
+    fn control(&self) -> &Control;
+
+    /// Whether its request has this id, in the spelling of `Envelope::key`.
+    fn has_id(&self, id: &str) -> bool;
+
+    /// Whether its questions go out as requests, to be answered on its session.
+    fn asks_on_session(&self) -> bool;
+}
+
+impl Control {
+    pub fn conversation(&self) -> MutexGuard<'_, Conversation> {
+        lock(&self.conversation)
+    }
+
+    /// Whether nobody waits for the result any more.
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(Ordering::Relaxed)
+    }
+
+    /// Marks the handler as done with, so that whatever it left running stops talking.
+    pub fn end(&self) {
+        self.is_over.store(true, Ordering::Relaxed);
+        self.conversation().end();
+    }
+
+    /// Stops the call, without letting the handler run any further.
+    pub fn cancel(&self) {
+        self.is_over.store(true, Ordering::Relaxed);
+        self.cancellation.notify_one();
+    }
+
+    pub async fn cancelled(&self) {
+        self.cancellation.notified().await;
+    }
+
+    /// Wakes the code that drives the handler, to look at the conversation.
+    pub fn request_attention(&self) {
+        self.attention.notify_one();
+    }
+
+    pub async fn attention_requested(&self) {
+        self.attention.notified().await;
+    }
+}

@@ -1,0 +1,54 @@
+//! Things that happen on one replica and may matter on another.
+
+use mcpfn_wire::kind::Kind;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Updated {
+        uri: String,
+    },
+    ListChanged {
+        kind: Kind,
+    },
+    Subscription {
+        session: String,
+        uri: String,
+        active: bool,
+    },
+    /// A session has a new stream, which takes over from any other.
+    StreamOpened {
+        session: String,
+        stream: String,
+    },
+    /// A message for an HTTP+SSE session's stream.
+    Deliver {
+        session: String,
+        text: String,
+    },
+    SessionEnded {
+        session: String,
+    },
+    Cancel {
+        session: String,
+        request: String,
+    },
+    Answer {
+        session: String,
+        question: String,
+        answer: Result<Value, String>,
+    },
+    TaskChanged {
+        task: String,
+    },
+}
+
+/// An event as it is published.
+#[derive(Serialize, Deserialize)]
+pub struct Published {
+    /// The replica that it happened on.
+    pub from: String,
+    pub event: Event,
+}

@@ -1,0 +1,79 @@
+//! What reaches a call or a stream from outside it: sessions, subscriptions, cancellations and
+//! answers, from this process or from another replica.
+
+pub mod ask_error;
+pub mod bus;
+pub mod control;
+pub mod conversation;
+pub mod event;
+pub mod registry;
+pub mod request_state;
+pub mod running;
+pub mod stream;
+pub mod subscribers;
+mod token;
+
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use mcpfn_wire::client_info::ClientInfo;
+use mcpfn_wire::log_level::LogLevel;
+use mcpfn_wire::revision::Revision;
+
+use crate::base::{lock, now};
+use crate::store::backend::Table;
+
+/// One client's session, on a revision that has a handshake. It only stands in for what a
+/// stateless request says of itself.
+pub struct Session {
+    id: String,
+    kind: SessionKind,
+    subject: String,
+    /// Counted from 1970.
+    expires: Duration,
+    facts: Mutex<Facts>,
+}
+
+/// Where a session's facts are kept.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SessionKind {
+    /// In memory, with the byte stream that it lives on.
+    Connection,
+    /// In its token (Streamable HTTP). The backend holds only what changes later.
+    Sealed,
+    /// In the backend, while its event stream is open (HTTP+SSE).
+    Streamed,
+}
+
+/// What the client has said of itself.
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub revision: Option<Revision>,
+    pub client: ClientInfo,
+    pub log_level: Option<LogLevel>,
+}
+
+impl SessionKind {
+    fn table(self) -> Table {
+        if self == SessionKind::Streamed { Table::Streams } else { Table::Sessions }
+    }
+}
+
+impl Session {
+    /// Whether `initialize` has succeeded.
+    pub fn is_initialized(&self) -> bool {
+        self.facts().revision.is_some()
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn facts(&self) -> MutexGuard<'_, Facts> {
+        lock(&self.facts)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.expires.saturating_sub(now())
+    }
+}

@@ -1,0 +1,91 @@
+//! The calls that had to wait, by the session or task that can interrupt them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::base::lock;
+use crate::session::control::Controlled;
+
+type Call = Arc<dyn Controlled>;
+
+/// Clones share the one table.
+#[derive(Clone, Default)]
+pub struct RunningCalls {
+    by_owner: Arc<Mutex<HashMap<String, Vec<Call>>>>,
+}
+
+/// Keeps a call in the table until it is dropped.
+pub struct Registration {
+    table: RunningCalls,
+    owner: String,
+    call: Call,
+}
+
+impl RunningCalls {
+    /// `owner` is the id of a session or of a task.
+    pub fn register(&self, owner: &str, call: Call) -> Registration {
+        lock(&self.by_owner).entry(owner.to_owned()).or_default().push(call.clone());
+        Registration { table: self.clone(), owner: owner.to_owned(), call }
+    }
+
+    fn owned_by(&self, owner: &str) -> Vec<Call> {
+        lock(&self.by_owner).get(owner).cloned().unwrap_or_default()
+    }
+
+    pub fn cancel_all(&self, session: &str) {
+        for call in self.owned_by(session) {
+            call.control().cancel();
+        }
+    }
+
+    /// Returns whether a request with this id is running here.
+    pub fn cancel(&self, session: &str, request_id: &str) -> bool {
+        let mut named = self.owned_by(session);
+        named.retain(|call| call.has_id(request_id));
+        for call in &named {
+            call.control().cancel();
+        }
+        !named.is_empty()
+    }
+
+    /// Returns whether the question was waiting here.
+    pub fn answer(&self, session: &str, question: &str, answer: &Result<Value, String>) -> bool {
+        for call in self.owned_by(session) {
+            if call.control().conversation().answer(question, answer) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Fails the questions that a session's client can no longer answer.
+    pub fn abandon_questions(&self, session: &str) {
+        for call in self.owned_by(session).iter().filter(|call| call.asks_on_session()) {
+            call.control().conversation().end();
+        }
+    }
+
+    /// Has a task's runner look at its record. Returns whether it runs here.
+    pub fn wake_task(&self, task: &str) -> bool {
+        let calls = self.owned_by(task);
+        for call in &calls {
+            call.control().request_attention();
+        }
+        !calls.is_empty()
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let mut by_owner = lock(&self.table.by_owner);
+        let Some(calls) = by_owner.get_mut(&self.owner) else { return };
+        if let Some(index) = calls.iter().position(|call| Arc::ptr_eq(call, &self.call)) {
+            calls.swap_remove(index);
+        }
+        if calls.is_empty() {
+            by_owner.remove(&self.owner);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! One open stream of change notifications.
+
+use std::sync::{Arc, Mutex};
+
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::notification::notification;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use crate::base::lock;
+use crate::session::subscribers::{Change, Interests, Subscriber, Subscribers};
+use crate::store::seal::random_id;
+
+pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+/// What a stream is opened with.
+pub(crate) struct Opening<'a> {
+    /// The id of its session, or "" if it has none.
+    pub owner: &'a str,
+    /// The id of the `subscriptions/listen` request; `None` for a session's own stream.
+    pub subscription: Option<Value>,
+    pub interests: Interests,
+    pub outbox: mpsc::Sender<String>,
+    /// Ends the stream when it is cancelled.
+    pub stopping: &'a CancellationToken,
+}
+
+/// An open stream. Nothing is sent until it [runs](Stream::run), and nothing is missed.
+pub struct Stream {
+    table: Subscribers,
+    subscriber: Arc<Subscriber>,
+}
+
+impl Stream {
+    pub(crate) fn open(
+        table: &Subscribers,
+        opening: Opening,
+        max_streams: usize,
+    ) -> Result<Stream, RpcError> {
+        let subscriber = Arc::new(Subscriber {
+            id: random_id(),
+            owner: opening.owner.to_owned(),
+            subscription: opening.subscription,
+            outbox: opening.outbox,
+            interests: Mutex::new(opening.interests),
+            changed: Notify::new(),
+            closed: opening.stopping.child_token(),
+        });
+        table.add(subscriber.clone(), max_streams)?;
+        Ok(Stream { table: table.clone(), subscriber })
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.subscriber.id
+    }
+
+    /// Sends notifications until the stream is closed from either end.
+    pub async fn run(&self) {
+        tokio::select! {
+            () = self.send_what_is_owed() => {}
+            () = self.subscriber.closed.cancelled() => {}
+            () = self.subscriber.outbox.closed() => {}
+        }
+    }
+
+    async fn send_what_is_owed(&self) {
+        let subscriber = &self.subscriber;
+        // Room comes first, so that repeats of a change still merge while the client is behind.
+        while let Ok(room) = subscriber.outbox.reserve().await {
+            let next = lock(&subscriber.interests).owed.pop_front();
+            match next {
+                Some(change) => room.send(self.render(change)),
+                None => {
+                    drop(room);
+                    subscriber.changed.notified().await;
+                }
+            }
+        }
+    }
+
+    /// A notification that names this stream's subscription, if it has one.
+    pub(crate) fn tagged(&self, method: &str, mut params: Value) -> String {
+        if let Some(id) = &self.subscriber.subscription {
+            params["_meta"][SUBSCRIPTION_ID] = id.clone();
+        }
+        notification(method, params)
+    }
+
+    fn render(&self, change: Change) -> String {
+        match change {
+            Change::List(kind) => {
+                self.tagged(&format!("notifications/{kind}s/list_changed"), json!({}))
+            }
+            Change::Resource(uri) => {
+                self.tagged("notifications/resources/updated", json!({"uri": uri}))
+            }
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.table.remove(&self.subscriber);
+    }
+}

@@ -1,0 +1,70 @@
+//! A session as it is sealed into its id, or stored. These forms are part of format 1.
+
+use mcpfn_wire::client_info::{self, ClientInfo};
+use mcpfn_wire::revision::Revision;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::session::Facts;
+
+/// Longer capabilities are cut down, so that the token fits in a header.
+const MAX_CAPABILITIES_SIZE: usize = 1024;
+
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub id: String,
+    /// In seconds since 1970.
+    pub expires: u64,
+    pub handshake: Handshake,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Handshake {
+    revision: String,
+    client: StoredClient,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredClient {
+    name: String,
+    version: String,
+    capabilities: Value,
+}
+
+impl Handshake {
+    pub fn of(facts: &Facts) -> Handshake {
+        let client = StoredClient {
+            name: facts.client.name().to_owned(),
+            version: facts.client.version().to_owned(),
+            capabilities: compact_capabilities(&facts.client),
+        };
+        Handshake { revision: facts.revision.map_or("", Revision::as_str).to_owned(), client }
+    }
+
+    pub fn restore(self, facts: &mut Facts) {
+        let StoredClient { name, version, capabilities } = self.client;
+        facts.revision = Revision::parse(&self.revision);
+        facts.client = client_info::restore(name, version, capabilities);
+    }
+}
+
+/// All of the capabilities if they are short, and otherwise those that the runtime reads.
+fn compact_capabilities(client: &ClientInfo) -> Value {
+    if client.capabilities().to_string().len() <= MAX_CAPABILITIES_SIZE {
+        return client.capabilities().clone();
+    }
+    let mut kept = json!({});
+    if client.can_sample() {
+        kept["sampling"] = json!({});
+    }
+    if client.has_roots() {
+        kept["roots"] = json!({});
+    }
+    if client.can_ask() {
+        kept["elicitation"]["form"] = json!({});
+    }
+    if client.can_ask_url() {
+        kept["elicitation"]["url"] = json!({});
+    }
+    kept
+}

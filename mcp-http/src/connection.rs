@@ -1,0 +1,77 @@
+//! Serves one connection, until it closes, sits idle, or its listener shuts down.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+
+use crate::activity::Activity;
+use crate::endpoint::Endpoint;
+use crate::route;
+
+pub async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: CancellationToken) {
+    // Without this, each small write on a stream waits for the last to be acknowledged.
+    let _ = socket.set_nodelay(true);
+    let activity = Arc::new(Activity::default());
+    let service = service_fn(|request: http::Request<hyper::body::Incoming>| {
+        let open_request = activity.open_request();
+        let endpoint = endpoint.clone();
+        let (parts, body) = request.into_parts();
+        let parts = Arc::new(parts);
+        async move {
+            give_way().await;
+            let mut response = route::respond(&endpoint, parts, body).await;
+            give_way().await;
+            response.body_mut().hold(open_request);
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    // Most replies are small, and one plain write of them is the cheaper system call.
+    builder.http1().writev(false);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+
+    let idle_timeout = endpoint.options.idle_timeout;
+    // In a task of its own, the timer adds next to nothing to each poll of the connection.
+    let mut should_close = tokio::spawn(idle_or_closing(activity.clone(), idle_timeout, closing));
+    tokio::select! {
+        biased;
+        _ = &mut connection => return should_close.abort(),
+        _ = &mut should_close => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    tokio::select! {
+        _ = connection => {}
+        () = activity.idle_for(idle_timeout) => {}
+    }
+}
+
+async fn idle_or_closing(activity: Arc<Activity>, wait: Duration, closing: CancellationToken) {
+    closing.run_until_cancelled(activity.idle_for(wait)).await;
+}
+
+/// Lets the other connections that are ready go first.
+///
+/// Under load this sorts the work into phases: all the reads, all the calls, all the writes. The
+/// kernel's network code then does not push the server's out of the processor's caches between
+/// one call and the next. Unlike `yield_now`, it does not wait for a poll of the sockets.
+async fn give_way() {
+    let mut has_waited = false;
+    let wait = poll_fn(|cx| {
+        if has_waited {
+            return Poll::Ready(());
+        }
+        has_waited = true;
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    });
+    wait.await;
+}

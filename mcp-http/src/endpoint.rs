@@ -1,0 +1,108 @@
+//! A server with its HTTP settings: what every route needs.
+
+use std::net::SocketAddr;
+
+use http::StatusCode;
+use mcpfn_core::Server;
+use mcpfn_core::transport::Tracker;
+use mcpfn_wire::response::{RpcResponse, Status};
+use tokio::sync::mpsc;
+
+use crate::events::{Events, Work};
+use crate::gate::Gate;
+use crate::guard::Guard;
+use crate::options::Options;
+use crate::public_url::PublicUrl;
+use crate::response::{self, Response};
+
+pub struct Endpoint {
+    pub server: Server,
+    pub options: Options,
+    pub public_url: Option<PublicUrl>,
+    /// It has the port to itself, so it knows its whole paths.
+    pub is_standalone: bool,
+    pub guard: Guard,
+    pub gate: Option<Gate>,
+    /// The HTTP+SSE messages whose replies have not yet been passed to their streams.
+    pub relays: Tracker,
+}
+
+impl Endpoint {
+    /// `address` is the port that it has to itself, if any. `public_url` overrides the options'.
+    pub fn new(
+        server: Server,
+        address: Option<SocketAddr>,
+        public_url: Option<String>,
+    ) -> Result<Endpoint, String> {
+        let options =
+            server.state::<Options>().map(|options| Options::clone(&options)).unwrap_or_default();
+        let loopback = address.filter(|address| address.ip().is_loopback());
+        if address.is_some() && loopback.is_none() && options.auth.is_none() {
+            tracing::warn!(target: "mcpfn", "listening beyond loopback with no authorization: anyone who can reach the port can use every tool (`http::Options::auth`)");
+        }
+        let public_url = public_url
+            .or(options.public_url.clone())
+            .or(loopback.map(|address| format!("http://{address}")));
+        let public_url = public_url.as_deref().map(PublicUrl::parse).transpose()?;
+        let guard = Guard::new(&options, public_url.as_ref())?;
+        let gate = options.auth.clone().map(|auth| Gate::new(auth, public_url.as_ref()));
+        Ok(Endpoint {
+            gate: gate.transpose()?,
+            guard,
+            is_standalone: address.is_some(),
+            relays: Tracker::default(),
+            server,
+            options,
+            public_url,
+        })
+    }
+
+    /// The path of Streamable HTTP, as clients see it.
+    pub fn path(&self) -> &str {
+        self.public_url.as_ref().map_or("/mcp", |url| &url.path)
+    }
+
+    /// Ends the open streams.
+    pub fn stop(&self) {
+        self.server.stopping().cancel();
+    }
+
+    /// Waits until every call has ended, and its reply is on its way.
+    pub async fn drained(&self) {
+        self.server.drained().await;
+        self.relays.emptied().await;
+    }
+
+    /// A reply as plain JSON, with the status that it calls for.
+    pub fn json(&self, reply: RpcResponse) -> Response {
+        let status = match &reply.status {
+            Status::Ok => StatusCode::OK,
+            Status::BadRequest => StatusCode::BAD_REQUEST,
+            Status::NotFound => StatusCode::NOT_FOUND,
+            Status::Forbidden(_) => StatusCode::FORBIDDEN,
+            Status::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let mut response = response::json(status, reply.text);
+        if let (Status::Forbidden(scopes), Some(gate)) = (&reply.status, &self.gate) {
+            gate.challenge(&mut response, &[("error", "insufficient_scope"), ("scope", scopes)]);
+        }
+        response
+    }
+
+    /// An event stream that lasts as long as `run`, which ends by itself when the client goes.
+    pub fn stream(
+        &self,
+        opening: String,
+        messages: mpsc::Receiver<String>,
+        run: impl Future<Output = ()> + Send + 'static,
+    ) -> Response {
+        let task = tokio::spawn(async {
+            run.await;
+            None
+        });
+        let work = Work::Running { task, stops_with_client: false };
+        let mut events = Events::new(messages, work, self.options.keep_alive);
+        events.opening = Some(opening);
+        response::stream(events)
+    }
+}

@@ -1,0 +1,105 @@
+//! The events of a stream: a call's messages, then its reply.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use mcpfn_core::transport::Started;
+use mcpfn_wire::events;
+use mcpfn_wire::response::RpcResponse;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, Sleep, sleep};
+
+/// The task that a stream lasts as long as.
+pub enum Work {
+    Running { task: JoinHandle<Option<RpcResponse>>, stops_with_client: bool },
+    Done(Option<RpcResponse>),
+}
+
+impl Work {
+    pub fn of(started: Started, stops_with_client: bool) -> Work {
+        match started {
+            Started::Done(reply) => Work::Done(reply),
+            Started::Running(work) => Work::Running { task: tokio::spawn(work), stops_with_client },
+        }
+    }
+
+    pub async fn finish(&mut self) -> Option<RpcResponse> {
+        match self {
+            Work::Running { task, .. } => task.await.ok().flatten(),
+            Work::Done(reply) => reply.take(),
+        }
+    }
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        if let Work::Running { task, stops_with_client: true } = self {
+            task.abort();
+        }
+    }
+}
+
+/// Messages as they are sent, then the reply if there is one, with comments in any silence.
+pub struct Events {
+    /// Text that goes before all else.
+    pub opening: Option<String>,
+    messages: mpsc::Receiver<String>,
+    work: Work,
+    keep_alive: Duration,
+    silence: Pin<Box<Sleep>>,
+}
+
+impl Events {
+    pub fn new(messages: mpsc::Receiver<String>, work: Work, keep_alive: Duration) -> Events {
+        Events { opening: None, messages, work, keep_alive, silence: Box::pin(sleep(keep_alive)) }
+    }
+
+    /// Waits for the first thing to send. If that is the reply, it needs no stream, and its status
+    /// code can still be chosen.
+    pub async fn sole_reply(&mut self) -> Option<RpcResponse> {
+        std::future::poll_fn(|cx| {
+            self.poll_work(cx);
+            if let Work::Done(reply) = &mut self.work
+                && self.messages.is_empty()
+            {
+                return Poll::Ready(reply.take());
+            }
+            self.opening = ready!(self.poll_waiting(cx));
+            Poll::Ready(None)
+        })
+        .await
+    }
+
+    fn poll_work(&mut self, cx: &mut Context) {
+        if let Work::Running { task, .. } = &mut self.work
+            && let Poll::Ready(outcome) = Pin::new(task).poll(cx)
+        {
+            self.work = Work::Done(outcome.ok().flatten());
+        }
+    }
+
+    fn poll_waiting(&mut self, cx: &mut Context) -> Poll<Option<String>> {
+        let text = match self.messages.poll_recv(cx) {
+            Poll::Ready(Some(message)) => events::message(&message),
+            _ => {
+                ready!(self.silence.as_mut().poll(cx));
+                events::KEEP_ALIVE.to_owned()
+            }
+        };
+        self.silence.as_mut().reset(Instant::now() + self.keep_alive);
+        Poll::Ready(Some(text))
+    }
+
+    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<String>> {
+        if self.opening.is_some() {
+            return Poll::Ready(self.opening.take());
+        }
+        self.poll_work(cx);
+        let Work::Done(reply) = &mut self.work else { return self.poll_waiting(cx) };
+        self.messages.close();
+        let next = self.messages.try_recv().ok().or_else(|| reply.take().map(|reply| reply.text));
+        Poll::Ready(next.as_deref().map(events::message))
+    }
+}

@@ -1,0 +1,52 @@
+//! The endpoint's URL as clients see it, and what kind of host a name is.
+
+use std::net::IpAddr;
+
+use http::Uri;
+
+pub const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+/// The endpoint's URL as clients see it, in its parts.
+pub struct PublicUrl {
+    pub host: String,
+    pub origin: String,
+    pub path: String,
+}
+
+impl PublicUrl {
+    pub fn parse(text: &str) -> Result<PublicUrl, String> {
+        let fault =
+            || format!("`{text}` must be a URL such as https://example.com/mcp, with no query");
+        let uri: Uri = text.trim().parse().map_err(|_| fault())?;
+        let scheme = uri
+            .scheme_str()
+            .filter(|scheme| ["http", "https"].contains(scheme) && uri.query().is_none())
+            .ok_or_else(fault)?;
+        let host = uri.host().ok_or_else(fault)?.to_ascii_lowercase();
+        let port = uri.port_u16().filter(|&port| port != if scheme == "https" { 443 } else { 80 });
+        let origin =
+            format!("{scheme}://{host}{}", port.map(|port| format!(":{port}")).unwrap_or_default());
+        let path = Some(uri.path().trim_end_matches('/'))
+            .filter(|path| !path.is_empty())
+            .unwrap_or("/mcp");
+        Ok(PublicUrl { host, origin, path: path.to_owned() })
+    }
+
+    pub fn resource(&self) -> String {
+        format!("{}{}", self.origin, self.path)
+    }
+
+    /// What the other routes are under.
+    pub fn parent(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(parent, _)| parent)
+    }
+}
+
+pub fn ip_address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || ip_address(host).is_some_and(|address| address.is_loopback())
+}

@@ -1,0 +1,121 @@
+//! Routes a request, once it has passed the guard and shown its token.
+
+use std::sync::Arc;
+
+use http::request::Parts;
+use http::{Method, StatusCode, header};
+use mcpfn_core::Caller;
+
+use crate::endpoint::Endpoint;
+use crate::public_url::WELL_KNOWN;
+use crate::response::{self, Response};
+use crate::{guard, request, sse, streamable};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Mcp,
+    Sse,
+    Messages,
+    Health,
+    Metadata,
+    Unknown,
+}
+
+impl Route {
+    fn of(endpoint: &Endpoint, path: &str) -> Route {
+        let path = path.trim_end_matches('/');
+        let (parent, last) = path.rsplit_once('/').unwrap_or_default();
+        let public = endpoint.public_url.as_ref();
+        // A proxy may or may not strip the public URL's prefix.
+        let is_ours = !endpoint.is_standalone
+            || parent.is_empty()
+            || public.is_some_and(|url| url.parent() == parent);
+        match last {
+            _ if path.starts_with(WELL_KNOWN) => Route::Metadata,
+            _ if public.is_some_and(|url| url.path == path) => Route::Mcp,
+            _ if !is_ours || path.starts_with("/.well-known/") => Route::Unknown,
+            "health" => Route::Health,
+            "sse" | "messages" if !endpoint.options.sse => Route::Unknown,
+            "sse" => Route::Sse,
+            "messages" => Route::Messages,
+            _ if last == "mcp" || !endpoint.is_standalone => Route::Mcp,
+            _ => Route::Unknown,
+        }
+    }
+}
+
+pub async fn respond(
+    endpoint: &Arc<Endpoint>,
+    parts: Arc<Parts>,
+    body: impl http_body::Body,
+) -> Response {
+    let route = Route::of(endpoint, parts.uri.path());
+    if route == Route::Health {
+        return response::json(StatusCode::OK, r#"{"status":"ok"}"#.to_owned());
+    }
+    let origin = parts.headers.get(header::ORIGIN).cloned();
+    if let Some(refusal) = origin.as_ref().and_then(|origin| endpoint.guard.refuse_origin(origin)) {
+        return refusal;
+    }
+    let refusal = endpoint.guard.refuse_host(&parts);
+    let mut response = match refusal.or_else(|| without_token(endpoint, route, &parts)) {
+        Some(response) => response,
+        None => with_token(endpoint, route, parts, body).await.unwrap_or_else(|refusal| *refusal),
+    };
+    if let Some(origin) = origin {
+        guard::share(&mut response, origin);
+    }
+    response
+}
+
+/// The response, if it is one that anybody may have.
+fn without_token(endpoint: &Endpoint, route: Route, parts: &Parts) -> Option<Response> {
+    let not_found = || {
+        let why = format!("Nothing is here. The MCP endpoint is {}.", endpoint.path());
+        response::refusal(StatusCode::NOT_FOUND, why)
+    };
+    match route {
+        _ if parts.method == Method::OPTIONS => Some(guard::preflight(parts)),
+        Route::Metadata => {
+            let metadata = endpoint.gate.as_ref().and_then(|gate| gate.metadata(&endpoint.server));
+            Some(metadata.unwrap_or_else(not_found))
+        }
+        Route::Unknown => Some(not_found()),
+        _ => None,
+    }
+}
+
+// The rarer paths are boxed, so that a POST to the endpoint has a small future.
+async fn with_token(
+    endpoint: &Arc<Endpoint>,
+    route: Route,
+    parts: Arc<Parts>,
+    body: impl http_body::Body,
+) -> Result<Response, Box<Response>> {
+    let caller = match &endpoint.gate {
+        Some(gate) => Some(Box::pin(gate.identify(&parts.headers)).await?),
+        None => parts.extensions.get::<Caller>().cloned(),
+    };
+    let outcome = match (route, &parts.method) {
+        (Route::Mcp | Route::Messages, &Method::POST) => {
+            let limit = endpoint.server.limits().max_message_size;
+            let body =
+                request::read_body(&parts, body, limit, endpoint.options.idle_timeout).await?;
+            if route == Route::Mcp {
+                streamable::post(endpoint, parts, body, caller).await
+            } else {
+                Box::pin(sse::post(endpoint, parts, body, caller)).await
+            }
+        }
+        (Route::Mcp, &Method::GET | &Method::DELETE) => {
+            Box::pin(streamable::manage_session(endpoint, &parts, caller)).await
+        }
+        (Route::Sse, &Method::GET) => Box::pin(sse::open(endpoint, caller)).await,
+        (Route::Sse, _) => {
+            let why = "GET opens the HTTP+SSE stream. Streamable HTTP is at /mcp.";
+            Ok(response::wrong_method("GET", why))
+        }
+        _ => Ok(response::wrong_method("POST", "Send messages with POST.")),
+    };
+    Ok(outcome.unwrap_or_else(|refusal| endpoint.json(refusal)))
+}
