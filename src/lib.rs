@@ -5,6 +5,7 @@ mod builder;
 #[cfg(feature = "cli")]
 mod cli;
 mod contract;
+mod launch;
 #[allow(missing_docs)]
 mod registry;
 mod run;
@@ -54,7 +55,7 @@ pub mod http {
     #[doc(inline)]
     pub use mcpfn_http::{Auth, Body, HttpRequest, Options, Service};
 
-    pub use crate::run::serve_http as serve;
+    pub use crate::launch::serve_http as serve;
 }
 
 /// A [`Builder`] that has the calling package's name and version, and its annotated functions.

@@ -85,7 +85,7 @@ fn url(args: &Args) -> Option<String> {
     public.or_else(|| {
         Some(format!(
             "http://{}/mcp",
-            crate::run::with_host(args.http.as_ref()?)
+            crate::launch::with_host(args.http.as_ref()?)
                 .replace("0.0.0.0", "127.0.0.1")
                 .replace("[::]", "[::1]")
         ))

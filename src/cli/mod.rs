@@ -9,7 +9,6 @@ mod progress;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 pub use args::Args;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
@@ -19,71 +18,57 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::contract::manifest;
-use crate::run::exit_code;
-use crate::{Builder, Error, Kind, Result, Server, bail, testing};
 
-pub fn run(builder: Builder) -> ExitCode {
+use crate::{Builder, Error, Kind, Result, Server, bail, launch, testing};
+
+/// Reads the process's arguments. On a mistake, `--help` or `--version`, it prints and exits.
+pub fn parse(builder: &Builder) -> Args {
     // Hosts start a server with no arguments, and are waiting for it.
     if std::env::args_os().len() <= 1 {
-        return builder.run_with(Args::default());
+        return Args::default();
     }
     let info = |key: &str| builder.plan.settings.info[key].as_str().unwrap_or_default().to_owned();
     let command = Command::new(info("name"))
         .version(info("version"))
         .about("An MCP server. With no arguments, it serves stdio.");
-    let args = Args::from_arg_matches(&Args::augment_args(command).get_matches());
-    builder.run_with(args.unwrap_or_else(|error| error.exit()))
+    let matches = Args::augment_args(command).get_matches();
+    Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
-impl Builder {
-    /// Like [`run`](Builder::run), for a program that parses its own command line.
-    #[must_use = "return it from `main`, so that a failure is the program's exit code"]
-    pub fn run_with(self, args: Args) -> ExitCode {
-        log_to_stderr();
-        exit_code(match (args.command.clone(), args.http.clone()) {
-            (Some((name, _)), http)
-                if name != "config" && (http.is_some() || args.public_url.is_some()) =>
-            {
-                Err(Error::msg(format!(
-                    "`{name}` works on this program alone, and reaches no running server; leave out `--http` and `--public-url`"
-                )))
-            }
-            (Some((name, matches)), _) if ["call", "read", "prompt"].contains(&name.as_str()) => {
-                // As when it serves, what a tool prints goes to stderr, and stays out of the result.
-                Pipes::take().map_err(Error::from).and_then(|pipes| {
-                    self.run_on(runtime::Builder::new_current_thread(), move |server| {
-                        Box::pin(async move { invoke::run(&server, &name, &matches, pipes).await })
-                    })
-                })
-            }
-            (Some((name, matches)), _) => self
-                .build()
-                .map_err(Error::from)
-                .and_then(|server| inspect(&server, &name, &matches, &args)),
-            #[cfg(feature = "http")]
-            (None, Some(address)) => self.run_on(on_every_core(), |server| {
-                Box::pin(async move { crate::run::listen(server, &address, args.public_url).await })
-            }),
-            #[cfg(not(feature = "http"))]
-            (None, Some(_)) => Err(Error::msg("`--http` needs mcpfn's `http` feature")),
-            (None, None) if args.public_url.is_some() => {
-                Err(Error::msg("`--public-url` goes with `--http`"))
-            }
-            (None, None) => self.run_stdio(),
-        })
+/// Runs the command that `args` names, or serves if it names none.
+pub fn run(builder: Builder, args: Args) -> Result<()> {
+    log_to_stderr();
+    let Some((name, matches)) = args.command.clone() else {
+        return serve(builder, args);
+    };
+    if name != "config" && (args.http.is_some() || args.public_url.is_some()) {
+        bail!(
+            "`{name}` works on this program alone, and reaches no running server; leave out `--http` and `--public-url`"
+        );
     }
+    if !["call", "read", "prompt"].contains(&name.as_str()) {
+        return describe(&builder.build()?, &name, &matches, &args);
+    }
+    // As when it serves, what a tool prints goes to stderr, and stays out of the result.
+    let pipes = Pipes::take()?;
+    launch::on_runtime(builder, runtime::Builder::new_current_thread(), move |server| {
+        Box::pin(async move { invoke::run(&server, &name, &matches, pipes).await })
+    })
 }
 
-#[cfg(feature = "http")]
-fn on_every_core() -> runtime::Builder {
-    match std::thread::available_parallelism().map_or(1, usize::from) {
-        1 => runtime::Builder::new_current_thread(),
-        _ => runtime::Builder::new_multi_thread(),
+fn serve(builder: Builder, args: Args) -> Result<()> {
+    match args.http {
+        #[cfg(feature = "http")]
+        Some(address) => launch::http(builder, address, args.public_url),
+        #[cfg(not(feature = "http"))]
+        Some(_) => bail!("`--http` needs mcpfn's `http` feature"),
+        None if args.public_url.is_some() => bail!("`--public-url` goes with `--http`"),
+        None => launch::stdio(builder),
     }
 }
 
 /// The commands that run none of the server's own code.
-fn inspect(server: &Server, name: &str, matches: &ArgMatches, args: &Args) -> Result<()> {
+fn describe(server: &Server, name: &str, matches: &ArgMatches, args: &Args) -> Result<()> {
     match name {
         "list" => print(list::render(server, matches.get_flag("json"))),
         "config" => config::run(server, matches, args),
