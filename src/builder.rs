@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpfn_core::support::{self, BoxFuture, Plan};
-
-use crate::{BuildError, Call, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server, json};
+use mcpfn_core::{BuildError, Call, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server};
+use serde_json::{Value, json};
 
 pub(crate) type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
 
@@ -32,7 +32,7 @@ impl Builder {
         self
     }
 
-    fn info(self, key: &str, value: crate::Value) -> Self {
+    fn info(self, key: &str, value: Value) -> Self {
         self.with(|plan| plan.settings.info[key] = value)
     }
 
@@ -160,7 +160,7 @@ impl Builder {
 
     /// The settings for HTTP, whether it is served by `run` or by [`crate::http`].
     #[cfg(feature = "http")]
-    pub fn http(self, options: crate::http::Options) -> Self {
+    pub fn http(self, options: mcpfn_http::Options) -> Self {
         self.state(options)
     }
 

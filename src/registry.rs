@@ -3,7 +3,9 @@
 use std::any::TypeId;
 use std::panic::Location;
 
-use crate::{Builder, Item};
+use mcpfn_core::Item;
+
+use crate::builder::Builder;
 
 pub struct Registration {
     pub package: &'static str,

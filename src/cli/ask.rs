@@ -3,12 +3,12 @@
 use std::io::BufRead;
 
 use mcpfn_core::support::list;
+use serde_json::{Value, json};
 
-use super::harmless;
-use super::invoke::typed;
 use super::list::shape;
+use super::terminal::harmless;
+use super::values::typed;
 use crate::testing::{Question, accept, decline};
-use crate::{Value, json};
 
 /// The end of the input dismisses the question.
 pub fn answer(question: &Question, input: &mut dyn BufRead) -> Value {

@@ -1,11 +1,12 @@
 //! `config HOST`: what adds this server to a host. It edits no file.
 
 use clap::ArgMatches;
+use mcpfn_core::{Error, Result, Server};
+use serde_json::json;
 
-use super::{Args, print};
-use crate::{Error, Result, Server, bail, json};
-
-pub const HOSTS: [&str; 5] = ["claude-desktop", "claude-code", "cursor", "vscode", "codex"];
+use super::args::{Args, HOSTS};
+use super::terminal::print;
+use crate::{bail, launch};
 
 pub fn run(server: &Server, matches: &ArgMatches, args: &Args) -> Result<()> {
     let host = matches.get_one::<String>("target").map_or("", String::as_str);
@@ -85,7 +86,7 @@ fn url(args: &Args) -> Option<String> {
     public.or_else(|| {
         Some(format!(
             "http://{}/mcp",
-            crate::launch::with_host(args.http.as_ref()?)
+            launch::with_host(args.http.as_ref()?)
                 .replace("0.0.0.0", "127.0.0.1")
                 .replace("[::]", "[::1]")
         ))

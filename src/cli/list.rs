@@ -1,9 +1,10 @@
 //! `list`: each item's signature, laid out for a person.
 
 use mcpfn_core::support::{list, type_names};
+use mcpfn_core::{ItemInfo, Kind, Server};
+use serde_json::{Value, json};
 
-use super::has_colour;
-use crate::{ItemInfo, Kind, Server, Value, json};
+use super::terminal::has_colour;
 
 pub fn render(server: &Server, as_json: bool) -> String {
     let items = server.items();

@@ -4,22 +4,26 @@ mod args;
 mod ask;
 mod config;
 mod invoke;
+mod lint;
 mod list;
 mod progress;
+mod terminal;
+mod values;
 
-use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 pub use args::Args;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
+use mcpfn_core::{Error, Result, Server};
 use mcpfn_stdio::Pipes;
+use terminal::{has_colour, print};
 use tokio::runtime;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::builder::Builder;
 use crate::contract::manifest;
-
-use crate::{Builder, Error, Kind, Result, Server, bail, launch, testing};
+use crate::{bail, launch};
 
 /// Reads the process's arguments. On a mistake, `--help` or `--version`, it prints and exits.
 pub fn parse(builder: &Builder) -> Args {
@@ -72,7 +76,7 @@ fn describe(server: &Server, name: &str, matches: &ArgMatches, args: &Args) -> R
     match name {
         "list" => print(list::render(server, matches.get_flag("json"))),
         "config" => config::run(server, matches, args),
-        "lint" => lint(server),
+        "lint" => lint::run(server),
         _ => {
             let Some(path) = matches.get_one::<PathBuf>("check") else {
                 return print(manifest::manifest(server));
@@ -85,57 +89,6 @@ fn describe(server: &Server, name: &str, matches: &ArgMatches, args: &Args) -> R
             Ok(())
         }
     }
-}
-
-fn lint(server: &Server) -> Result<()> {
-    /// The usual rule of thumb for English and JSON.
-    const BYTES_PER_TOKEN: usize = 4;
-    let tools = server.items().into_iter().filter(|item| item.kind() == Kind::Tool);
-    // Hosts give the model these three, and keep the rest to themselves.
-    let mut costs: Vec<_> = tools
-        .map(|tool| {
-            let bytes = tool.name().len()
-                + tool.description().map_or(0, str::len)
-                + tool.input_schema().to_string().len();
-            (bytes.div_ceil(BYTES_PER_TOKEN), tool.name().to_owned())
-        })
-        .collect();
-    costs.sort_by_key(|(tokens, _)| std::cmp::Reverse(*tokens));
-    costs.push((costs.iter().map(|(tokens, _)| tokens).sum(), "(all tools)".to_owned()));
-    let table: String =
-        costs.iter().map(|(tokens, name)| format!("{tokens:>7}  {name}\n")).collect();
-    let lints = testing::lint(server);
-    let warnings: String = lints.iter().map(|lint| format!("warning: {lint}\n")).collect();
-    print(format!(
-        "Tokens of context, roughly:\n{table}\n{}",
-        if lints.is_empty() { "No warnings.\n" } else { &warnings }
-    ))?;
-    if !lints.is_empty() {
-        bail!("the warnings above need a look");
-    }
-    Ok(())
-}
-
-fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    print_to(std::io::stdout(), bytes)
-}
-
-/// A reader that has seen enough, such as `head`, is no failure.
-fn print_to(mut stdout: impl Write, bytes: impl AsRef<[u8]>) -> Result<()> {
-    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-fn has_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-}
-
-/// Text from a tool or its data, with nothing that a terminal would obey.
-fn harmless(text: &str) -> String {
-    text.replace("\r\n", "\n")
-        .replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 
 fn log_to_stderr() {

@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::harmless;
-use crate::Value;
+use serde_json::Value;
+
+use super::terminal::harmless;
 
 const WIDTH: usize = 30;
 

@@ -1,8 +1,7 @@
 //! Finds the changes to a schema that break clients. Where it cannot tell, it says "breaking".
 
 use mcpfn_core::support::{list, natural_range, resolve, type_names};
-
-use crate::{Value, json};
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {

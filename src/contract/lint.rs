@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{ItemInfo, Kind, Server};
+use mcpfn_core::{ItemInfo, Kind, Server};
 
 /// Claude Code is reported to cut descriptions here.
 const LONGEST_DESCRIPTION: usize = 2048;

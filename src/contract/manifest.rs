@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
+use mcpfn_core::{Kind, SchemaStyle, Server};
+use serde_json::{Value, json};
+
 use super::compare::{Direction, breaks};
-use crate::{Kind, Server, Value, json};
 
 const FORMAT: u64 = 1;
 const KINDS: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
@@ -22,7 +24,7 @@ fn contract(server: &Server) -> Value {
     for item in server.items() {
         let mut entry = item.definition();
         // What hosts are shown leaves out the width of an integer, a format and much else.
-        entry["enforcedSchema"] = item.input_schema_in(crate::SchemaStyle::Full);
+        entry["enforcedSchema"] = item.input_schema_in(SchemaStyle::Full);
         if !item.scopes().is_empty() {
             entry["scopes"] = item.scopes().into();
         }

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpfn_core::lock;
-use serde_json::Map;
+use mcpfn_core::{Revision, Server, lock};
+use serde_json::{Map, Value, json};
 
+use super::reply::{Failure, Question, Reply};
 use super::wire::{Pending, Wire};
-use super::{Failure, Question, Reply};
-use crate::{Revision, Server, Value, json};
 
 /// A client in memory. Its messages go through the same encoding and dispatch as over stdio.
 ///
@@ -249,7 +248,7 @@ impl Client {
             match task["status"].as_str() {
                 Some("completed") => return Ok(task["result"].take()),
                 Some("failed") => return Err(Failure::of(&task["error"])),
-                Some("working") => crate::sleep(Duration::from_millis(20)).await,
+                Some("working") => tokio::time::sleep(Duration::from_millis(20)).await,
                 Some("input_required") => {
                     params["inputResponses"] = self.answers(&task);
                     self.send("tasks/update", params.clone()).await?;

@@ -7,11 +7,13 @@ mod wire;
 use std::path::Path;
 
 pub use client::Client;
+use mcpfn_core::{Ctx, Revision, Server};
 pub use reply::{Failure, Question, Reply};
+use serde_json::{Value, json};
 
+use crate::builder::Builder;
 pub use crate::contract::lint::{Lint, lint};
 pub use crate::contract::manifest::manifest;
-use crate::{Builder, Ctx, Revision, Server, Value, json};
 
 /// Runs a future to its end, for a test that has no runtime.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {

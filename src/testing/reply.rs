@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Value;
+use serde_json::Value;
 
 /// The result of a call, a read or a get.
 #[derive(Clone, Debug, PartialEq)]

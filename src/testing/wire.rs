@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use mcpfn_core::lock;
+use mcpfn_core::{Server, lock};
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::{Failure, Question};
-use crate::{Server, Value, json};
+use super::reply::{Failure, Question};
 
 pub type Answerer = Arc<dyn Fn(&Question) -> Value + Send + Sync>;
 pub type Observer = Arc<dyn Fn(&Value) + Send + Sync>;
@@ -42,7 +42,7 @@ impl Wire {
         let (outgoing, mut queued) = mpsc::unbounded_channel::<Value>();
         let (server, inbox, mut tasks) =
             (server.clone(), Arc::new(Inbox::default()), JoinSet::new());
-        tasks.spawn(async { crate::stdio::serve_on(server, input, output).await.ok() });
+        tasks.spawn(async { mcpfn_stdio::serve_on(server, input, output).await.ok() });
         tasks.spawn(async move {
             loop {
                 to_server.write_all(format!("{}\n", queued.recv().await?).as_bytes()).await.ok()?;

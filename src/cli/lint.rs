@@ -1,0 +1,36 @@
+//! `lint`: the warnings, and what each tool costs in a model's context.
+
+use mcpfn_core::{Kind, Result, Server};
+
+use super::terminal::print;
+use crate::bail;
+use crate::contract::lint::lint;
+
+pub fn run(server: &Server) -> Result<()> {
+    /// The usual rule of thumb for English and JSON.
+    const BYTES_PER_TOKEN: usize = 4;
+    let tools = server.items().into_iter().filter(|item| item.kind() == Kind::Tool);
+    // Hosts give the model these three, and keep the rest to themselves.
+    let mut costs: Vec<_> = tools
+        .map(|tool| {
+            let bytes = tool.name().len()
+                + tool.description().map_or(0, str::len)
+                + tool.input_schema().to_string().len();
+            (bytes.div_ceil(BYTES_PER_TOKEN), tool.name().to_owned())
+        })
+        .collect();
+    costs.sort_by_key(|(tokens, _)| std::cmp::Reverse(*tokens));
+    costs.push((costs.iter().map(|(tokens, _)| tokens).sum(), "(all tools)".to_owned()));
+    let table: String =
+        costs.iter().map(|(tokens, name)| format!("{tokens:>7}  {name}\n")).collect();
+    let lints = lint(server);
+    let warnings: String = lints.iter().map(|lint| format!("warning: {lint}\n")).collect();
+    print(format!(
+        "Tokens of context, roughly:\n{table}\n{}",
+        if lints.is_empty() { "No warnings.\n" } else { &warnings }
+    ))?;
+    if !lints.is_empty() {
+        bail!("the warnings above need a look");
+    }
+    Ok(())
+}
