@@ -97,7 +97,8 @@ async fn listen(server: Server, address: &str, public_url: Option<String>) -> Re
         };
         mcpfn_core::Error::msg(format!("cannot listen on `{address}`: {error}{hint}"))
     })?;
-    let (local, signal) = (listener.local_addr()?, mcpfn_stdio::shutdown_signal()?);
+    let local = listener.local_addr()?;
+    let signal = mcpfn_stdio::shutdown_signal()?;
     let service = mcpfn_http::Service::standalone(server.clone(), local, public_url)?;
     eprintln!("{} is listening on http://{local}/mcp", server.name());
     service.serve(listener, signal).await;

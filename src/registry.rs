@@ -34,7 +34,8 @@ pub fn type_id_of<T: 'static>(_: &T) -> TypeId {
 
 #[track_caller]
 pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector]) -> Builder {
-    let (mut builder, mut named) = (Builder::new(package, version), Vec::new());
+    let mut builder = Builder::new(package, version);
+    let mut named = Vec::new();
     for selector in selectors {
         match selector.select(module) {
             Ok(found) => named.extend(found),
@@ -55,15 +56,19 @@ pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector
 }
 
 impl Registration {
-    /// The paths that hold it, each ending in `::`.
-    fn homes(&self) -> [String; 2] {
+    /// The paths of its module and of its type, each ending in `::`.
+    fn parents(&self) -> [String; 2] {
         [self.module, (self.owner)()].map(|path| format!("{path}::"))
     }
 }
 
+/// The functions in the module or type at `prefix`, at any depth.
 fn under(prefix: &str) -> Vec<&'static Registration> {
     let prefix = format!("{prefix}::");
-    REGISTRY.iter().filter(|one| one.homes().iter().any(|home| home.starts_with(&prefix))).collect()
+    REGISTRY
+        .iter()
+        .filter(|one| one.parents().iter().any(|parent| parent.starts_with(&prefix)))
+        .collect()
 }
 
 impl Selector {
@@ -85,27 +90,27 @@ impl Selector {
         if found.is_empty() {
             found = under(&self.path.join("::"));
         }
-        if found.is_empty() {
-            let named =
-                self.path.iter().filter(|segment| !["crate", "super", "self"].contains(segment));
-            let tail: String = named.map(|segment| format!("::{segment}")).collect();
-            let up_to_tail = |home: String| {
-                Some(home[..home.find(&format!("{tail}::"))? + tail.len()].to_owned())
-            };
-            let mut homes: Vec<_> =
-                REGISTRY.iter().flat_map(Registration::homes).filter_map(up_to_tail).collect();
+        if found.is_empty() { self.select_imported() } else { Ok(found) }
+    }
 
-            homes.dedup();
-            found = match &homes[..] {
-                [] => {
-                    return Err(
-                        "holds no annotated function; if it is imported under another name, write its full path",
-                    );
-                }
-                [home] => under(home),
-                _ => return Err("could mean several modules; write its full path"),
-            };
+    /// An imported path has lost its start, so this looks for the one full path that ends with it.
+    fn select_imported(&self) -> Result<Vec<&'static Registration>, &'static str> {
+        let named =
+            self.path.iter().filter(|segment| !["crate", "super", "self"].contains(segment));
+        let tail: String = named.map(|segment| format!("::{segment}")).collect();
+        let up_to_tail = |parent: String| {
+            let start = parent.find(&format!("{tail}::"))?;
+            Some(parent[..start + tail.len()].to_owned())
+        };
+        let mut candidates: Vec<_> =
+            REGISTRY.iter().flat_map(Registration::parents).filter_map(up_to_tail).collect();
+        candidates.dedup();
+        match &candidates[..] {
+            [] => Err(
+                "holds no annotated function; if it is imported under another name, write its full path",
+            ),
+            [path] => Ok(under(path)),
+            _ => Err("could mean several modules; write its full path"),
         }
-        Ok(found)
     }
 }

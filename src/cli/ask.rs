@@ -42,6 +42,7 @@ fn converse(question: &Question, input: &mut dyn BufRead) -> Option<Value> {
     Some(accept(content))
 }
 
+/// Asks for one field. `None` is the end of the input, and `Some(None)` a field that is left out.
 fn fill(
     input: &mut dyn BufRead,
     name: &str,

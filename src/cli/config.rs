@@ -84,11 +84,9 @@ fn url(args: &Args) -> Option<String> {
         if has_path(url) { url.clone() } else { format!("{}/mcp", url.trim_end_matches('/')) }
     });
     public.or_else(|| {
-        Some(format!(
-            "http://{}/mcp",
-            launch::with_host(args.http.as_ref()?)
-                .replace("0.0.0.0", "127.0.0.1")
-                .replace("[::]", "[::1]")
-        ))
+        let address = launch::with_host(args.http.as_ref()?);
+        // A server can listen on every interface, but a client must name one.
+        let address = address.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]");
+        Some(format!("http://{address}/mcp"))
     })
 }

@@ -44,15 +44,18 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pi
     if item.is_some_and(|item| item.requires_task()) {
         capabilities["extensions"]["io.modelcontextprotocol/tasks"] = json!({});
     }
-    let (client, progress) = (
-        Client::connect_with(server, Revision::LATEST, capabilities).await,
-        Arc::new(Progress::default()),
-    );
-    let (observer, asker) = (progress.clone(), progress.clone());
-    client.observe(move |message| observer.show(message));
-    client.answer(move |question| {
-        asker.clear();
-        ask::answer(question, &mut *lock(&input))
+    let client = Client::connect_with(server, Revision::LATEST, capabilities).await;
+    let progress = Arc::new(Progress::default());
+    client.observe({
+        let progress = progress.clone();
+        move |message| progress.show(message)
+    });
+    client.answer({
+        let progress = progress.clone();
+        move |question| {
+            progress.clear();
+            ask::answer(question, &mut *lock(&input))
+        }
     });
     let outcome = match command {
         "read" => client.read(target).await,
@@ -60,13 +63,16 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pi
         _ => client.prompt(target, arguments).await,
     };
     progress.clear();
-    if let Some(failure) = outcome.as_ref().err().filter(|_| matches.get_flag("json")) {
+    if let Err(failure) = &outcome
+        && matches.get_flag("json")
+    {
         let error = json!({"code": failure.code, "message": failure.message, "data": failure.data});
         print_to(&pipes.output, format!("{:#}\n", json!({"error": error})))?;
     }
     show(&outcome?, matches, &pipes.output)
 }
 
+/// The bytes and MIME type of an image, audio or a blob.
 fn binary(piece: &Value) -> Option<(Vec<u8>, &str)> {
     let piece = piece.get("resource").unwrap_or(piece);
     let bytes = BASE64_STANDARD.decode(piece["data"].as_str().or(piece["blob"].as_str())?).ok()?;
@@ -74,9 +80,12 @@ fn binary(piece: &Value) -> Option<(Vec<u8>, &str)> {
 }
 
 fn show(reply: &Reply, matches: &ArgMatches, stdout: &File) -> Result<()> {
-    let (pieces, file) = (reply.content(), matches.get_one::<PathBuf>("output"));
+    let pieces = reply.content();
+    let file = matches.get_one::<PathBuf>("output");
     let binaries: Vec<_> = pieces.iter().filter_map(|piece| binary(piece)).collect();
-    if let Some(file) = file.filter(|_| !reply.is_error()) {
+    if let Some(file) = file
+        && !reply.is_error()
+    {
         let text = reply.text().into_bytes();
         let bytes = match &binaries[..] {
             [] => &text,

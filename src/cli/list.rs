@@ -17,7 +17,9 @@ pub fn render(server: &Server, as_json: bool) -> String {
             } else {
                 format!("{}s", item.kind())
             };
-            lists[key].as_array_mut().into_iter().for_each(|list| list.push(item.definition()));
+            if let Some(list) = lists[key].as_array_mut() {
+                list.push(item.definition());
+            }
         }
         return format!("{lists:#}\n");
     }
@@ -54,7 +56,8 @@ fn signature(item: &ItemInfo) -> String {
             .is_some_and(|fields| fields.len() == 1 && fields.contains_key("result"));
         let returned = if is_wrapped { &output["properties"]["result"] } else { output };
         // A long list of fields would bury the arguments. `--json` has it.
-        text += &format!(" -> {}", shape(returned, usize::from(shape(returned, 1).len() <= 56)));
+        let depth = if shape(returned, 1).len() <= 56 { 1 } else { 0 };
+        text += &format!(" -> {}", shape(returned, depth));
     }
     let hints = [
         ("readOnlyHint", "read-only"),

@@ -93,14 +93,15 @@ fn describe(server: &Server, name: &str, matches: &ArgMatches, args: &Args) -> R
 
 fn log_to_stderr() {
     let wanted = std::env::var("RUST_LOG").ok().filter(|filter| !filter.trim().is_empty());
-    let parsed = wanted.and_then(|filter| {
-        filter
-            .trim()
-            .parse()
-            .map_err(|error| eprintln!("warning: RUST_LOG is ignored: {error}"))
-            .ok()
-    });
-    let filter = parsed.unwrap_or_else(|| Targets::new().with_default(LevelFilter::WARN));
+    let warnings_only = || Targets::new().with_default(LevelFilter::WARN);
+    let filter = match wanted.map(|filter| filter.trim().parse::<Targets>()) {
+        Some(Ok(filter)) => filter,
+        Some(Err(error)) => {
+            eprintln!("warning: RUST_LOG is ignored: {error}");
+            warnings_only()
+        }
+        None => warnings_only(),
+    };
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_ansi(has_colour(&std::io::stderr()));

@@ -19,20 +19,18 @@ impl Progress {
         let params = &message["params"];
         match (message["method"].as_str(), message["result"]["statusMessage"].as_str()) {
             (Some("notifications/progress"), _) => {
-                let (done, words) = (
-                    params["progress"].as_f64().unwrap_or_default(),
-                    params["message"].as_str().unwrap_or_default(),
-                );
+                let done = params["progress"].as_f64().unwrap_or_default();
+                let text = params["message"].as_str().unwrap_or_default();
                 self.draw(&match params["total"].as_f64().filter(|total| *total > 0.0) {
                     Some(total) => {
                         let share = (done / total).clamp(0.0, 1.0);
                         format!(
-                            "[{:-<WIDTH$}] {:3.0}% {words}",
+                            "[{:-<WIDTH$}] {:3.0}% {text}",
                             "#".repeat((share * WIDTH as f64) as usize),
                             share * 100.0
                         )
                     }
-                    None => format!("[{done}] {words}"),
+                    None => format!("[{done}] {text}"),
                 });
             }
             (Some("notifications/message"), _) => {

@@ -25,10 +25,10 @@ pub fn arguments(words: &[&str], schema: &Value, stdin: &File) -> Result<Value> 
         let (key, text) =
             word.split_once('=').ok_or_else(|| Error::msg(format!("`{word}` is not KEY=VALUE")))?;
         let property = &schema["properties"][key];
-        // A server passes over keys that it does not know; a person would rather be told.
-        if let Some(known) = schema["properties"]
-            .as_object()
-            .filter(|_| property.is_null() && !schema["additionalProperties"].is_object())
+        // A server ignores keys that it does not know; a person would rather be told.
+        if let Some(known) = schema["properties"].as_object()
+            && property.is_null()
+            && !schema["additionalProperties"].is_object()
         {
             let known: Vec<_> = known.keys().map(|name| format!("`{name}`")).collect();
             bail!(

@@ -13,18 +13,22 @@ pub enum Direction {
 
 pub fn breaks(old: &Value, new: &Value, direction: Direction) -> Vec<String> {
     let (sent, accepted) = if direction == Direction::Input { (old, new) } else { (new, old) };
-    Comparison { roots: [sent, accepted], direction, open: Vec::new() }.schemas(sent, accepted, "")
+    let mut comparison =
+        Comparison { sent_root: sent, accepted_root: accepted, direction, in_progress: Vec::new() };
+    comparison.schemas(sent, accepted, "")
 }
 
 /// Compares the schema of what is `sent` with that of what is `accepted`.
 struct Comparison<'a> {
-    roots: [&'a Value; 2],
+    /// The whole schemas, in which references are resolved.
+    sent_root: &'a Value,
+    accepted_root: &'a Value,
     direction: Direction,
-    /// The references being followed, which end a recursive type.
-    open: Vec<(String, String)>,
+    /// The pairs of schemas being compared. Meeting one again means that the type is recursive.
+    in_progress: Vec<(String, String)>,
 }
 
-/// Keywords that are not compared by meaning: any change to one that binds the receiver counts.
+/// Keywords that are compared as text: adding or changing one on the accepting side is breaking.
 const OPAQUE: &[&str] = &[
     "pattern",
     "format",
@@ -50,8 +54,8 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
         .find(|&key| keywords.get(key).is_some_and(|value| key != "type" || value.is_array()))
     else {
         // An integer's format stands for its range.
-        let (mut schema, (least, most)) =
-            (schema.clone(), schema["format"].as_str().map(natural_range).unwrap_or_default());
+        let (least, most) = schema["format"].as_str().map(natural_range).unwrap_or_default();
+        let mut schema = schema.clone();
         for (keyword, limit) in [("minimum", least), ("maximum", most)] {
             if let Some(limit) = limit.filter(|_| schema.get(keyword).is_none()) {
                 schema[keyword] = json!(limit);
@@ -84,7 +88,8 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
                     (held, _) => *held = value.clone(),
                 }
             }
-            if let ("allOf", [_, rest @ ..]) = (keyword, list(schema, keyword))
+            if keyword == "allOf"
+                && let [_, rest @ ..] = list(schema, keyword)
                 && !rest.is_empty()
             {
                 part["allOf"] = rest.into();
@@ -108,7 +113,8 @@ fn takes_type(accepted: &Value, sent: &Value) -> bool {
 }
 
 impl Comparison<'_> {
-    fn say(&self, path: &str, input: &str, output: &str) -> String {
+    /// Words a change at `path`, with the phrase for an input or the one for an output.
+    fn describe(&self, path: &str, input: &str, output: &str) -> String {
         match (self.direction, path) {
             (Direction::Input, "") => format!("the input {input}"),
             (Direction::Input, _) => format!("argument `{path}` {input}"),
@@ -119,17 +125,20 @@ impl Comparison<'_> {
 
     fn schemas(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
         let pair = (sent.to_string(), accepted.to_string());
-        if self.open.contains(&pair) {
+        if self.in_progress.contains(&pair) {
             return Vec::new();
         }
-        self.open.push(pair);
-        let offered = alternatives(self.roots[1], accepted, 0);
+        self.in_progress.push(pair);
+        let offered = alternatives(self.accepted_root, accepted, 0);
         let mut found = Vec::new();
-        for one in alternatives(self.roots[0], sent, 0) {
-            let near: Vec<_> = offered.iter().filter(|other| takes_type(other, &one)).collect();
+        for one in alternatives(self.sent_root, sent, 0) {
+            let candidates: Vec<_> =
+                offered.iter().filter(|other| takes_type(other, &one)).collect();
             if let Some(listed) = values(&one) {
                 let lost = listed.into_iter().filter(|value| {
-                    !near.iter().any(|other| values(other).is_none_or(|kept| kept.contains(value)))
+                    !candidates
+                        .iter()
+                        .any(|other| values(other).is_none_or(|kept| kept.contains(value)))
                 });
                 let lost: Vec<_> = lost
                     .filter(|value| {
@@ -137,28 +146,30 @@ impl Comparison<'_> {
                     })
                     .collect();
                 found.extend(lost.iter().map(|value| {
-                    self.say(
+                    self.describe(
                         path,
                         &format!("no longer takes {value}"),
                         &format!("may now be {value}"),
                     )
                 }));
-                if near.iter().all(|other| values(other).is_some()) {
+                if candidates.iter().all(|other| values(other).is_some()) {
                     continue;
                 }
             }
             let name = one["type"].as_str().unwrap_or("any value");
-            let closest =
-                near.iter().map(|other| self.same_type(&one, other, path)).min_by_key(Vec::len);
+            let closest = candidates
+                .iter()
+                .map(|other| self.same_type(&one, other, path))
+                .min_by_key(Vec::len);
             found.extend(closest.unwrap_or_else(|| {
-                vec![self.say(
+                vec![self.describe(
                     path,
                     &format!("no longer takes {name}"),
                     &format!("may now be {name}"),
                 )]
             }));
         }
-        self.open.pop();
+        self.in_progress.pop();
         found.dedup();
         found
     }
@@ -209,7 +220,7 @@ impl Comparison<'_> {
             .map(|keyword| {
                 let [sent, accepted] = [sent, accepted]
                     .map(|schema| schema.get(keyword).map_or("none".to_owned(), Value::to_string));
-                self.say(
+                self.describe(
                     path,
                     &format!("had {keyword} {sent}, and now {accepted}"),
                     &format!("had {keyword} {accepted}, and now {sent}"),
@@ -234,7 +245,7 @@ impl Comparison<'_> {
         for (pattern, values) in accepted["patternProperties"].as_object().into_iter().flatten() {
             match sent["patternProperties"].get(pattern) {
                 Some(other) => found.extend(self.schemas(other, values, &format!("{path}.*"))),
-                None => found.push(self.say(
+                None => found.push(self.describe(
                     path,
                     &format!("now has keys that match `{pattern}`"),
                     &format!("no longer has keys that match `{pattern}`"),
@@ -262,7 +273,7 @@ impl Comparison<'_> {
                 None if self.direction == Direction::Input
                     || accepted["additionalProperties"] == false =>
                 {
-                    found.push(self.say(
+                    found.push(self.describe(
                         &below(name),
                         "was removed",
                         "was added to a closed object",
@@ -275,9 +286,9 @@ impl Comparison<'_> {
             let is_required =
                 |object: &Value| list(object, "required").iter().any(|entry| entry == name);
             if self.direction == Direction::Output && sent["properties"].get(name).is_none() {
-                found.push(self.say(&below(name), "", "was removed"));
+                found.push(self.describe(&below(name), "", "was removed"));
             } else if is_required(accepted) && !is_required(sent) {
-                found.push(self.say(&below(name), "is now required", "may now be absent"));
+                found.push(self.describe(&below(name), "is now required", "may now be absent"));
             }
         }
         found

@@ -85,7 +85,8 @@ fn load(path: &Path) -> Result<Value, String> {
 pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
     let old =
         load(path).map_err(|why| format!("cannot read the manifest {}: {why}", path.display()))?;
-    let (new, mut changes) = (contract(server), Changes::default());
+    let new = contract(server);
+    let mut changes = Changes::default();
     if old["server"] != new["server"] {
         changes.compatible.push(format!(
             "the server is now {} {}",
@@ -94,18 +95,17 @@ pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
         ));
     }
     for kind in KINDS {
-        let (old, new) = (&old[format!("{kind}s")], &new[format!("{kind}s")]);
+        let old = &old[format!("{kind}s")];
+        let new = &new[format!("{kind}s")];
         for (key, before) in old.as_object().into_iter().flatten() {
-            let (breaking, compatible) = new.get(key).map_or_else(
-                || (vec!["removed".to_owned()], Vec::new()),
-                |after| compare_item(before, after),
-            );
-            changes
-                .breaking
-                .extend(breaking.iter().map(|change| format!("{kind} `{key}`: {change}")));
-            changes
-                .compatible
-                .extend(compatible.iter().map(|change| format!("{kind} `{key}`: {change}")));
+            let label = |change: &str| format!("{kind} `{key}`: {change}");
+            let Some(after) = new.get(key) else {
+                changes.breaking.push(label("removed"));
+                continue;
+            };
+            let item = compare_item(before, after);
+            changes.breaking.extend(item.breaking.iter().map(|change| label(change)));
+            changes.compatible.extend(item.compatible.iter().map(|change| label(change)));
         }
         let added = new.as_object().into_iter().flatten().filter(|(key, _)| old.get(key).is_none());
         changes.compatible.extend(added.map(|(key, _)| format!("{kind} `{key}`: added")));
@@ -113,9 +113,8 @@ pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
     Ok(changes)
 }
 
-/// The breaking changes, and the compatible ones.
-fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
-    let (mut breaking, mut compatible) = (Vec::new(), Vec::new());
+fn compare_item(old: &Value, new: &Value) -> Changes {
+    let mut changes = Changes::default();
     let fields: std::collections::BTreeSet<_> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
     // These two are derived from the enforced schema.
@@ -124,7 +123,8 @@ fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
             && old["enforcedSchema"] != new["enforcedSchema"]
     };
     for field in fields.into_iter().filter(|field| old[field] != new[field] && !is_derived(field)) {
-        let (before, after) = (&old[field], &new[field]);
+        let before = &old[field];
+        let after = &new[field];
         let found = match field.as_str() {
             "enforcedSchema" => breaks(before, after, Direction::Input),
             "outputSchema" if after.is_null() => {
@@ -145,9 +145,11 @@ fn compare_item(old: &Value, new: &Value) -> (Vec<String>, Vec<String>) {
             _ => Vec::new(),
         };
         if found.is_empty() {
-            compatible.push(format!("{} changed", field.replace("enforcedSchema", "input")));
+            changes
+                .compatible
+                .push(format!("{} changed", field.replace("enforcedSchema", "input")));
         }
-        breaking.extend(found);
+        changes.breaking.extend(found);
     }
-    (breaking, compatible)
+    changes
 }

@@ -45,7 +45,7 @@ impl Client {
             capabilities,
             listening: Mutex::default(),
         };
-        client.greet().await.expect("the server accepts the handshake");
+        client.handshake().await.expect("the server accepts the handshake");
         client
     }
 
@@ -53,14 +53,25 @@ impl Client {
         json!({"name": "mcpfn", "version": env!("CARGO_PKG_VERSION")})
     }
 
-    async fn greet(&self) -> Result<(), Failure> {
+    async fn handshake(&self) -> Result<(), Failure> {
         if self.revision.is_stateless() {
-            return self.listen(json!({"toolsListChanged": true, "resourcesListChanged": true, "promptsListChanged": true})).await.map(drop);
+            let lists = json!({
+                "toolsListChanged": true,
+                "resourcesListChanged": true,
+                "promptsListChanged": true,
+            });
+            self.listen(lists).await?;
+            return Ok(());
         }
-        let hello = json!({"protocolVersion": self.revision.as_str(), "capabilities": self.capabilities, "clientInfo": Client::info()});
-        self.send("initialize", hello).await?;
+        let params = json!({
+            "protocolVersion": self.revision.as_str(),
+            "capabilities": self.capabilities,
+            "clientInfo": Client::info(),
+        });
+        self.send("initialize", params).await?;
         self.wire.notify("notifications/initialized", json!({}));
-        self.send("logging/setLevel", json!({"level": "debug"})).await.map(drop)
+        self.send("logging/setLevel", json!({"level": "debug"})).await?;
+        Ok(())
     }
 
     /// The revision that it speaks.
@@ -134,7 +145,8 @@ impl Client {
     }
 
     async fn list(&self, method: &str, member: &str) -> Result<Vec<Value>, Failure> {
-        let (mut all, mut params) = (Vec::new(), json!({}));
+        let mut all = Vec::new();
+        let mut params = json!({});
         loop {
             let page = self.send(method, params).await?;
             all.extend(page[member].as_array().into_iter().flatten().cloned());
@@ -146,7 +158,8 @@ impl Client {
     /// Subscribes to a resource, in the way of the client's revision.
     pub async fn subscribe(&self, uri: &str) -> Result<(), Failure> {
         if !self.revision.is_stateless() {
-            return self.send("resources/subscribe", json!({"uri": uri})).await.map(drop);
+            self.send("resources/subscribe", json!({"uri": uri})).await?;
+            return Ok(());
         }
         let granted = self.listen(json!({"resourceSubscriptions": [uri]})).await?;
         if granted["resourceSubscriptions"][0] == uri {
@@ -185,6 +198,7 @@ impl Client {
         first.await.ok().map(|mut message| message["params"].take())
     }
 
+    /// Takes the first notification that `is_wanted`, waiting for one if need be.
     async fn first(&self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             let arrived = self.wire.inbox.arrived.notified();
@@ -201,15 +215,15 @@ impl Client {
 
     fn start(&self, method: &str, mut params: Value) -> Pending {
         if self.revision.is_stateless() {
-            let facts = [
+            let meta = [
                 ("protocolVersion", self.revision.as_str().into()),
                 ("clientCapabilities", self.capabilities.clone()),
                 ("clientInfo", Client::info()),
                 ("logLevel", "debug".into()),
             ];
-            facts.into_iter().for_each(|(key, value)| {
-                params["_meta"][format!("io.modelcontextprotocol/{key}")] = value
-            });
+            for (key, value) in meta {
+                params["_meta"][format!("io.modelcontextprotocol/{key}")] = value;
+            }
         }
         self.wire.start(method, params)
     }
@@ -225,8 +239,8 @@ impl Client {
             let result = self.send(method, params.clone()).await?;
             match result["resultType"].as_str() {
                 Some("input_required") => {
-                    (params["inputResponses"], params["requestState"]) =
-                        (self.answers(&result), result["requestState"].clone())
+                    params["inputResponses"] = self.answers(&result);
+                    params["requestState"] = result["requestState"].clone();
                 }
                 Some("task") => return self.follow(json!({"taskId": result["taskId"]})).await,
                 _ => return Ok(result),
@@ -242,6 +256,7 @@ impl Client {
             .into()
     }
 
+    /// Polls a task until it ends, answering its questions.
     async fn follow(&self, mut params: Value) -> Result<Value, Failure> {
         loop {
             let mut task = self.send("tasks/get", json!({"taskId": params["taskId"]})).await?;

@@ -38,7 +38,7 @@ pub fn ctx<'a>(answers: impl IntoIterator<Item = (&'a str, Value)>) -> Ctx {
     let server =
         Builder::new("test", "0").dynamic().plan.build().expect("an empty dynamic server builds");
     let answers = answers.into_iter().map(|(key, answer)| (key.to_owned(), answer)).collect();
-    Ctx::standing_alone(&server, answers).expect("the stand-in request is sound")
+    Ctx::standing_alone(&server, answers).expect("the stand-in request is valid")
 }
 
 /// The answer of a user who fills in a form with `content`, or agrees, with `json!({})`.

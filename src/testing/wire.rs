@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use mcpfn_core::{Server, lock};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -37,28 +37,15 @@ pub struct State {
 
 impl Wire {
     pub fn open(server: &Server) -> Wire {
-        let ((mut to_server, input), (output, from_server)) =
-            (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
-        let (outgoing, mut queued) = mpsc::unbounded_channel::<Value>();
-        let (server, inbox, mut tasks) =
-            (server.clone(), Arc::new(Inbox::default()), JoinSet::new());
+        let (to_server, input) = tokio::io::duplex(1 << 16);
+        let (output, from_server) = tokio::io::duplex(1 << 16);
+        let (outgoing, queued) = mpsc::unbounded_channel();
+        let inbox = Arc::new(Inbox::default());
+        let server = server.clone();
+        let mut tasks = JoinSet::new();
         tasks.spawn(async { mcpfn_stdio::serve_on(server, input, output).await.ok() });
-        tasks.spawn(async move {
-            loop {
-                to_server.write_all(format!("{}\n", queued.recv().await?).as_bytes()).await.ok()?;
-            }
-        });
-        let (receiver, replies) = (inbox.clone(), outgoing.clone());
-        tasks.spawn(async move {
-            let mut lines = BufReader::new(from_server).lines();
-            // A panic in the test's own answerer ends this task; its requests must not hang.
-            let _ending = Ending(receiver.clone());
-            loop {
-                if let Some(reply) = receiver.take(lines.next_line().await.ok()??.parse().ok()?) {
-                    replies.send(reply).ok()?;
-                }
-            }
-        });
+        tasks.spawn(write_messages(queued, to_server));
+        tasks.spawn(read_messages(from_server, inbox.clone(), outgoing.clone()));
         Wire { outgoing, inbox, _tasks: tasks }
     }
 
@@ -81,9 +68,37 @@ impl Wire {
     }
 }
 
-struct Ending(Arc<Inbox>);
+/// Runs until the client or the server has gone.
+async fn write_messages(
+    mut queued: mpsc::UnboundedReceiver<Value>,
+    mut to_server: DuplexStream,
+) -> Option<()> {
+    loop {
+        let line = format!("{}\n", queued.recv().await?);
+        to_server.write_all(line.as_bytes()).await.ok()?;
+    }
+}
 
-impl Drop for Ending {
+/// Runs until the client or the server has gone.
+async fn read_messages(
+    from_server: DuplexStream,
+    inbox: Arc<Inbox>,
+    replies: mpsc::UnboundedSender<Value>,
+) -> Option<()> {
+    let mut lines = BufReader::new(from_server).lines();
+    // A panic in the test's own answerer ends this task; its requests must not hang.
+    let _guard = FailWaitingOnDrop(inbox.clone());
+    loop {
+        let line = lines.next_line().await.ok()??;
+        if let Some(reply) = inbox.receive(line.parse().ok()?) {
+            replies.send(reply).ok()?;
+        }
+    }
+}
+
+struct FailWaitingOnDrop(Arc<Inbox>);
+
+impl Drop for FailWaitingOnDrop {
     fn drop(&mut self) {
         lock(&self.0.state).waiting.clear();
     }
@@ -99,9 +114,11 @@ impl Inbox {
     }
 
     /// Files a message from the server, and returns the reply that it calls for.
-    fn take(&self, message: Value) -> Option<Value> {
+    fn receive(&self, message: Value) -> Option<Value> {
         let observer = lock(&self.state).observer.clone();
-        observer.inspect(|observer| observer(&message));
+        if let Some(observer) = observer {
+            observer(&message);
+        }
         match (message.get("method"), message.get("id")) {
             (Some(_), Some(id)) => {
                 return Some(json!({"jsonrpc": "2.0", "id": id, "result": self.answer(&message)}));
@@ -119,9 +136,11 @@ impl Inbox {
     }
 }
 
+/// A request that has been sent.
 pub struct Pending {
     pub id: u64,
     response: oneshot::Receiver<Value>,
+    /// Where to send its cancellation; `None` once the response has come.
     outgoing: Option<mpsc::UnboundedSender<Value>>,
 }
 
@@ -139,7 +158,12 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        let cancellation = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": self.id}});
-        self.outgoing.as_ref().map(|outgoing| outgoing.send(cancellation));
+        if let Some(outgoing) = &self.outgoing {
+            let _ = outgoing.send(json!({
+                "jsonrpc": "2.0",
+                "method": "notifications/cancelled",
+                "params": {"requestId": self.id},
+            }));
+        }
     }
 }
