@@ -17,7 +17,7 @@ pub struct Arg {
     pub is_constant: bool,
     pub rename: Option<LitStr>,
     pub complete: Option<Expr>,
-    /// The header's name, if it is not the argument's.
+    /// `Some(None)` for a bare `header`, which takes the name of the argument.
     pub header: Option<Option<LitStr>>,
     pub flatten: bool,
     /// Fields of `Bounds`.
@@ -45,8 +45,8 @@ impl Arg {
                 match option.to_string().as_str() {
                     "default" if has_value => {
                         let given = value(&meta)?;
-                        (arg.default, arg.is_constant) =
-                            (Some(default(&given)), matches!(given, Expr::Path(_)));
+                        arg.default = Some(default(&given));
+                        arg.is_constant = matches!(given, Expr::Path(_));
                     }
                     "default" => {
                         arg.default = Some(

@@ -34,18 +34,22 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
         }
         Data::Union(_) => Vec::new(),
     };
-    let (ident, (impl_generics, type_generics, where_clause)) =
-        (&input.ident, input.generics.split_for_impl());
-    let (mut defaults, mut errors) = (TokenStream::new(), TokenStream::new());
+    let ident = &input.ident;
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    let mut defaults = TokenStream::new();
+    let mut errors = TokenStream::new();
     for (index, field) in fields.into_iter().enumerate() {
-        let arg =
-            Arg::parse(&arg::detach(&mut field.attrs), &[], "a field").unwrap_or_else(|error| {
+        let arg = match Arg::parse(&arg::detach(&mut field.attrs), &[], "a field") {
+            Ok(arg) => arg,
+            Err(error) => {
                 errors.extend(error.into_compile_error());
                 Arg::default()
-            });
+            }
+        };
         if let Some(default) = &arg.default {
-            let (function, ty, turbofish) =
-                (format_ident!("__default_{index}"), &field.ty, type_generics.as_turbofish());
+            let function = format_ident!("__default_{index}");
+            let ty = &field.ty;
+            let turbofish = type_generics.as_turbofish();
             let path = quote!(#ident #turbofish::#function).to_string();
             field.attrs.push(parse_quote!(#[serde(default = #path)]));
             defaults.extend(quote!(fn #function() -> #ty { #default }));
@@ -63,18 +67,21 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
     Ok(quote!(#defaults #errors))
 }
 
-/// Says what `arg` says in the attributes of serde and schemars.
+/// Adds the serde and schemars attributes that `arg` stands for.
 fn translate(arg: &Arg, field: &mut Field) {
-    let (bounds, aliases) = (&arg.bounds, aliases(&field.attrs));
+    let bounds = &arg.bounds;
+    let aliases = aliases(&field.attrs);
     if !bounds.is_empty() || !aliases.is_empty() {
         field.attrs.push(parse_quote! {
             #[schemars(transform = mcpfn::__private::Bounds { #bounds ..::core::default::Default::default() }.with_aliases(&[#(#aliases),*]))]
         });
     }
-    field.attrs.extend(
-        arg.rename.iter().map(|name| -> Attribute { parse_quote!(#[serde(rename = #name)]) }),
-    );
-    field.attrs.extend(arg.flatten.then(|| -> Attribute { parse_quote!(#[serde(flatten)]) }));
+    if let Some(name) = &arg.rename {
+        field.attrs.push(parse_quote!(#[serde(rename = #name)]));
+    }
+    if arg.flatten {
+        field.attrs.push(parse_quote!(#[serde(flatten)]));
+    }
 }
 
 /// What stands in the parentheses of each `#[serde(..)]`.

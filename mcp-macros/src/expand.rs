@@ -26,8 +26,11 @@ pub fn registration(function: &Function) -> TokenStream {
     let declarations = function.parameters.iter().map(declaration);
     let list = options.list.iter().map(|list| quote_spanned!(at(list)=> __signature.list(#list);));
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
-    let (description, count) = (function.description.iter(), function.parameters.len());
-    let (shape, shim, calls) = (shape(function), shim(function, &path), &options.calls);
+    let description = function.description.iter();
+    let count = function.parameters.len();
+    let shape = shape(function);
+    let shim = shim(function, &path);
+    let calls = &options.calls;
     let item = quote_spanned!(at(ident)=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
     quote! {
         #check
@@ -69,6 +72,7 @@ fn respan(tokens: TokenStream, span: Span) -> TokenStream {
     each.collect()
 }
 
+/// An expression that picks the schema and the conversion for the return type.
 fn shape(function: &Function) -> TokenStream {
     let returns = &function.returns;
     quote_spanned!(returns.span()=> mcpfn::__private::Returns::<#returns>::NEW.result().error().option().leaf())
@@ -105,7 +109,9 @@ fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {
 
 fn declaration(parameter: &Parameter) -> TokenStream {
     let Parameter { name, owned, arg, .. } = parameter;
-    let (param, bounds, optional) = (as_param(parameter), &arg.bounds, arg.default.is_some());
+    let param = as_param(parameter);
+    let bounds = &arg.bounds;
+    let optional = arg.default.is_some();
     let description = some_or_none(parameter.description.as_ref());
     let header = some_or_none(
         arg.header
@@ -141,6 +147,7 @@ fn declaration(parameter: &Parameter) -> TokenStream {
     }
 }
 
+/// The closure that reads the arguments, calls the function and converts what it returns.
 fn shim(function: &Function, path: &TokenStream) -> TokenStream {
     let parameters = &function.parameters;
     let values: Vec<Ident> =
@@ -153,7 +160,8 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
     let passed = parameters.iter().zip(&values).map(|(parameter, value)| {
         if parameter.is_borrowed { quote!(&#value) } else { quote!(#value) }
     });
-    let (call, shape) = (quote!(#path(#(#passed),*)), shape(function));
+    let call = quote!(#path(#(#passed),*));
+    let shape = shape(function);
     let run = match function.is_async {
         true => quote!(let __returned = #call.await; #shape.convert(__returned)),
         false => {

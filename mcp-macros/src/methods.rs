@@ -49,7 +49,7 @@ fn register(method: &mut ImplItemFn, owner: &Type) -> Result<TokenStream> {
             "a method is one tool, resource or prompt; write a second method",
         ));
     }
-    let (conditions, registration) =
-        (method.attrs.iter().filter(|attr| attr.path().is_ident("cfg")), registration(&function));
+    let conditions = method.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    let registration = registration(&function);
     Ok(quote!(#(#conditions)* const _: () = { #registration };))
 }

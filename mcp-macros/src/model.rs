@@ -37,10 +37,12 @@ pub struct Parameter {
     pub source: Source,
 }
 
+/// Where a parameter's value comes from: the client's arguments, or injection.
 #[derive(PartialEq)]
 pub enum Source {
     /// Its type decides.
     Either,
+    /// The client: it has an `#[arg]` option, or the URI names it.
     Client,
     /// A resource's parameter that the URI does not name.
     NotInUri,
@@ -204,10 +206,12 @@ impl Function {
                 "only a whole parameter can be a reference; use an owned type here, such as `String`",
             )?;
         }
-        let source = match () {
-            () if !arg.given.is_empty() => Source::Client,
-            () if name.is_empty() => Source::Unnamed,
-            () => Source::Either,
+        let source = if !arg.given.is_empty() {
+            Source::Client
+        } else if name.is_empty() {
+            Source::Unnamed
+        } else {
+            Source::Either
         };
         Ok(Parameter {
             name,
@@ -219,7 +223,7 @@ impl Function {
         })
     }
 
-    /// Pairs a template's variables with parameters. Its syntax is the runtime's to judge.
+    /// Pairs a template's variables with parameters. A malformed template is reported by the core.
     fn match_uri(&mut self) -> Result<()> {
         let Some(uri) = &self.options.uri else { return Ok(()) };
         let text = uri.value();
@@ -242,10 +246,10 @@ impl Function {
         let is_taken = |variable: &&str| {
             self.parameters.iter().any(|one| one.name == *variable || one.arg.flatten)
         };
-        if let Some(lone) = variables.iter().find(|variable| !is_taken(variable)) {
+        if let Some(unused) = variables.iter().find(|variable| !is_taken(variable)) {
             return Err(Error::new(
                 uri.span(),
-                format!("no parameter takes `{{{lone}}}`; add one, such as `{lone}: String`"),
+                format!("no parameter takes `{{{unused}}}`; add one, such as `{unused}: String`"),
             ));
         }
         for parameter in self.parameters.iter_mut().filter(|parameter| !parameter.name.is_empty()) {
@@ -295,13 +299,11 @@ fn refuse_token(tokens: impl ToTokens, banned: &str, why: &str) -> Result<()> {
 
 /// Rewrites tokens so that they mean the same outside its function: no `Self`, no named lifetimes.
 fn nameable(tokens: TokenStream, owner: Option<&Type>) -> TokenStream {
-    let mut is_lifetime = false;
-    let each = tokens.into_iter().map(|token| {
-        let follows_tick = std::mem::replace(
-            &mut is_lifetime,
-            matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\''),
-        );
-        match token {
+    let mut output = TokenStream::new();
+    let mut follows_tick = false;
+    for token in tokens {
+        let is_tick = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        output.extend(match token {
             TokenTree::Ident(ident) if follows_tick && ident != "static" => {
                 Ident::new("_", ident.span()).into_token_stream()
             }
@@ -314,7 +316,8 @@ fn nameable(tokens: TokenStream, owner: Option<&Type>) -> TokenStream {
                 rewritten.into_token_stream()
             }
             other => other.into_token_stream(),
-        }
-    });
-    each.collect()
+        });
+        follows_tick = is_tick;
+    }
+    output
 }

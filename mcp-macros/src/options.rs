@@ -73,7 +73,8 @@ impl Options {
         let mut options = Options::default();
         if kind == Kind::Resource {
             let (uri, rest) = leading_uri.parse2(tokens)?;
-            (options.uri, tokens) = (Some(uri), rest);
+            options.uri = Some(uri);
+            tokens = rest;
         }
         let mut seen = Vec::new();
         syn::meta::parser(|meta| {
@@ -92,7 +93,7 @@ impl Options {
             "list" => self.list = Some(value(meta)?),
             "rename_all" => {
                 let case: LitStr = value(meta)?;
-                let found =
+                let (_, rename) =
                     CASES.iter().find(|(name, _)| case.value() == *name).ok_or_else(|| {
                         let names: Vec<_> = CASES.iter().map(|(name, _)| *name).collect();
                         Error::new(
@@ -100,7 +101,7 @@ impl Options {
                             format!("`rename_all` is one of {}", names.join(", ")),
                         )
                     })?;
-                self.rename_all = Some(found.1);
+                self.rename_all = Some(*rename);
             }
             "read_only" | "destructive" | "idempotent" | "open_world" => {
                 let hint = !has_value || value::<LitBool>(meta)?.value;
@@ -111,7 +112,8 @@ impl Options {
                 let text: LitStr = value(meta).map_err(|error| Error::new(error.span(), fix))?;
                 let duration = humantime::parse_duration(&text.value())
                     .map_err(|_| Error::new(text.span(), fix))?;
-                let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
+                let seconds = duration.as_secs();
+                let nanos = duration.subsec_nanos();
                 self.calls.extend(quote!(.#option(::core::time::Duration::new(#seconds, #nanos))));
             }
             "task" => {
