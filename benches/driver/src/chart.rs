@@ -31,7 +31,9 @@ pub fn svg(rows: &[Row]) -> String {
         let bars = [("rmcp", RMCP, rmcp, y + 22), ("mcpfn", MCPFN, mcpfn, y + 40)];
         for (name, colour, figure, top) in bars {
             let length = LONGEST_BAR * figure / rmcp.max(mcpfn);
-            let (label, end, line) = (show(unit, figure), 66.0 + length, top + 12);
+            let label = show(unit, figure);
+            let end = 66.0 + length;
+            let line = top + 12;
             body += &format!(
                 "<text x='8' y='{line}'>{name}</text>\
                  <rect x='60' y='{top}' width='{length:.0}' height='14' fill='{colour}'/>\

@@ -116,7 +116,8 @@ impl Connection {
     fn receive(&mut self) -> Result<&[u8]> {
         let status = self.read_line()?;
         let failure = (!status.starts_with("HTTP/1.1 20")).then(|| status.to_owned());
-        let (mut length, mut chunked) = (0, false);
+        let mut length = 0;
+        let mut chunked = false;
         while let Some((name, value)) = self.read_line()?.split_once(": ") {
             if name.eq_ignore_ascii_case("content-length") {
                 length = value.parse()?;

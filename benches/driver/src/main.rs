@@ -9,6 +9,7 @@ mod measure;
 mod report;
 mod rounds;
 mod server;
+mod statistics;
 mod stdio;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -26,14 +27,18 @@ Usage: benches/run [CASE]... [--skip NAME]... [--chart FILE]
 Cases:";
 
 fn main() -> Result<()> {
-    let (mut chosen, mut skipped, mut chart) = (Vec::new(), Vec::new(), None);
+    let mut chosen = Vec::new();
+    let mut skipped = Vec::new();
+    let mut chart = None;
     let mut sdks = vec![Sdk::Floor, Sdk::Rmcp, Sdk::Mcpfn];
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--help" => {
                 println!("{USAGE}");
-                CASES.iter().for_each(|case| println!("  {:26}{}", case.name, case.title));
+                for case in CASES {
+                    println!("  {:26}{}", case.name, case.title);
+                }
                 return Ok(());
             }
             "--chart" => chart = Some(args.next().context("--chart needs a file")?),

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::call::{Call, Exchange, Revision};
-use crate::rounds::median;
 use crate::server::{Sdk, program};
+use crate::statistics::median;
 use crate::{http, stdio};
 
 const WARM_UP: Duration = Duration::from_millis(100);
@@ -130,7 +130,8 @@ fn time_per_call(command: Command, revision: Revision, call: Call, window: usize
 
 /// Runs batches until the time is up, and returns how long each took.
 fn repeat(duration: Duration, mut batch: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
-    let (end, mut times) = (Instant::now() + duration, Vec::new());
+    let end = Instant::now() + duration;
+    let mut times = Vec::new();
     while times.is_empty() || Instant::now() < end {
         let start = Instant::now();
         batch()?;

@@ -13,7 +13,9 @@ pub fn print(rows: &[Row]) {
     }
     for row in compared {
         let [floor, rmcp, mcpfn] = [row.floor, row.baseline, row.mcpfn].map(|f| cell(row, f));
-        let (title, ratio, targets) = (row.case.title, ratio(row), targets(row));
+        let title = row.case.title;
+        let ratio = ratio(row);
+        let targets = targets(row);
         println!("| {title} | {floor} | {rmcp} | {mcpfn} | {ratio} | {targets} |");
     }
 
@@ -24,7 +26,9 @@ pub fn print(rows: &[Row]) {
     for row in own {
         let difference = row.mcpfn.zip(row.baseline).map(|(mcpfn, baseline)| mcpfn - baseline);
         let [figure, against, added] = [row.mcpfn, row.baseline, difference].map(|f| cell(row, f));
-        let (title, ratio, targets) = (row.case.title, ratio(row), targets(row));
+        let title = row.case.title;
+        let ratio = ratio(row);
+        let targets = targets(row);
         println!("| {title} | {figure} | {against} | {added} | {ratio} | {targets} |");
     }
 }
@@ -56,7 +60,7 @@ fn cell(row: &Row, figure: Option<f64>) -> String {
 
 /// The ratio, the same way up as the case's target.
 fn ratio(row: &Row) -> String {
-    let (Some(baseline), Some(mcpfn)) = (row.baseline, row.mcpfn) else { return String::new() };
+    let Some((baseline, mcpfn)) = row.baseline.zip(row.mcpfn) else { return String::new() };
     match row.case.targets.first() {
         Some(Target::Better(_)) => format!("{:.2}× {}", baseline / mcpfn, better(row)),
         _ => format!("{:.2}×", mcpfn / baseline),

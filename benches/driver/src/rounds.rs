@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::cases::{Case, Plan};
 use crate::server::Sdk;
+use crate::statistics::median;
 
 /// A case's figures. One is missing where that server is skipped or has no part in the case.
 pub struct Row {
@@ -16,7 +17,9 @@ pub struct Row {
 /// Gives no row if the case needs none of `sdks`.
 pub fn run(case: &'static Case, sdks: &[Sdk]) -> Result<Option<Row>> {
     eprintln!("{}", case.name);
-    let (mut floor, mut baseline, mut mcpfn) = (Vec::new(), Vec::new(), Vec::new());
+    let mut floor = Vec::new();
+    let mut baseline = Vec::new();
+    let mut mcpfn = Vec::new();
     for round in 0..case.rounds {
         match case.plan {
             Plan::Compare(contenders, measure) => {
@@ -40,10 +43,6 @@ pub fn run(case: &'static Case, sdks: &[Sdk]) -> Result<Option<Row>> {
         }
     }
     let [floor, baseline, mcpfn] = [floor, baseline, mcpfn].map(median);
-    Ok(floor.or(baseline).or(mcpfn).map(|_| Row { case, floor, baseline, mcpfn }))
-}
-
-pub fn median(mut figures: Vec<f64>) -> Option<f64> {
-    figures.sort_by(f64::total_cmp);
-    figures.get(figures.len() / 2).copied()
+    let has_figure = floor.or(baseline).or(mcpfn).is_some();
+    Ok(has_figure.then_some(Row { case, floor, baseline, mcpfn }))
 }

@@ -6,12 +6,12 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// No measurement takes this long, so a server that is still running has stopped answering.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sdk {
@@ -63,9 +63,8 @@ impl Server {
     pub fn start(command: &mut Command) -> Result<Server> {
         let cores = sched_getaffinity(None)?;
         let mut free = (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core));
-        let (Some(client_core), Some(server_core)) = (free.next(), free.next_back()) else {
-            bail!("the benchmarks need two cores");
-        };
+        let client_core = free.next().context("the benchmarks need two cores")?;
+        let server_core = free.next_back().context("the benchmarks need two cores")?;
         let watchdog = watchdog();
 
         // A child inherits our core, which keeps `taskset` out of its start-up time.
@@ -116,9 +115,9 @@ fn watchdog() -> Sender<Pid> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         if let Ok(pid) = receiver.recv()
-            && receiver.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
+            && receiver.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout)
         {
-            eprintln!("stopping a server that is still running after {PATIENCE:?}");
+            eprintln!("stopping a server that is still running after {TIMEOUT:?}");
             let _ = kill_process(pid, Signal::KILL);
         }
     });

@@ -26,8 +26,10 @@ fn main() -> io::Result<()> {
 }
 
 fn serve_pipe() -> io::Result<()> {
-    let (mut stdin, mut stdout) = (io::stdin().lock(), io::stdout().lock());
-    let (mut input, mut output) = (vec![0; 64 * 1024], Vec::new());
+    let mut stdin = io::stdin().lock();
+    let mut stdout = io::stdout().lock();
+    let mut input = vec![0; 64 * 1024];
+    let mut output = Vec::new();
     loop {
         let length = stdin.read(&mut input)?;
         if length == 0 {
