@@ -101,7 +101,8 @@ fn code_review(
 }
 
 async fn watch(server: Server) -> Result<()> {
-    let (folder, notifier) = (server.state::<Folder>()?, server.notifier());
+    let folder = server.state::<Folder>()?;
+    let notifier = server.notifier();
     let root = folder.0.clone();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<_>| match event {
         Ok(event) => folder.announce(&event, &notifier),

@@ -60,8 +60,8 @@ pub fn feed(server: &Server, input: &[u8]) -> usize {
     let mut output = Vec::new();
     mcpfn::testing::block_on(mcpfn::stdio::serve_on(server.clone(), input, &mut output)).unwrap();
     let lines: Vec<_> = str::from_utf8(&output).unwrap().lines().collect();
-    lines.iter().for_each(|line| {
-        assert!(serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok(), "{line}")
-    });
+    for line in &lines {
+        assert!(serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok(), "{line}");
+    }
     lines.len()
 }

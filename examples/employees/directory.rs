@@ -100,9 +100,9 @@ impl Directory {
 
     fn tally(&self, by: By) -> BTreeMap<String, usize> {
         let mut tally = BTreeMap::new();
-        self.0
-            .iter()
-            .for_each(|employee| *tally.entry(by.of(employee).to_owned()).or_default() += 1);
+        for employee in &self.0 {
+            *tally.entry(by.of(employee).to_owned()).or_default() += 1;
+        }
         tally
     }
 
@@ -119,7 +119,8 @@ impl Directory {
     }
 
     pub fn counts(&self) -> Counts {
-        let (total, active) = (self.0.len(), self.filter(|employee| employee.active).len());
+        let total = self.0.len();
+        let active = self.filter(|employee| employee.active).len();
         Counts { total, active, inactive: total - active }
     }
 
