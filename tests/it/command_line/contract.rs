@@ -31,7 +31,7 @@ fn lints_name_what_cannot_be_fixed_for_the_user() {
     ];
     assert_eq!(found.len(), expected.len());
     found.iter().zip(expected).for_each(|(lint, part)| assert_has(lint, part));
-    assert_has(&found[0], "tool `bare` at tests/it/contract.rs:");
+    assert_has(&found[0], "tool `bare` at tests/it/command_line/contract.rs:");
     assert_eq!(lint(&server!(sound).build().unwrap()), []);
 }
 

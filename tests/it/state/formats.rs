@@ -14,7 +14,7 @@ fn a_manifest_of_format_1_opens() {
 
 #[test]
 fn tokens_of_format_1_open() {
-    let saved: Value = include_str!("../data/tokens-1.json").parse().unwrap();
+    let saved: Value = include_str!("../../data/tokens-1.json").parse().unwrap();
     let web = serve(fixture().key(saved["key"].as_str().unwrap()));
     let session = web.with("mcp-session-id", saved["session"].as_str().unwrap());
     assert_eq!(

@@ -20,10 +20,10 @@ fn bare(method: &str) -> Value {
 
 #[test]
 fn the_readme_starts_with_the_demo() {
-    let first = include_str!("../../README.md").split("```rust").nth(1).unwrap();
+    let first = include_str!("../../../README.md").split("```rust").nth(1).unwrap();
     assert_eq!(
         first.split_once('\n').unwrap().1.split("```").next().unwrap(),
-        include_str!("../../examples/demo.rs")
+        include_str!("../../../examples/demo.rs")
     );
 }
 

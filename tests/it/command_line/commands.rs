@@ -80,7 +80,7 @@ Prompts
 fn call_types_values_by_the_schema() {
     let readme = run("docs", &["call", "search_docs", "query=release"]).ok();
     assert_has(
-        include_str!("../../README.md"),
+        include_str!("../../../README.md"),
         &format!("cargo run --example docs -- call search_docs query=release\n{readme}"),
     );
     assert_eq!(

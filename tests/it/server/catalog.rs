@@ -71,7 +71,7 @@ fn selectors_name_modules_types_and_functions() {
     use outer::inner::{self, second as renamed};
     assert_eq!(names(server!(outer)), "first move second");
     assert_eq!(
-        names(server!(crate::catalog::outer::inner, self::outer::inner::second)),
+        names(server!(crate::server::catalog::outer::inner, self::outer::inner::second)),
         "move second"
     );
     assert_eq!(names(server!(inner)), "move second");
@@ -114,8 +114,8 @@ fn build_reports_every_fault_at_once_with_its_place() {
         builder.key("short").limits(|limits| limits.page_size = 0).build().unwrap_err().to_string();
     for fault in [
         "`outer::empty` holds no annotated function",
-        "it clashes with tool `first` at tests/it/catalog.rs:",
-        "it needs `State<it::catalog::Greeting>`",
+        "it clashes with tool `first` at tests/it/server/catalog.rs:",
+        "it needs `State<it::server::catalog::Greeting>`",
         "for text and lists use `min_len`",
         "the default of `n`, 0, breaks its own bounds",
         "the pattern `(` cannot be used",

@@ -1,0 +1,10 @@
+//! Putting a server together, and watching it run.
+
+// Recording durations allocates.
+#[cfg(not(feature = "otel"))]
+mod allocations;
+mod catalog;
+#[cfg(unix)]
+mod examples;
+mod middleware;
+mod telemetry;
