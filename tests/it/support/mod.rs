@@ -1,3 +1,6 @@
+//! What the tests share: the fixture server, messages, clients and child processes.
+
+mod examples;
 pub mod process;
 #[cfg(all(unix, feature = "redis"))]
 pub mod redis;

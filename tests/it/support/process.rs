@@ -6,18 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use mcpfn::Value;
 
-use super::eventually;
 use super::web::Web;
+use super::{eventually, examples};
 
 pub fn example(name: &str) -> Command {
-    let path =
-        std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
-    assert!(
-        path.exists(),
-        "{} is missing: run `cargo test` with no `--test`, which builds the examples",
-        path.display()
-    );
-    let mut command = Command::new(path);
+    let mut command = Command::new(examples::program(name));
     for variable in ["MCPFN_KEY", "MCPFN_REDIS_URL", "RUST_LOG", "RUST_BACKTRACE"] {
         command.env_remove(variable);
     }
