@@ -159,8 +159,8 @@ fn read_and_prompt() {
 
 #[test]
 fn manifest_check_reads_a_file_however_it_was_saved() {
-    let (file, saved) =
-        (tempfile::NamedTempFile::new().unwrap(), run("employees", &["manifest"]).ok());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let saved = run("employees", &["manifest"]).ok();
     let check = |name, bytes: &[u8]| {
         std::fs::write(&file, bytes).unwrap();
         run(name, &["manifest", "--check", file.path().to_str().unwrap()])
@@ -265,7 +265,8 @@ fn at_a_terminal_it_explains_itself_and_draws_progress() {
             .stderr(terminal())
             .spawn()
             .unwrap();
-        let (mut screen, mut chunk) = (String::new(), [0; 4096]);
+        let mut screen = String::new();
+        let mut chunk = [0; 4096];
         while !screen.contains(wanted) {
             let count = rustix::io::read(&master, &mut chunk)
                 .unwrap_or_else(|_| panic!("{wanted:?} is not in {screen:?}"));

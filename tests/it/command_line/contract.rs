@@ -17,7 +17,7 @@ fn lints_name_what_cannot_be_fixed_for_the_user() {
     fn bare(_data: Value) {}
     /// Fine.
     #[tool]
-    fn sound(_n: u8) {}
+    fn fine(_n: u8) {}
     let wordy = Item::prompt("wordy", |_, ()| async { Ok("") }).description("x".repeat(3000));
     let found: Vec<_> = lint(&server!(dotted, bare).item(wordy).build().unwrap())
         .iter()
@@ -30,9 +30,11 @@ fn lints_name_what_cannot_be_fixed_for_the_user() {
         "3000 characters",
     ];
     assert_eq!(found.len(), expected.len());
-    found.iter().zip(expected).for_each(|(lint, part)| assert_has(lint, part));
+    for (lint, part) in found.iter().zip(expected) {
+        assert_has(lint, part);
+    }
     assert_has(&found[0], "tool `bare` at tests/it/command_line/contract.rs:");
-    assert_eq!(lint(&server!(sound).build().unwrap()), []);
+    assert_eq!(lint(&server!(fine).build().unwrap()), []);
 }
 
 /// The report of what broke, or nothing.

@@ -38,7 +38,9 @@ mod items {
 
     #[tool]
     fn count(ctx: Ctx) -> String {
-        [1.0, 1.0, f64::NAN, 0.5].into_iter().for_each(|done| ctx.progress(done, None));
+        for done in [1.0, 1.0, f64::NAN, 0.5] {
+            ctx.progress(done, None);
+        }
         ctx.progress_with(2.0, 2.0, "done");
         ctx.log(LogLevel::Debug, json!({"a": 1}));
         format!("{} {}", ctx.client().name(), ctx.client().can_ask())
@@ -153,8 +155,8 @@ fn progress_only_grows_and_comes_before_the_reply() {
 
 #[test]
 fn log_messages_respect_the_level_that_was_asked_for() {
-    let (server, announce) =
-        (fixture().build().unwrap(), tool_call(1, "announce", json!({"uri": "x://"})));
+    let server = fixture().build().unwrap();
+    let announce = tool_call(1, "announce", json!({"uri": "x://"}));
     let logged = |lines: &[Value]| {
         let replies = exchange(&server, &lines.iter().map(Value::to_string).collect::<Vec<_>>());
         replies
@@ -390,9 +392,9 @@ fn a_subscriber_that_lags_owes_one_notification_for_each_resource() {
             let client = Client::connect_at(&server, revision).await;
             try_join!(client.subscribe("notes://%31"), client.subscribe("notes://2")).unwrap();
             let held = allocation_counter::measure(|| {
-                (0..50_000).for_each(|n| {
-                    server.notifier().resource_updated(format!("notes://{}", 1 + n % 5 * 2))
-                })
+                for n in 0..50_000 {
+                    server.notifier().resource_updated(format!("notes://{}", 1 + n % 5 * 2));
+                }
             });
             assert!(held.bytes_current < 10_000);
             server.notifier().resource_updated("notes://2");

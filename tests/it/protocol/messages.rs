@@ -239,8 +239,8 @@ fn a_slow_call_times_out_and_names_the_setting() {
     let server =
         fixture().limits(|limits| limits.call_timeout = Duration::from_millis(20)).build().unwrap();
     assert_has(call(&server, "block", json!({})).text(), "Limits::call_timeout");
-    let patient = fixture().limits(|limits| limits.call_timeout = Duration::MAX).build().unwrap();
-    assert_eq!(call(&patient, "wait", json!({"millis": 1})).text(), "Waited.");
+    let unlimited = fixture().limits(|limits| limits.call_timeout = Duration::MAX).build().unwrap();
+    assert_eq!(call(&unlimited, "wait", json!({"millis": 1})).text(), "Waited.");
 }
 
 #[test]

@@ -50,7 +50,8 @@ mod items {
 
 #[test]
 fn uris_are_matched_then_decoded_once() {
-    let (not_found, invalid) = (Err("Resource not found"), Err("Invalid arguments"));
+    let not_found = Err("Resource not found");
+    let invalid = Err("Invalid arguments");
     // A matcher that backtracks would not finish this one.
     let tangle = format!("tangle://end/{}", "a/".repeat(4000));
     block_on(async {

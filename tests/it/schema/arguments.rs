@@ -101,7 +101,8 @@ macro_rules! cases {
             let server = server!(probe).build().unwrap();
             $(
                 let result = call_raw(&server, "probe", &format!("{{\"x\": {}}}", $sent));
-                let (expected, text): (Result<&str, &str>, _) = ($expected, result["content"][0]["text"].as_str().unwrap());
+                let expected: Result<&str, &str> = $expected;
+                let text = result["content"][0]["text"].as_str().unwrap();
                 assert_eq!(result["isError"], expected.is_err(), "{} gave {text}", $sent);
                 match expected {
                     Ok(value) => assert_eq!(text, value, "{}", $sent),
@@ -336,7 +337,8 @@ fn a_huge_argument_costs_in_proportion_and_gets_a_short_message() {
         (&keys, true),
     ] {
         let [small, large] = [1 << 20, 10 << 20].map(|bytes| {
-            let (arguments, mut result) = (arguments(bytes), Value::Null);
+            let arguments = arguments(bytes);
+            let mut result = Value::Null;
             let cost =
                 allocation_counter::measure(|| result = call_raw(&server, "sum", &arguments));
             assert_eq!(result["isError"], is_error);

@@ -223,7 +223,9 @@ fn sample(schema: &Value, root: &Value, rng: &mut Rng, depth: usize, noise: u8) 
             if let Some(values) =
                 patterned.or(schema.get("additionalProperties")).filter(|values| **values != false)
             {
-                (0..length).for_each(|key| object[key.to_string()] = inner(values, rng));
+                for key in 0..length {
+                    object[key.to_string()] = inner(values, rng);
+                }
             }
             object
         }
@@ -253,7 +255,8 @@ fn input_form(value: &Value) -> Value {
 
 /// Compiling also checks the schema against the 2020-12 metaschema.
 fn validator(schema: &Value) -> impl Fn(&Value) -> bool + use<> {
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     compiler.set_default_draft(boon::Draft::V2020_12);
     compiler.add_resource("urn:schema", schema.clone()).unwrap();
     let index = compiler
@@ -292,13 +295,16 @@ fn check(builder: fn() -> Builder, through_serde: fn(Value) -> Option<Value>) {
     let fits_output = validator(
         definition(&portable, "echo").get("outputSchema").unwrap_or(&json!({"type": "object"})),
     );
-    let (mut rng, mut valid, mut invalid) = (Rng::with_seed(9), 0, 0);
+    let mut rng = Rng::with_seed(9);
+    let mut valid = 0;
+    let mut invalid = 0;
     block_on(async {
         let client = Client::connect(&portable).await;
         let unforgiving = Client::connect(&builder().strict_arguments().build().unwrap()).await;
         for round in 0..300 {
             let sent = json!({"x": sample(&full_schema["properties"]["x"], &full_schema, &mut rng, 0, [0, 0, 15][round % 3])});
-            let (parsed, is_valid) = (through_serde(sent["x"].clone()), fits_full(&sent));
+            let parsed = through_serde(sent["x"].clone());
+            let is_valid = fits_full(&sent);
             let verdict = unforgiving.call("echo", sent.clone()).await.unwrap();
             // Strict mode also refuses unknown keys, and serde also checks formats and widths.
             if !is_valid || (parsed.is_some() && !verdict.text().contains("unknown key")) {

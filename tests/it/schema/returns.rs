@@ -50,7 +50,8 @@ macro_rules! cases {
             }
             let server = server!(plain, waiting).build().unwrap();
             for tool in ["plain", "waiting"] {
-                let (reply, expected) = (call(&server, tool, json!({})), json!($structured));
+                let reply = call(&server, tool, json!({}));
+                let expected = json!($structured);
                 assert_eq!(reply.text(), $text);
                 assert_eq!(reply.is_error(), expected == "error");
                 assert_eq!(reply.structured(), if expected == "error" { &Value::Null } else { &expected });

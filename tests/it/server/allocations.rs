@@ -12,10 +12,12 @@ async fn add(a: i64, b: i64) -> String {
 
 /// The allocations of one more request. Such a request is served on the thread that reads it.
 fn per_request(builder: Builder, request: Value, expected: &str) -> u64 {
-    let (server, line) = (builder.build().unwrap(), format!("{}\n", stateless(request)));
+    let server = builder.build().unwrap();
+    let line = format!("{}\n", stateless(request));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let [_, few, many] = [1, 1000, 2000].map(|count| {
-        let (input, mut output) = (line.repeat(count), Vec::with_capacity(1 << 20));
+        let input = line.repeat(count);
+        let mut output = Vec::with_capacity(1 << 20);
         let serving = mcpfn::stdio::serve_on(server.clone(), input.as_bytes(), &mut output);
         let cost = allocation_counter::measure(|| runtime.block_on(serving).unwrap());
         assert_eq!(String::from_utf8(output).unwrap().matches(expected).count(), count);

@@ -144,7 +144,9 @@ fn camera() {
     let (mut stream, messages) = web.sse("/sse");
     let mut ask = |body: String| {
         let response = messages.send("POST", body);
-        let (status, echoed, reply) = (response.status, response.text(), stream.event());
+        let status = response.status;
+        let echoed = response.text();
+        let reply = stream.event();
         assert!(if status == 202 {
             echoed.is_empty()
         } else {
@@ -184,8 +186,8 @@ fn camera() {
 #[test]
 fn axum() {
     let process = Process::start(example("axum").arg("127.0.0.1:0"));
-    let (web, call) =
-        (process.web().with("user-agent", "tester"), tool_call(1, "whereabouts", json!({})));
+    let web = process.web().with("user-agent", "tester");
+    let call = tool_call(1, "whereabouts", json!({}));
     assert_eq!(text(&web.post_stateless(call.clone()).json()), "From tester, served in eu-west.");
     let (mut stream, relative) = web.sse("/api/sse");
     relative.under("/api/").post(&call);
@@ -235,10 +237,9 @@ fn files() {
         .json();
     let filter =
         json!({"resourcesListChanged": true, "resourceSubscriptions": ["file:///src/main.rs"]});
-    let (mut old, mut new) = (
-        session.get(),
-        web.post_stateless(request(1, "subscriptions/listen", json!({"notifications": filter}))),
-    );
+    let mut old = session.get();
+    let mut new =
+        web.post_stateless(request(1, "subscriptions/listen", json!({"notifications": filter})));
     assert_eq!(new.event()["params"]["notifications"], filter);
     std::fs::write(root.join("src/main.rs"), "edited").unwrap();
     assert_eq!(

@@ -64,7 +64,9 @@ fn a_rate_limit_refills() {
     assert_eq!(texts[..2], ["x", "x"]);
     assert_has(&texts[2], "Over the limit of 2 calls in 1h (`rate_limit`). Try again in 1");
     let brisk = fixture().rate_limit(1, Duration::from_millis(50)).build().unwrap();
-    (0..3).for_each(|_| eventually(|| !call(&brisk, "tally", json!({})).is_error()));
+    for _ in 0..3 {
+        eventually(|| !call(&brisk, "tally", json!({})).is_error());
+    }
 }
 
 #[test]

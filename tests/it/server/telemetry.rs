@@ -29,7 +29,8 @@ fn the_clients_trace_is_continued_and_durations_are_recorded() {
     use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider};
     use tracing_subscriber::prelude::*;
 
-    let (spans, metrics) = (InMemorySpanExporter::default(), InMemoryMetricExporter::default());
+    let spans = InMemorySpanExporter::default();
+    let metrics = InMemoryMetricExporter::default();
     let meters = SdkMeterProvider::builder().with_periodic_exporter(metrics.clone()).build();
     opentelemetry::global::set_meter_provider(meters.clone());
     let tracer =

@@ -19,7 +19,9 @@ async fn holds_to_the_contract(backend: &dyn Backend) {
     backend.connect("contract", Box::new(drop)).unwrap();
     assert_eq!(fields(backend, Table::Tasks, "a").await, "");
     // Writes apply in order, awaited or not.
-    (0..500).for_each(|n| drop(backend.write(Table::Tasks, "a", set("n", &n.to_string(), 60_000))));
+    for n in 0..500 {
+        let _never_awaited = backend.write(Table::Tasks, "a", set("n", &n.to_string(), 60_000));
+    }
     let ttl = Duration::from_secs(60);
     backend
         .write(Table::Tasks, "a", Write::SetOnce { field: "n".into(), value: "late".into(), ttl })

@@ -131,10 +131,10 @@ fn stateless_calls_never_touch_redis_and_other_servers_share_nothing() {
 fn a_dead_replicas_task_fails_and_a_finished_result_outlives_them_all() {
     let redis = Redis::start();
     let ([first, second], a, b) = pair(&redis);
-    let (asking, cancelled) =
-        (begin(&a, json!({"millis": 1, "ask": true})), begin(&a, json!({"millis": 600_000})));
-    let (doomed, healthy) =
-        (begin(&a, json!({"millis": 600_000})), begin(&b, json!({"millis": 600_000})));
+    let asking = begin(&a, json!({"millis": 1, "ask": true}));
+    let cancelled = begin(&a, json!({"millis": 600_000}));
+    let doomed = begin(&a, json!({"millis": 600_000}));
+    let healthy = begin(&b, json!({"millis": 600_000}));
     eventually(|| view(&b, &asking)["status"] == "input_required");
     b.post_stateless(request(
         1,
@@ -159,7 +159,8 @@ fn a_dead_replicas_task_fails_and_a_finished_result_outlives_them_all() {
 fn replicas_ride_out_a_redis_that_hangs_and_then_restarts() {
     let mut redis = Redis::start();
     let (_processes, a, b) = pair(&redis);
-    let (session, ping) = (a.session("2025-11-25"), request(1, "ping", json!({})));
+    let session = a.session("2025-11-25");
+    let ping = request(1, "ping", json!({}));
     let task = begin(&a, json!({"millis": 600_000}));
     let mut stream = b.post_stateless(request(
         1,
@@ -167,12 +168,15 @@ fn replicas_ride_out_a_redis_that_hangs_and_then_restarts() {
         json!({"notifications": {"resourceSubscriptions": ["notes://1"]}}),
     ));
     stream.event();
-    let (is_over, started) = (AtomicBool::new(false), std::time::Instant::now());
+    let is_over = AtomicBool::new(false);
+    let started = std::time::Instant::now();
     let keep_on = |step: &dyn Fn()| {
-        (0..100_000)
-            .take_while(|_| !is_over.load(SeqCst) && started.elapsed() < PATIENCE * 2)
-            .map(|_| step())
-            .count()
+        let mut steps = 0;
+        while steps < 100_000 && !is_over.load(SeqCst) && started.elapsed() < TIMEOUT * 2 {
+            step();
+            steps += 1;
+        }
+        steps
     };
     std::thread::scope(|scope| {
         let stateless = scope.spawn(|| {

@@ -25,7 +25,7 @@ async fn until(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, poll).await.unwrap();
+    tokio::time::timeout(TIMEOUT, poll).await.unwrap();
 }
 
 #[test]
@@ -79,7 +79,9 @@ fn a_call_detaches_after_its_questions() {
     block_on(async {
         let client = connect(&server!(later).build().unwrap()).await;
         let (seen, mut kinds) = tokio::sync::mpsc::unbounded_channel();
-        client.observe(move |message| drop(seen.send(message["result"]["resultType"].clone())));
+        client.observe(move |message| {
+            let _ = seen.send(message["result"]["resultType"].clone());
+        });
         client.answer(|_| accept(json!({})));
         assert_eq!(client.call("later", json!({})).await.unwrap().structured()["result"], true);
         assert_eq!(

@@ -12,7 +12,7 @@ use mcpfn::testing::{Client, Reply, block_on};
 use mcpfn::{Builder, Server, Value, json, server};
 
 /// How long a test waits for what should happen at once, before it calls that a hang.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The same server as the `fixture` program.
 pub fn fixture() -> Builder {
@@ -94,7 +94,7 @@ pub fn definition(server: &Server, name: &str) -> Value {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        assert!(start.elapsed() < TIMEOUT, "it never came to hold");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

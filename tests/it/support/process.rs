@@ -32,13 +32,13 @@ impl Process {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (stderr, pipe) =
-            (Arc::<Mutex<String>>::default(), BufReader::new(child.stderr.take().unwrap()));
+        let pipe = BufReader::new(child.stderr.take().unwrap());
+        let stderr = Arc::new(Mutex::new(String::new()));
         let log = stderr.clone();
         std::thread::spawn(move || {
-            pipe.lines()
-                .map_while(Result::ok)
-                .for_each(|line| *log.lock().unwrap() += &(line + "\n"))
+            for line in pipe.lines().map_while(Result::ok) {
+                *log.lock().unwrap() += &(line + "\n");
+            }
         });
         Process { stdout: child.stdout.take().map(BufReader::new), child, stderr }
     }

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use mcpfn::{Builder, Value};
 use ureq::http::{HeaderMap, Request};
 
-use super::{PATIENCE, initialize, stateless};
+use super::{TIMEOUT, initialize, stateless};
 
 #[derive(Clone)]
 pub struct Web {
@@ -45,7 +45,7 @@ impl Web {
             .max_redirects(0)
             .proxy(None)
             .accept("");
-        let agent = config.timeout_global(Some(PATIENCE * 2)).build().new_agent();
+        let agent = config.timeout_global(Some(TIMEOUT * 2)).build().new_agent();
         let web =
             Web { origin: origin.to_owned(), path: path.to_owned(), headers: Vec::new(), agent };
         web.with("content-type", "application/json")
@@ -65,7 +65,9 @@ impl Web {
     pub fn with(&self, name: &str, value: &str) -> Web {
         let mut web = self.clone();
         web.headers.retain(|(held, _)| held != name);
-        web.headers.extend((!value.is_empty()).then(|| (name.to_owned(), value.to_owned())));
+        if !value.is_empty() {
+            web.headers.push((name.to_owned(), value.to_owned()));
+        }
         web
     }
 
@@ -126,13 +128,14 @@ impl Web {
 
     pub fn socket(&self) -> TcpStream {
         let socket = TcpStream::connect(&self.origin[7..]).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         socket
     }
 
     /// Posts on a socket of its own, for the test to hang up.
     pub fn post_on_socket(&self, message: &Value) -> TcpStream {
-        let (mut socket, body) = (self.socket(), message.to_string());
+        let mut socket = self.socket();
+        let body = message.to_string();
         let headers: String =
             self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         write!(
@@ -171,7 +174,8 @@ impl Response {
     /// Checks the status, and returns the error's message.
     #[track_caller]
     pub fn refused(self, status: u16) -> String {
-        let (got, body) = (self.status, self.json());
+        let got = self.status;
+        let body = self.json();
         assert_eq!(got, status, "{body}");
         body["error"]["message"].as_str().unwrap().to_owned()
     }

@@ -213,7 +213,8 @@ fn hidden_items_are_unknown_and_their_lists_private() {
 #[test]
 fn sessions_tasks_and_states_belong_to_their_caller() {
     let web = guarded(|builder| builder);
-    let (al, bo) = (web.bearer("al"), web.bearer("bo"));
+    let al = web.bearer("al");
+    let bo = web.bearer("bo");
     let session = al.session("2025-11-25");
     assert_eq!(
         [session.post(&whoami()).status, session.bearer("bo").post(&whoami()).status],

@@ -69,13 +69,13 @@ fn stateless_requests_have_their_headers_checked_and_their_own_statuses() {
     }
     let web = serve(fixture().mount("", mcpfn::server!(route).build().unwrap()));
     let call = stateless(tool_call(1, "route", json!({"region": "Zürich", "shard": 42})));
-    let sound = web
+    let matching = web
         .mirroring(&call)
         .with("mcp-param-region", "=?base64?WsO8cmljaA==?=")
         .with("mcp-param-shard", "42.0");
     assert_eq!(
         text(
-            &sound
+            &matching
                 .with("mcp-session-id", "ignored")
                 .with("mcp-name", "=?base64?cm91dGU=?=")
                 .post(&call)
@@ -92,7 +92,7 @@ fn stateless_requests_have_their_headers_checked_and_their_own_statuses() {
         ("mcp-param-region", "=?base64?!?="),
         ("mcp-param-shard", "43"),
     ] {
-        let response = sound.with(name, value).post(&call);
+        let response = matching.with(name, value).post(&call);
         assert_eq!(
             (response.status, &response.json()["error"]["code"]),
             (400, &json!(-32020)),
@@ -100,7 +100,7 @@ fn stateless_requests_have_their_headers_checked_and_their_own_statuses() {
         );
     }
     let twice = call.to_string().replace("\"shard\":", "\"shard\":null,\"shard\":");
-    assert_has(sound.with("mcp-param-shard", "").send("POST", twice).refused(400), "once");
+    assert_has(matching.with("mcp-param-shard", "").send("POST", twice).refused(400), "once");
     web.post_stateless(request(1, "ping", json!({}))).refused(404);
     assert_eq!(web.post(&request(1, "nothing", json!({}))).status, 200);
     assert_has(
@@ -243,7 +243,8 @@ fn oversized_slow_and_surplus_clients_are_turned_away() {
             .http(Options::new().idle_timeout(Duration::from_millis(200))),
     );
     let answer = |sent: &str| {
-        let (mut socket, mut received) = (web.socket(), String::new());
+        let mut socket = web.socket();
+        let mut received = String::new();
         socket.write_all(sent.as_bytes()).unwrap();
         socket.read_to_string(&mut received).unwrap();
         received
@@ -307,7 +308,8 @@ fn http2_is_served_on_the_same_port() {
 
 #[test]
 fn a_session_outlives_a_restart_and_a_rotation_of_keys() {
-    let (old, new) = ("11".repeat(32), "22".repeat(32));
+    let old = "11".repeat(32);
+    let new = "22".repeat(32);
     let start = |keys: &str| Process::http(example("fixture").env("MCPFN_KEY", keys));
 
     let (first, web) = start(&old);
@@ -325,7 +327,11 @@ fn a_session_outlives_a_restart_and_a_rotation_of_keys() {
 #[cfg(target_os = "linux")]
 fn sessions_cost_no_memory() {
     let (process, web) = Process::http(&mut example("fixture"));
-    let open = |count| (0..count).for_each(|_| drop(web.post(&initialize("2025-11-25")).json()));
+    let open = |count| {
+        for _ in 0..count {
+            web.post(&initialize("2025-11-25")).json();
+        }
+    };
     let oldest = web.session("2025-11-25");
     open(500);
     let before = process.peak_memory();
@@ -340,7 +346,8 @@ fn sigterm_ends_streams_lets_calls_finish_and_exits_with_zero() {
     let (mut process, web) = Process::http(&mut example("fixture"));
     let mut listening =
         web.post_stateless(request(1, "subscriptions/listen", json!({"notifications": {}})));
-    let (mut standing, (sse, messages)) = (web.session("2025-11-25").get(), web.sse("/sse"));
+    let mut standing = web.session("2025-11-25").get();
+    let (mut sse, messages) = web.sse("/sse");
     let _stubborn = web.post_on_socket(&tool_call(1, "block", json!({"stubborn": true})));
     await_tally(&web, "[1, 0, 0]");
     messages.post(&tool_call(1, "wait", json!({"millis": 400})));
@@ -351,7 +358,7 @@ fn sigterm_ends_streams_lets_calls_finish_and_exits_with_zero() {
     assert_eq!(listening.event()["result"]["resultType"], "complete");
     assert_eq!(standing.event(), Value::Null);
     assert_has(call.text(), "Waited.");
-    assert_eq!(text(&{ sse }.event()), "Waited.");
+    assert_eq!(text(&sse.event()), "Waited.");
     assert!(process.exit().success());
 }
 
@@ -370,7 +377,8 @@ fn an_abandoned_question_gives_up_its_slot() {
 fn a_question_that_is_given_up_is_withdrawn() {
     let delete = tool_call(1, "delete", json!({"id": 1}));
     let web = serve(fixture());
-    let (session, (mut sse, messages)) = (web.session("2025-11-25"), web.sse("/sse"));
+    let session = web.session("2025-11-25");
+    let (mut sse, messages) = web.sse("/sse");
     let mut call = session.post(&delete);
     messages.post(&initialize("2024-11-05"));
     sse.event();

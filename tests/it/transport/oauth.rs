@@ -93,7 +93,7 @@ impl Issuer {
         }
     }
 
-    /// Sound claims, but for `changes`. A null removes a claim.
+    /// Valid claims, but for `changes`. A null removes a claim.
     fn claims(&self, changes: Value) -> Value {
         let expiry = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 600;
         let mut claims = json!({"iss": self.url, "aud": RESOURCE, "exp": expiry, "sub": "al", "scope": "notes:write"});
@@ -153,7 +153,8 @@ fn every_claim_is_required_and_checked() {
 fn only_the_keys_own_algorithm_is_accepted() {
     let key = Key::new("a");
     let issuer = Issuer::start(&key);
-    let ((_process, web), claims) = (notes(&issuer.url), issuer.claims(json!({})));
+    let (_process, web) = notes(&issuer.url);
+    let claims = issuer.claims(json!({}));
     let symmetric = key.unsigned("HS256", &claims);
     let tag = ring::hmac::sign(
         &ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.1.public_key().as_ref()),
@@ -174,9 +175,11 @@ fn only_the_keys_own_algorithm_is_accepted() {
 
 #[test]
 fn rotated_keys_are_picked_up_at_a_bounded_rate() {
-    let (old, new) = (Key::new("old"), Key::new("new"));
+    let old = Key::new("old");
+    let new = Key::new("new");
     let issuer = Issuer::start(&old);
-    let ((_process, web), claims) = (notes(&issuer.url), issuer.claims(json!({})));
+    let (_process, web) = notes(&issuer.url);
+    let claims = issuer.claims(json!({}));
     assert_eq!(status(&web, &old.sign(&claims)), 200);
     *issuer.keys.lock().unwrap() = vec![new.public()];
     eventually(|| status(&web, &new.sign(&claims)) == 200);
@@ -189,7 +192,8 @@ fn an_issuer_that_is_down_is_not_blamed_on_the_token() {
     let key = Key::new("a");
     let issuer = Issuer::start(&key);
     issuer.is_down.store(true, SeqCst);
-    let ((process, web), token) = (notes(&issuer.url), key.sign(&issuer.claims(json!({}))));
+    let (process, web) = notes(&issuer.url);
+    let token = key.sign(&issuer.claims(json!({})));
     assert_eq!(status(&web, &token), 503);
     assert!(!process.logged("could not check a token").contains(&token));
     issuer.is_down.store(false, SeqCst);
@@ -222,10 +226,8 @@ fn each_user_has_their_own_notes() {
         web.bearer(&key.sign(&issuer.claims(json!({"sub": subject})))).session("2025-11-25")
     });
     al.post(&tool_call(1, "add", json!({"title": "Plan", "body": "Ship it."}))).json();
-    let (search, read) = (
-        tool_call(1, "search", json!({"query": "SHIP"})),
-        request(1, "resources/read", json!({"uri": "notes://1"})),
-    );
+    let search = tool_call(1, "search", json!({"query": "SHIP"}));
+    let read = request(1, "resources/read", json!({"uri": "notes://1"}));
     assert_eq!(
         [&al, &bo].map(|user| text(&user.post(&search).json()).to_owned()),
         [r#"[{"id":1,"title":"Plan"}]"#, "[]"]

@@ -59,7 +59,9 @@ fn untidy_input_is_read_and_garbage_is_answered() {
 fn a_line_over_the_limit_is_refused_without_being_held() {
     let mut server = start();
     server.write(r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":""#);
-    (0..200).for_each(|_| server.write(vec![b'x'; 1 << 20]));
+    for _ in 0..200 {
+        server.write(vec![b'x'; 1 << 20]);
+    }
     server.write("\"}}\n");
     let refusal = server.receive();
     assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&json!(7), &json!(-32600)));
@@ -129,15 +131,17 @@ fn a_client_that_stops_reading_costs_bounded_memory_and_loses_nothing() {
     server.send(tool_call("wait", "wait", json!({"millis": 600_000})));
     await_tally(&mut server, "[1, 0, 0]");
     // 200 MiB of replies are asked for before any is read.
-    (0..2000).for_each(|id| {
-        server.send(tool_call(id, "echo", json!({"text": "x".repeat(100), "times": 1000})))
-    });
+    for id in 0..2000 {
+        server.send(tool_call(id, "echo", json!({"text": "x".repeat(100), "times": 1000})));
+    }
     server.send(tool_call("withdrawn", "wait", json!({"millis": 1})));
     server.send(cancellation("withdrawn"));
     server.send(cancellation("wait"));
     server.send(tool_call("tally", "tally", json!({})));
     std::thread::sleep(Duration::from_millis(500));
-    (0..2000).for_each(|id| assert_eq!(server.receive()["id"], id));
+    for id in 0..2000 {
+        assert_eq!(server.receive()["id"], id);
+    }
     assert_eq!(text(&server.receive()), "[1, 1, 0]");
     #[cfg(target_os = "linux")]
     assert!(server.peak_memory() < 60 << 10);
@@ -162,8 +166,12 @@ fn cancellations_and_answers_get_through_when_every_slot_is_taken() {
 #[test]
 fn a_burst_waits_for_slots_that_keep_coming_free() {
     let mut server = Process::start(example("fixture").env("FIXTURE_SLOTS", "2"));
-    (0..300).for_each(|id| server.send(tool_call(id, "mirror", json!({}))));
-    (0..300).for_each(|_| assert_eq!(server.receive()["result"]["isError"], false));
+    for id in 0..300 {
+        server.send(tool_call(id, "mirror", json!({})));
+    }
+    for _ in 0..300 {
+        assert_eq!(server.receive()["result"]["isError"], false);
+    }
 }
 
 #[test]
@@ -216,14 +224,15 @@ fn an_envelope_that_could_be_read_two_ways_is_refused() {
 #[test]
 fn sockets_and_files_work_as_pipes_do() {
     let (mut ours, theirs) = UnixStream::pair().unwrap();
-    let (input, output) = (OwnedFd::from(theirs.try_clone().unwrap()), OwnedFd::from(theirs));
+    let input = OwnedFd::from(theirs.try_clone().unwrap());
+    let output = OwnedFd::from(theirs);
     let mut child = example("demo").stdin(input).stdout(output).spawn().unwrap();
     writeln!(ours, "{}", ping(1)).unwrap();
     assert_has(BufReader::new(ours).lines().next().unwrap().unwrap(), r#""result":{}"#);
     assert!(child.wait().unwrap().success());
 
-    let (input, output) =
-        (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let input = tempfile::NamedTempFile::new().unwrap();
+    let output = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&input, tool_call(1, "add", json!({"a": 1, "b": 2})).to_string()).unwrap();
     assert!(
         example("demo")
