@@ -218,7 +218,11 @@ fn items_come_and_go_at_run_time() {
             assert_eq!(run().await.unwrap().text(), "8");
             assert!(server.remove(kind, key) && !server.remove(kind, key));
             client.notification(&changed).await.unwrap();
-            run().await.unwrap_err();
+            let expected = match kind {
+                Kind::Resource => "Resource not found".to_owned(),
+                _ => format!("Unknown {kind}: `double`"),
+            };
+            assert_has(run().await.unwrap_err(), &expected);
         }
     });
     assert_has(server.add(Item::tool("two words", double)).unwrap_err(), "a name has only");

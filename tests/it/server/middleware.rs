@@ -1,7 +1,7 @@
 //! Middleware, mounting and filtering.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcpfn::prelude::*;
 use mcpfn::testing::{Client, block_on, each_revision};
@@ -58,15 +58,34 @@ fn a_large_result_is_refused() {
 }
 
 #[test]
-fn a_rate_limit_refills() {
+fn a_rate_limit_allows_a_burst_and_says_how_long_to_wait() {
     let server = fixture().rate_limit(2, Duration::from_secs(3600)).build().unwrap();
-    let texts = [(); 3].map(|()| call(&server, "echo", json!({"text": "x"})).text());
-    assert_eq!(texts[..2], ["x", "x"]);
-    assert_has(&texts[2], "Over the limit of 2 calls in 1h (`rate_limit`). Try again in 1");
-    let brisk = fixture().rate_limit(1, Duration::from_millis(50)).build().unwrap();
-    for _ in 0..3 {
-        eventually(|| !call(&brisk, "tally", json!({})).is_error());
+    let start = Instant::now();
+    let [first, second, third] = [(); 3].map(|()| call(&server, "echo", json!({"text": "x"})));
+    let elapsed = start.elapsed().as_secs();
+    assert_eq!([first.text(), second.text()], ["x", "x"]);
+    assert!(third.is_error());
+
+    // One call comes back every half hour, counted from the first.
+    let is_expected = (1800 - elapsed..=1800).any(|wait| {
+        third.text()
+            == format!("Over the limit of 2 calls in 1h (`rate_limit`). Try again in {wait}s.")
+    });
+    assert!(is_expected, "after {elapsed}s: {}", third.text());
+}
+
+#[test]
+fn a_rate_limit_refills() {
+    let period = Duration::from_millis(300);
+    let server = fixture().rate_limit(1, period).build().unwrap();
+    let echo = || call(&server, "echo", json!({"text": "x"})).text();
+    let start = Instant::now();
+    for _ in 0..2 {
+        eventually(|| echo().starts_with("Over the limit"));
+        eventually(|| echo() == "x");
     }
+    // A slow machine only makes this longer.
+    assert!(start.elapsed() >= 2 * period, "it refilled twice in {:?}", start.elapsed());
 }
 
 #[test]
@@ -123,7 +142,9 @@ fn a_mounted_server_keeps_its_state_middleware_and_notifications() {
         client.notification("notifications/tools/list_changed").await.unwrap();
         assert_eq!(client.call("my_notes_late", json!({})).await.unwrap().text(), "here");
         inner.remove(Kind::Tool, "late");
-        client.call("my_notes_late", json!({})).await.unwrap_err();
+        let failure = client.call("my_notes_late", json!({})).await.unwrap_err();
+        assert_eq!(failure.code, -32602);
+        assert_has(failure, "Unknown tool: `my_notes_late`");
     });
     assert_has(
         fixture().mount("again", inner).build().unwrap_err(),

@@ -23,16 +23,12 @@ fn logs_follow_rust_log_and_name_the_request_but_not_its_arguments() {
 
 #[test]
 #[cfg(feature = "otel")]
-fn the_clients_trace_is_continued_and_durations_are_recorded() {
+fn the_clients_trace_is_continued() {
     use opentelemetry::trace::{SpanKind, TracerProvider};
-    use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
     use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider};
     use tracing_subscriber::prelude::*;
 
     let spans = InMemorySpanExporter::default();
-    let metrics = InMemoryMetricExporter::default();
-    let meters = SdkMeterProvider::builder().with_periodic_exporter(metrics.clone()).build();
-    opentelemetry::global::set_meter_provider(meters.clone());
     let tracer =
         SdkTracerProvider::builder().with_simple_exporter(spans.clone()).build().tracer("test");
     let mut call = tool_call(1, "echo", json!({}));
@@ -52,9 +48,55 @@ fn the_clients_trace_is_continued_and_durations_are_recorded() {
         "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331"
     );
     assert!(span.attributes.contains(&opentelemetry::KeyValue::new("error.type", "tool_error")));
+}
+
+#[test]
+#[cfg(feature = "otel")]
+fn durations_are_recorded_by_tool_and_outcome() {
+    use std::collections::BTreeMap;
+
+    use opentelemetry_sdk::metrics::data::{AggregatedMetrics, MetricData};
+    use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
+
+    let exporter = InMemoryMetricExporter::default();
+    let meters = SdkMeterProvider::builder().with_periodic_exporter(exporter.clone()).build();
+    opentelemetry::global::set_meter_provider(meters.clone());
+    // The provider is global, so other tests report to it too. None has a tool of this name.
+    let start = std::time::Instant::now();
+    let server = mcpfn::Builder::new("timed", "1")
+        .mount("timed", fixture().build().unwrap())
+        .build()
+        .unwrap();
+    for arguments in [json!({"millis": 1}), json!({"millis": 1}), json!({})] {
+        call(&server, "timed_wait", arguments);
+    }
+    let elapsed = start.elapsed().as_secs_f64();
     meters.force_flush().unwrap();
-    assert_has(
-        format!("{:?}", metrics.get_finished_metrics().unwrap()),
-        "mcp.server.operation.duration",
-    );
+
+    let export = exporter.get_finished_metrics().unwrap().pop().unwrap();
+    let mut metrics = export.scope_metrics().flat_map(|scope| scope.metrics());
+    let metric = metrics.find(|metric| metric.name() == "mcp.server.operation.duration").unwrap();
+    assert_eq!(metric.unit(), "s");
+    let AggregatedMetrics::F64(MetricData::Histogram(histogram)) = metric.data() else {
+        panic!("not a histogram of floats: {metric:?}");
+    };
+    let point_with = |expected: &BTreeMap<&str, String>| {
+        let found = histogram.data_points().find(|point| {
+            let pairs = point.attributes().map(|pair| (pair.key.as_str(), pair.value.to_string()));
+            pairs.collect::<BTreeMap<_, _>>() == *expected
+        });
+        found.unwrap_or_else(|| panic!("no point has {expected:?} in {histogram:?}"))
+    };
+
+    let mut attributes = BTreeMap::from([
+        ("mcp.method.name", "tools/call".to_owned()),
+        ("mcp.protocol.version", "2026-07-28".to_owned()),
+        ("gen_ai.tool.name", "timed_wait".to_owned()),
+    ]);
+    let succeeded = point_with(&attributes);
+    assert_eq!(succeeded.count(), 2);
+    // Each of the two slept for at least 20 ms.
+    assert!((0.04..=elapsed).contains(&succeeded.sum()), "{} of {elapsed}", succeeded.sum());
+    attributes.insert("error.type", "tool_error".to_owned());
+    assert_eq!(point_with(&attributes).count(), 1);
 }
