@@ -1,7 +1,7 @@
 //! The three generations of HTTP, over real sockets.
 
 use std::io::{Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -161,6 +161,19 @@ fn a_session_has_questions_a_stream_and_an_end() {
     assert_eq!(stream.event(), Value::Null);
     session.post(&echo()).refused(404);
     web.with("mcp-session-id", "made-up").post(&echo()).refused(404);
+}
+
+#[test]
+fn a_session_ends_after_its_ttl_however_much_it_is_used() {
+    let ttl = Duration::from_secs(2);
+    let web = serve(fixture().limits(|limits| limits.session_ttl = ttl));
+    let start = Instant::now();
+    let session = web.session("2025-11-25");
+    eventually(|| session.post(&echo()).status != 200);
+    // Its token holds the expiry in whole seconds, rounded down.
+    assert!(start.elapsed() >= ttl - Duration::from_secs(1), "it lasted {:?}", start.elapsed());
+    assert_has(session.post(&echo()).refused(404), "Start a new one");
+    eventually(|| web.session("2025-11-25").post(&echo()).status == 200);
 }
 
 #[test]

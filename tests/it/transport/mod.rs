@@ -1,6 +1,7 @@
 //! stdio and HTTP, and who may call over HTTP.
 
 mod auth;
+mod embedded;
 mod http;
 #[cfg(all(unix, feature = "oauth"))]
 mod oauth;
