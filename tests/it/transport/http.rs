@@ -349,7 +349,8 @@ fn sessions_cost_no_memory() {
     open(500);
     let before = process.peak_memory();
     open(10_000);
-    assert!(process.peak_memory() - before < 1024);
+    // The kernel's count is approximate, so the second reading can be the lower one.
+    assert!(process.peak_memory() < before + 1024);
     assert_eq!(oldest.post(&echo()).status, 200);
 }
 
