@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod command_line;
+mod layout;
 mod protocol;
 mod schema;
 mod server;
