@@ -5,8 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpfn_core::support::{self, BoxFuture, Plan};
-use mcpfn_core::{BuildError, Call, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server};
-use serde_json::{Value, json};
+use mcpfn_core::{
+    BuildError, Call, Ctx, Icon, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub(crate) type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
 
@@ -53,7 +57,62 @@ impl Builder {
 
     /// An icon, as an `https:` or `data:` URI.
     pub fn icon(self, uri: impl Into<String>) -> Self {
-        self.info("icons", json!([{"src": uri.into()}]))
+        self.icons([Icon::new(uri)])
+    }
+
+    /// Several icons, for different sizes and themes.
+    pub fn icons(self, icons: impl IntoIterator<Item = Icon>) -> Self {
+        self.info("icons", support::icons_to_json(icons))
+    }
+
+    /// What the server is for, for people to read.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        self.info("description", description.into().into())
+    }
+
+    /// The URL of its website.
+    pub fn website(self, url: impl Into<String>) -> Self {
+        self.info("websiteUrl", url.into().into())
+    }
+
+    /// Declares an extension of the protocol, such as `com.example/audit`, with its settings.
+    pub fn extension(mut self, name: impl Into<String>, settings: Value) -> Self {
+        let name = name.into();
+        if !name.contains('/') || !settings.is_object() {
+            self.plan.faults.push(format!(
+                "the extension `{name}` needs a prefix, as in `com.example/audit`, and settings that are a JSON object"
+            ));
+        }
+        self.plan.settings.extensions.insert(name, settings);
+        self
+    }
+
+    /// Declares a capability under `experimental`, where some hosts look for their own features.
+    pub fn experimental(mut self, name: impl Into<String>, settings: Value) -> Self {
+        let name = name.into();
+        if !settings.is_object() {
+            self.plan.faults.push(format!("the settings of `{name}` must be a JSON object"));
+        }
+        self.plan.settings.experimental.insert(name, settings);
+        self
+    }
+
+    /// Serves a JSON-RPC method of your own, as a request or as a notification. `function` takes
+    /// the `params`, or `()` if there are none, and returns a JSON object or `()`.
+    ///
+    /// Every client that gets past authorization can call it: it has no scopes, and middleware
+    /// does not see it. Check `ctx.caller()`.
+    pub fn method<P, F, R>(
+        self,
+        name: impl Into<String>,
+        function: impl Fn(Ctx, P) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        P: DeserializeOwned,
+        F: Future<Output = Result<R>> + Send + 'static,
+        R: Serialize,
+    {
+        self.with(|plan| plan.settings.methods.push((name.into(), support::method(function))))
     }
 
     /// Tells the model how to use the server.

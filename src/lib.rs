@@ -16,10 +16,10 @@ pub use builder::Builder;
 pub use cli::Args;
 #[doc(inline)]
 pub use mcpfn_core::{
-    Answer, AskError, Audio, Blob, BuildError, Call, Caller, ClientInfo, Completion, Content, Ctx,
-    Error, Image, Inject, Item, ItemInfo, Kind, Limits, Listed, LogLevel, Message, Notifier,
-    Output, Page, RelativePath, Result, Revision, Root, Sampled, Sampling, SchemaStyle, Server,
-    State,
+    Annotations, Answer, AskError, Audio, Blob, BuildError, Call, Caller, ClientInfo, Completion,
+    Content, Ctx, Error, Icon, Image, Inject, Item, ItemInfo, Kind, Limits, Listed, LogLevel,
+    Message, Notifier, Output, Page, RelativePath, Result, Revision, Root, Sampled, Sampling,
+    SchemaStyle, Server, State, Structured, ToolUse,
 };
 #[doc(inline)]
 pub use mcpfn_macros::{data, mcp, prompt, resource, tool};

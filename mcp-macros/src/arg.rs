@@ -16,6 +16,7 @@ pub struct Arg {
     /// The default is the name of a constant.
     pub is_constant: bool,
     pub rename: Option<LitStr>,
+    pub title: Option<LitStr>,
     pub complete: Option<Expr>,
     /// `Some(None)` for a bare `header`, which takes the name of the argument.
     pub header: Option<Option<LitStr>>,
@@ -33,7 +34,10 @@ impl Arg {
     /// `extra` is what `place` allows besides the options that apply everywhere.
     pub fn parse(attrs: &[Attribute], extra: &[&str], place: &str) -> Result<Arg> {
         let allowed = [
-            &["default", "rename", "min", "max", "min_len", "max_len", "pattern", "flatten"],
+            &[
+                "default", "rename", "title", "min", "max", "min_len", "max_len", "pattern",
+                "flatten",
+            ],
             extra,
         ]
         .concat();
@@ -54,6 +58,7 @@ impl Arg {
                         )
                     }
                     "rename" => arg.rename = Some(value(&meta)?),
+                    "title" => arg.title = Some(value(&meta)?),
                     "complete" => arg.complete = Some(value(&meta)?),
                     "header" => arg.header = Some(has_value.then(|| value(&meta)).transpose()?),
                     "flatten" => arg.flatten = true,
@@ -77,6 +82,20 @@ impl Arg {
             None => Ok(arg),
         }
     }
+}
+
+/// The title that `#[arg(title = "..")]` gives to a variant of an enum.
+pub fn variant_title(attrs: &[Attribute]) -> Result<Option<LitStr>> {
+    let mut title = None;
+    let mut seen = Vec::new();
+    for attr in attrs {
+        attr.parse_nested_meta(|meta| {
+            known(&meta, &["title"], "#[arg] on a variant", &mut seen)?;
+            title = Some(value(&meta)?);
+            Ok(())
+        })?;
+    }
+    Ok(title)
 }
 
 fn default(given: &Expr) -> TokenStream {

@@ -18,11 +18,17 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
     ];
     input.attrs.splice(..0, derives);
 
+    let mut errors = TokenStream::new();
     let fields: Vec<&mut Field> = match &mut input.data {
         Data::Struct(data) => data.fields.iter_mut().collect(),
         Data::Enum(data) => {
             let is_untagged = has_word(&input.attrs, "untagged");
             for Variant { attrs, .. } in &mut data.variants {
+                match arg::variant_title(&arg::detach(attrs)) {
+                    Ok(Some(title)) => attrs.push(parse_quote!(#[schemars(title = #title)])),
+                    Ok(None) => {}
+                    Err(error) => errors.extend(error.into_compile_error()),
+                }
                 let aliases = aliases(attrs);
                 if !aliases.is_empty() && !is_untagged && !has_word(attrs, "untagged") {
                     attrs.push(parse_quote! {
@@ -37,7 +43,6 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
     let ident = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let mut defaults = TokenStream::new();
-    let mut errors = TokenStream::new();
     for (index, field) in fields.into_iter().enumerate() {
         let arg = match Arg::parse(&arg::detach(&mut field.attrs), &[], "a field") {
             Ok(arg) => arg,
@@ -78,6 +83,9 @@ fn translate(arg: &Arg, field: &mut Field) {
     }
     if let Some(name) = &arg.rename {
         field.attrs.push(parse_quote!(#[serde(rename = #name)]));
+    }
+    if let Some(title) = &arg.title {
+        field.attrs.push(parse_quote!(#[schemars(title = #title)]));
     }
     if arg.flatten {
         field.attrs.push(parse_quote!(#[serde(flatten)]));

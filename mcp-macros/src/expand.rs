@@ -113,6 +113,7 @@ fn declaration(parameter: &Parameter) -> TokenStream {
     let bounds = &arg.bounds;
     let optional = arg.default.is_some();
     let description = some_or_none(parameter.description.as_ref());
+    let title = some_or_none(arg.title.as_ref());
     let header = some_or_none(
         arg.header
             .as_ref()
@@ -137,6 +138,7 @@ fn declaration(parameter: &Parameter) -> TokenStream {
         #is_injected
         #param::declare(&mut __signature, mcpfn::__private::Argument {
             name: #name,
+            title: #title,
             description: #description,
             optional: #optional,
             default: #default,

@@ -20,10 +20,11 @@ use quote::quote;
 ///
 /// Its doc comment is the description, its parameters the input schema, and a data return the
 /// output schema. Options: `name`, `title`, `description`, `rename_all`, `read_only`,
-/// `destructive`, `idempotent`, `open_world`, `timeout`, `scopes`, `task`, `icon`, `meta`.
+/// `destructive`, `idempotent`, `open_world`, `timeout`, `scopes`, `task`, `poll_interval`,
+/// `input_schema`, `output_schema`, `schema_style`, `icon`, `icons`, `meta`.
 ///
-/// A parameter takes a doc comment and `#[arg(..)]` with `default`, `rename`, `min`, `max`,
-/// `min_len`, `max_len`, `pattern`, `header` or `flatten`.
+/// A parameter takes a doc comment and `#[arg(..)]` with `default`, `rename`, `title`, `min`,
+/// `max`, `min_len`, `max_len`, `pattern`, `header` or `flatten`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Tool, options, item)
@@ -32,8 +33,9 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Makes a function the resource at a URI, or at each URI that a template matches.
 ///
 /// The template's variables, written `{name}`, `{+name}` or `{?first,second}`, are the function's
-/// parameters. Options after the URI: `name`, `title`, `description`, `mime_type`, `ttl`,
-/// `scopes`, `list`, `icon`, `meta`. A parameter also takes `#[arg(complete = f)]`.
+/// parameters. Options after the URI: `name`, `title`, `description`, `mime_type`, `size`,
+/// `annotations`, `ttl`, `public_cache`, `scopes`, `list`, `icon`, `icons`, `meta`.
+/// A parameter also takes `#[arg(complete = f)]`.
 #[proc_macro_attribute]
 pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Resource, options, item)
@@ -41,8 +43,8 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes a function a prompt.
 ///
-/// Options: `name`, `title`, `description`, `rename_all`, `scopes`, `icon`, `meta`. A parameter
-/// also takes `#[arg(complete = f)]`.
+/// Options: `name`, `title`, `description`, `rename_all`, `scopes`, `icon`, `icons`, `meta`. A
+/// parameter also takes `#[arg(complete = f)]`.
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Prompt, options, item)
@@ -61,8 +63,8 @@ pub fn mcp(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Derives `Serialize`, `Deserialize` and `JsonSchema`, with no other dependency.
 ///
 /// `#[data(input)]` leaves out `Serialize`, and `#[data(output)]` leaves out `Deserialize`.
-/// `#[serde(..)]` works beneath it. A field takes `#[arg(..)]` with `default`, `rename`, `min`,
-/// `max`, `min_len`, `max_len`, `pattern` or `flatten`.
+/// `#[serde(..)]` works beneath it. A field takes `#[arg(..)]` with `default`, `rename`, `title`,
+/// `min`, `max`, `min_len`, `max_len`, `pattern` or `flatten`. A variant takes `title`.
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     with_item(item, "`#[data]` goes on a struct or an enum", |input| {

@@ -166,6 +166,14 @@ impl Function {
     fn parameter(&self, typed: &PatType, attrs: &[Attribute]) -> Result<Parameter> {
         let extra = if self.kind == Kind::Tool { "header" } else { "complete" };
         let arg = Arg::parse(attrs, &[extra], &format!("a {}", self.kind.attribute()))?;
+        let only_in_schema =
+            |option: &&Ident| !["default", "rename", "flatten"].iter().any(|kept| option == kept);
+        if self.options.has_input_schema
+            && let Some(option) = arg.given.iter().find(only_in_schema)
+        {
+            let why = "`input_schema` replaces what this would say; say it in that schema";
+            return Err(Error::new(option.span(), why));
+        }
         let name = match (&arg.rename, &*typed.pat) {
             _ if arg.flatten => String::new(),
             (Some(rename), _) if rename.value().is_empty() => {

@@ -37,11 +37,15 @@ impl Kind {
                 "open_world",
                 "timeout",
                 "task",
+                "poll_interval",
+                "input_schema",
+                "output_schema",
+                "schema_style",
             ],
-            Kind::Resource => &["mime_type", "ttl", "list"],
+            Kind::Resource => &["mime_type", "size", "annotations", "ttl", "public_cache", "list"],
             Kind::Prompt => &["rename_all"],
         };
-        [&["name", "title", "description"], own, &["scopes", "icon", "meta"]].concat()
+        [&["name", "title", "description"], own, &["scopes", "icon", "icons", "meta"]].concat()
     }
 }
 
@@ -64,6 +68,7 @@ pub struct Options {
     pub rename_all: Option<Rename>,
     pub list: Option<Expr>,
     pub is_task: bool,
+    pub has_input_schema: bool,
     /// Calls to the methods of `Item` that the other options stand for.
     pub calls: TokenStream,
 }
@@ -103,11 +108,11 @@ impl Options {
                     })?;
                 self.rename_all = Some(*rename);
             }
-            "read_only" | "destructive" | "idempotent" | "open_world" => {
+            "read_only" | "destructive" | "idempotent" | "open_world" | "public_cache" => {
                 let hint = !has_value || value::<LitBool>(meta)?.value;
                 self.calls.extend(quote!(.#option(#hint)));
             }
-            "timeout" | "ttl" => {
+            "timeout" | "ttl" | "poll_interval" => {
                 let fix = "write a duration as text, such as \"500ms\", \"30s\" or \"1h 30m\"";
                 let text: LitStr = value(meta).map_err(|error| Error::new(error.span(), fix))?;
                 let duration = humantime::parse_duration(&text.value())
@@ -137,6 +142,7 @@ impl Options {
                 self.calls.extend(quote!(.scopes(<[&str]>::iter(&[#scopes]).copied())));
             }
             _ => {
+                self.has_input_schema |= option == "input_schema";
                 let given: Expr = value(meta)?;
                 self.calls.extend(quote_spanned!(given.span()=> .#option(#given)));
             }

@@ -3,13 +3,19 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
 
-use crate::json::push_string;
+use crate::annotations::{self, Annotations};
+use crate::json::{push_members, push_string};
 use crate::revision::Revision;
 
 /// One piece of a result: text, an image, audio, a blob, a link or an embedded resource.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Content(Piece);
+pub struct Content {
+    piece: Piece,
+    /// The members that are written as they stand: `annotations`, `_meta`, a link's details.
+    members: Option<Box<Map<String, Value>>>,
+}
 
 /// What a [`Content`] holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +51,7 @@ macro_rules! binary_content {
 
         impl From<$name> for Content {
             fn from(binary: $name) -> Self {
-                Content(Piece::$name(binary.0))
+                Content::of(Piece::$name(binary.0))
             }
         }
     )*};
@@ -62,7 +68,7 @@ binary_content! {
 
 impl From<String> for Content {
     fn from(text: String) -> Self {
-        Content(Piece::Text(text))
+        Content::of(Piece::Text(text))
     }
 }
 
@@ -87,7 +93,7 @@ impl Content {
     /// A pointer to a resource that the client can read. A client too old to know links gets the
     /// name and URI as text.
     pub fn link(uri: impl Into<String>, name: impl Into<String>) -> Self {
-        Content(Piece::Link { uri: uri.into(), name: name.into() })
+        Content::of(Piece::Link { uri: uri.into(), name: name.into() })
     }
 
     /// The text or bytes of the resource at `uri`.
@@ -96,22 +102,43 @@ impl Content {
         mime_type: impl Into<String>,
         content: impl Into<Content>,
     ) -> Self {
-        Content(Piece::Embedded {
+        Content::of(Piece::Embedded {
             uri: uri.into(),
             mime_type: mime_type.into(),
             content: Box::new(content.into()),
         })
     }
+
+    /// Hints whom it is for, and how much it matters.
+    pub fn annotations(self, annotations: Annotations) -> Self {
+        self.with_member("annotations", annotations::to_json(annotations))
+    }
+
+    /// Adds an entry to its `_meta`.
+    pub fn with_meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        let meta = self.members.get_or_insert_default().entry("_meta").or_insert(Value::Null);
+        meta[key.into()] = value.into();
+        self
+    }
+
+    fn of(piece: Piece) -> Content {
+        Content { piece, members: None }
+    }
+
+    pub(crate) fn with_member(mut self, key: &str, value: Value) -> Self {
+        self.members.get_or_insert_default().insert(key.to_owned(), value);
+        self
+    }
 }
 
 /// What `content` holds.
 pub fn piece(content: &Content) -> &Piece {
-    &content.0
+    &content.piece
 }
 
 /// The text of a piece, if it has any.
 pub fn as_text(content: &Content) -> Option<&str> {
-    match &content.0 {
+    match &content.piece {
         Piece::Text(text) => Some(text),
         Piece::Embedded { content, .. } => as_text(content),
         _ => None,
@@ -120,7 +147,7 @@ pub fn as_text(content: &Content) -> Option<&str> {
 
 /// Roughly the bytes that a piece takes on the wire.
 pub fn size(content: &Content) -> usize {
-    match &content.0 {
+    match &content.piece {
         Piece::Text(text) => text.len(),
         Piece::Image(binary) | Piece::Audio(binary) | Piece::Blob(binary) => {
             binary.bytes.len().div_ceil(3) * 4
@@ -132,10 +159,10 @@ pub fn size(content: &Content) -> usize {
 
 /// Writes a content block, of a type that `revision` has.
 pub fn write_block(out: &mut String, content: &Content, revision: Revision) {
-    match &content.0 {
-        Piece::Text(text) => return write_text_block(out, text),
+    match &content.piece {
+        Piece::Text(text) => open_text_block(out, text),
         Piece::Link { uri, name } if !revision.has_resource_links() => {
-            return write_text_block(out, &format!("{name}: {uri}"));
+            open_text_block(out, &format!("{name}: {uri}"));
         }
         Piece::Link { uri, name } => {
             out.push_str(r#"{"type":"resource_link","uri":"#);
@@ -143,34 +170,63 @@ pub fn write_block(out: &mut String, content: &Content, revision: Revision) {
             out.push_str(r#","name":"#);
             push_string(out, name);
         }
-        Piece::Image(binary) => binary.write_block(out, "image"),
-        Piece::Audio(binary) if revision.has_audio() => binary.write_block(out, "audio"),
+        Piece::Image(binary) => binary.open_block(out, "image"),
+        Piece::Audio(binary) if revision.has_audio() => binary.open_block(out, "audio"),
         Piece::Audio(_) | Piece::Blob(_) | Piece::Embedded { .. } => {
             out.push_str(r#"{"type":"resource","resource":"#);
-            write_contents(out, content, "blob://result", None);
+            let members = open_contents(out, &content.piece, "blob://result", None);
+            push_members(out, &members);
+            out.push('}');
         }
+    }
+    if let Some(members) = &content.members {
+        push_members(out, members);
     }
     out.push('}');
 }
 
 /// Writes the contents of the resource at `uri`, whose declared type is `mime_type`.
 pub fn write_contents(out: &mut String, content: &Content, uri: &str, mime_type: Option<&str>) {
-    match &content.0 {
+    let mut members = open_contents(out, &content.piece, uri, mime_type);
+    add_contents_members(&mut members, content);
+    push_members(out, &members);
+    out.push('}');
+}
+
+/// Writes contents but for their end. Returns the members that embedded content adds to them.
+fn open_contents(
+    out: &mut String,
+    piece: &Piece,
+    uri: &str,
+    mime_type: Option<&str>,
+) -> Map<String, Value> {
+    match piece {
         Piece::Embedded { uri, mime_type, content } => {
-            write_contents(out, content, uri, Some(mime_type));
+            let mut members = open_contents(out, &content.piece, uri, Some(mime_type));
+            add_contents_members(&mut members, content);
+            return members;
         }
-        Piece::Text(text) => write_text_contents(out, uri, mime_type.unwrap_or("text/plain"), text),
-        Piece::Link { uri: target, .. } => write_text_contents(out, uri, "text/uri-list", target),
+        Piece::Text(text) => open_text_contents(out, uri, mime_type.unwrap_or("text/plain"), text),
+        Piece::Link { uri: target, .. } => open_text_contents(out, uri, "text/uri-list", target),
         Piece::Image(binary) | Piece::Audio(binary) | Piece::Blob(binary) => {
-            open_contents(out, uri, &binary.mime_type);
+            open_resource(out, uri, &binary.mime_type);
             binary.write_member(out, "blob");
-            out.push('}');
+        }
+    }
+    Map::new()
+}
+
+/// A link's details are about its target, so contents take only the other members.
+fn add_contents_members(members: &mut Map<String, Value>, content: &Content) {
+    for key in ["annotations", "_meta"] {
+        if let Some(value) = content.members.as_ref().and_then(|own| own.get(key)) {
+            members.insert(key.to_owned(), value.clone());
         }
     }
 }
 
 impl Binary {
-    fn write_block(&self, out: &mut String, kind: &str) {
+    fn open_block(&self, out: &mut String, kind: &str) {
         out.extend([r#"{"type":""#, kind, r#"","mimeType":"#]);
         push_string(out, &self.mime_type);
         self.write_member(out, "data");
@@ -185,20 +241,28 @@ impl Binary {
 
 /// Writes a block of text.
 pub fn write_text_block(out: &mut String, text: &str) {
+    open_text_block(out, text);
+    out.push('}');
+}
+
+fn open_text_block(out: &mut String, text: &str) {
     out.push_str(r#"{"type":"text","text":"#);
     push_string(out, text);
-    out.push('}');
 }
 
 /// Writes the contents of a resource that is text.
 pub fn write_text_contents(out: &mut String, uri: &str, mime_type: &str, text: &str) {
-    open_contents(out, uri, mime_type);
-    out.push_str(r#","text":"#);
-    push_string(out, text);
+    open_text_contents(out, uri, mime_type, text);
     out.push('}');
 }
 
-fn open_contents(out: &mut String, uri: &str, mime_type: &str) {
+fn open_text_contents(out: &mut String, uri: &str, mime_type: &str, text: &str) {
+    open_resource(out, uri, mime_type);
+    out.push_str(r#","text":"#);
+    push_string(out, text);
+}
+
+fn open_resource(out: &mut String, uri: &str, mime_type: &str) {
     out.push_str(r#"{"uri":"#);
     push_string(out, uri);
     out.push_str(r#","mimeType":"#);

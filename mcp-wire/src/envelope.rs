@@ -159,10 +159,15 @@ impl Envelope {
 
     /// `params` as a tree, less any arguments, for the methods whose speed does not matter.
     pub fn params(&self) -> Result<Value, RpcError> {
+        tree(&self.params_without("arguments"))
+    }
+
+    /// The JSON text of `params`, less one member. If they are absent, that is `{}`.
+    pub fn params_without(&self, omitted: &str) -> String {
         let members = json::members(&self.text).unwrap_or_default();
         let params =
             members.iter().find(|(key, _)| key == "params").and_then(|(_, raw)| json::members(raw));
-        tree(&json::object(params.into_iter().flatten().filter(|(key, _)| key != "arguments")))
+        json::object(params.into_iter().flatten().filter(|(key, _)| key != omitted))
     }
 
     /// The id's JSON text.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::{Map, Value};
+
 use crate::scan::{Scanner, Stop, find_special};
 
 /// Deeper than any argument can be, repairs included, and shallow enough for the stack.
@@ -72,6 +74,16 @@ pub fn push_string(out: &mut String, mut text: &str) {
     }
     out.push_str(text);
     out.push('"');
+}
+
+/// Appends members to an object that already has one.
+pub fn push_members(out: &mut String, members: &Map<String, Value>) {
+    for (key, value) in members {
+        out.push(',');
+        push_string(out, key);
+        out.push(':');
+        out.push_str(&value.to_string());
+    }
 }
 
 /// `text` as a JSON string.

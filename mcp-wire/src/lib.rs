@@ -3,6 +3,7 @@
 //!
 //! Depend on `mcpfn`, not on this crate: only what `mcpfn` re-exports is stable.
 
+pub mod annotations;
 pub mod client_info;
 pub mod content;
 pub mod cursor;
@@ -10,9 +11,11 @@ pub mod envelope;
 pub mod error;
 pub mod events;
 pub mod field;
+pub mod icon;
 pub mod json;
 pub mod kind;
 pub mod lines;
+pub mod listed;
 pub mod log_level;
 pub mod message;
 pub mod method;

@@ -35,7 +35,8 @@ const METHODS: &[(&str, Method)] = &[
 ];
 
 impl Method {
-    pub(crate) fn named(name: &str) -> Method {
+    /// The method with this name.
+    pub fn named(name: &str) -> Method {
         let known = METHODS.iter().find(|(known, _)| *known == name);
         known.map_or(Method::Unknown, |(_, method)| *method)
     }

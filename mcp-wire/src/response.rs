@@ -75,7 +75,10 @@ impl ResultWriter {
     /// Adds the members of an object.
     pub fn with(mut self, object: &Value) -> Self {
         for (key, value) in object.as_object().into_iter().flatten() {
-            self.member(key).push_str(&value.to_string());
+            if self.out.len() > self.start {
+                self.out.push(',');
+            }
+            let _ = write!(self.out, "{}:{value}", json::quoted(key));
         }
         self
     }

@@ -90,6 +90,10 @@ impl Revision {
         self >= V2025_11_25
     }
 
+    pub fn has_titled_options(self) -> bool {
+        self >= V2025_11_25
+    }
+
     pub fn has_elicitation_ids(self) -> bool {
         self == V2025_11_25
     }

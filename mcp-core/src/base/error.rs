@@ -3,13 +3,16 @@
 use std::error::Error as StdError;
 use std::fmt;
 
+use mcpfn_wire::error::RpcError;
+use serde_json::Value;
+
 /// A `Result` whose error defaults to [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any error, for a handler to return. `?` converts every standard error into it.
 ///
 /// The model reads its message and those of its causes. If the server masks errors, it reads
-/// only those made by [`Error::msg`] or `bail!`.
+/// only those that were written for it: by `bail!` or any constructor here but [`Error::other`].
 pub struct Error(Box<Cause>);
 
 pub(crate) enum Cause {
@@ -18,6 +21,8 @@ pub(crate) enum Cause {
     Arguments(String),
     /// Made by other code, so it may hold secrets.
     Foreign(Box<dyn StdError + Send + Sync>),
+    /// To be sent as it is, even from a tool.
+    Rpc(RpcError),
     Panic,
 }
 
@@ -25,6 +30,21 @@ impl Error {
     /// An error written for the model to read.
     pub fn msg(message: impl fmt::Display) -> Self {
         Cause::Message(message.to_string()).into()
+    }
+
+    /// Says that the arguments are wrong, in a way that their schema cannot. From a prompt or a
+    /// resource it is the JSON-RPC error -32602. From a tool the model reads it, as any other.
+    pub fn invalid_arguments(message: impl fmt::Display) -> Self {
+        Cause::Arguments(message.to_string()).into()
+    }
+
+    /// A JSON-RPC error of your own, for the client program and not the model. Even a tool sends
+    /// it in place of a result. `data` is left out if it is null.
+    ///
+    /// The codes from -32768 to -32000 are reserved for JSON-RPC and MCP.
+    pub fn rpc(code: i32, message: impl fmt::Display, data: Value) -> Self {
+        let error = RpcError::new(code, message.to_string());
+        Cause::Rpc(if data.is_null() { error } else { error.data(data) }).into()
     }
 
     /// An error that `?` does not take, such as anyhow's or a `Box<dyn Error + Send + Sync>`.
@@ -92,6 +112,7 @@ impl fmt::Display for Error {
         match &*self.0 {
             Cause::Message(text) | Cause::Arguments(text) => f.write_str(text),
             Cause::Foreign(error) => f.write_str(&with_causes(&**error)),
+            Cause::Rpc(error) => f.write_str(&error.message),
             Cause::Panic => f.write_str(GENERIC_FAILURE),
         }
     }

@@ -32,7 +32,7 @@ pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
     let typed = text("argument", "value")?;
     let completer = info.item().signature.completers.iter().find(|(name, _)| name == argument);
     let mut values = match completer {
-        Some((_, completer)) => callback::run(request, &info, completer).await?,
+        Some((_, completer)) => callback::run(request, Some(&info), &**completer).await?,
         None => matching(typed, info.choices(argument).unwrap_or_default()),
     };
     let total = values.len();

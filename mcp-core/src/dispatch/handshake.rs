@@ -11,7 +11,7 @@ use crate::model::server::Server;
 
 /// Adds to `result` what both `initialize` and `server/discover` say.
 fn introduce(server: &Server, revision: Revision, result: &mut Value) {
-    result["capabilities"] = server.capabilities().declare(revision);
+    result["capabilities"] = server.capabilities().declare(server.settings(), revision);
     if let Some(instructions) = &server.settings().instructions {
         result["instructions"] = instructions.as_str().into();
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpfn_wire::cursor;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::push_string;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Cache, ResultType, RpcResponse};
+use mcpfn_wire::{cursor, listed};
 
 use super::callback;
 use crate::model::item_info::ItemInfo;
@@ -34,9 +34,10 @@ pub async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> 
     let templates = listing_templates(request);
     for template in &templates {
         let Some(lister) = &template.item().signature.lister else { continue };
-        for listed in callback::run(request, template, lister).await? {
-            if after.as_ref().is_none_or(|after| listed.uri > *after) {
-                merged.entry(listed.uri).or_insert_with(|| listed.fields.to_string());
+        for resource in callback::run(request, Some(template), &**lister).await? {
+            let uri = listed::uri(&resource);
+            if after.as_deref().is_none_or(|after| uri > after) {
+                merged.entry(uri.to_owned()).or_insert_with(|| listed::listing(&resource));
             }
         }
     }

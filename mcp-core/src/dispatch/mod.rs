@@ -5,6 +5,7 @@ mod complete;
 mod handshake;
 mod invoke;
 mod lists;
+mod own_method;
 mod render;
 mod rounds;
 mod route;

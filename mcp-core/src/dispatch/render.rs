@@ -11,11 +11,11 @@ use mcpfn_wire::message::{Message, content_of, write_message};
 use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
 
-use crate::base::error::{Cause, Error, GENERIC_FAILURE, Result};
+use crate::base::error::{Cause, Error, Result};
 use crate::model::item_info::ItemInfo;
+use crate::model::masking::{ErrorText, rpc_error};
 use crate::model::output::Output;
 use crate::model::request::Request;
-use crate::session::ask_error::AskError;
 
 pub fn outcome(
     request: &Request,
@@ -23,7 +23,7 @@ pub fn outcome(
     outcome: Result<Output>,
     mut writer: ResultWriter,
 ) -> Result<RpcResponse, RpcError> {
-    let output = match outcome.and_then(|output| checked(info, output)) {
+    let output = match outcome.and_then(|output| output.checked_for(info)) {
         Ok(output) => output,
         Err(error) => return failure(request, info, &error, writer),
     };
@@ -31,39 +31,34 @@ pub fn outcome(
     writer.out.reserve(output.size() + output.size() / 8);
     let mut result_type = ResultType::Complete;
     match info.kind() {
-        Kind::Tool => tool_result(&mut writer, info, &output, request.revision),
+        Kind::Tool => {
+            request.tool_failed.store(output.is_error, Ordering::Relaxed);
+            tool_result(&mut writer, info, &output, request.revision);
+        }
         Kind::Prompt => prompt_result(&mut writer, info, &output, request.revision)?,
         _ => {
             resource_result(&mut writer, info, &output, request)?;
-            result_type = ResultType::Cacheable(Cache { ttl: info.item().ttl, public: false });
+            let public = info.item().public_cache;
+            result_type = ResultType::Cacheable(Cache { ttl: info.item().ttl, public });
         }
     }
     let meta = output.meta.as_deref();
     Ok(writer.finish(request.revision, request.server.identity(), result_type, meta))
 }
 
-/// Holds a tool's result to its output schema.
-fn checked(info: &ItemInfo, output: Output) -> Result<Output> {
-    if let Some(schema) = info.output_schema() {
-        let absent = || Error::other("The tool has an output schema, but its result has no data.");
-        schema.check(output.data.as_deref().ok_or_else(absent)?, output.typed)?;
-    }
-    Ok(output)
-}
-
 fn tool_result(writer: &mut ResultWriter, info: &ItemInfo, output: &Output, revision: Revision) {
     write_list(writer.member("content"), output, write_text_block, |out, message| {
         write_block(out, content_of(message), revision);
     });
-    if let Some(data) = &output.data {
+    if let Some(data) = output.data.as_ref().filter(|_| !output.is_error) {
         let out = writer.member("structuredContent");
-        if info.output_schema().map_or(!data.starts_with('{'), |schema| schema.wrapped) {
+        if info.output_schema().map_or(!data.starts_with('{'), |schema| schema.wraps(data)) {
             out.extend([r#"{"result":"#, data, "}"]);
         } else {
             out.push_str(data);
         }
     }
-    writer.member("isError").push_str("false");
+    writer.member("isError").push_str(if output.is_error { "true" } else { "false" });
 }
 
 fn resource_result(
@@ -113,7 +108,7 @@ fn write_list(
     write_message: impl Fn(&mut String, &Message),
 ) {
     out.push('[');
-    if let Some(data) = &output.data {
+    if let Some(data) = output.data_as_text() {
         write_data(out, data);
     }
     for message in &output.messages {
@@ -139,14 +134,15 @@ fn failure(
     {
         return Err(missing);
     }
-    let text = message(request, info, error);
-    let is_task = request.conversation().is_task;
-    match (info.kind(), error.cause()) {
-        (Kind::Tool, Cause::Panic) if is_task => return Err(RpcError::internal(text)),
-        (Kind::Tool, _) => {}
-        (_, Cause::Arguments(_)) => return Err(RpcError::invalid_params(text)),
-        _ => return Err(RpcError::internal(text)),
+    let is_result = match error.cause() {
+        Cause::Rpc(_) => false,
+        Cause::Panic if request.conversation().is_task => false,
+        _ => info.kind() == Kind::Tool,
+    };
+    if !is_result {
+        return Err(rpc_error(request, error));
     }
+    let text = ErrorText::of(error).shown_to(request);
     request.tool_failed.store(true, Ordering::Relaxed);
     let out = writer.member("content");
     out.push('[');
@@ -154,18 +150,4 @@ fn failure(
     out.push(']');
     writer.member("isError").push_str("true");
     Ok(request.finish(writer, ResultType::Complete))
-}
-
-/// What the client may read of an error.
-pub fn message(request: &Request, info: &ItemInfo, error: &Error) -> String {
-    let mut servers = std::iter::once(&request.server).chain(info.mounts());
-    let is_masked = servers.any(|server| server.settings().mask_errors);
-    match error.cause() {
-        Cause::Foreign(_) if is_masked && error.downcast_ref::<AskError>().is_none() => {
-            let error = error.to_string();
-            tracing::error!(target: "mcpfn", ?error, "{} `{}` failed", info.kind(), info.key());
-            GENERIC_FAILURE.to_owned()
-        }
-        _ => error.to_string(),
-    }
 }

@@ -7,7 +7,7 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::RpcResponse;
 
-use super::{complete, handshake, invoke, lists, subscribe, task_methods};
+use super::{complete, handshake, invoke, lists, own_method, subscribe, task_methods};
 use crate::model::request::Request;
 
 pub async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
@@ -36,7 +36,10 @@ async fn route_rare(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         Method::GetTask | Method::UpdateTask | Method::CancelTask => {
             task_methods::serve(request).await
         }
-        _ => Err(unknown_method(request)),
+        _ => match own_method::find(&request.server, &request.envelope) {
+            Some(method) => own_method::serve(request, method).await,
+            None => Err(unknown_method(request)),
+        },
     }
 }
 

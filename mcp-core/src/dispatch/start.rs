@@ -11,7 +11,7 @@ use mcpfn_wire::response::{RpcResponse, Status};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use super::telemetry;
+use super::{own_method, telemetry};
 use crate::base::BoxFuture;
 use crate::model::link::Link;
 use crate::model::request::Request;
@@ -33,6 +33,9 @@ pub enum Started {
 pub fn start(server: &Server, incoming: Incoming, link: Link) -> Started {
     match incoming {
         Incoming::One(envelope) if envelope.is_request() => start_request(server, envelope, link),
+        Incoming::One(envelope) if own_method::find(server, &envelope).is_some() => {
+            without_response(start_request(server, envelope, link))
+        }
         Incoming::One(envelope) => pass_on(server, &envelope, link),
         Incoming::Batch(envelopes) => start_batch(server, envelopes, link),
     }
@@ -63,6 +66,17 @@ fn start_request(server: &Server, envelope: Envelope, link: Link) -> Started {
             response = work => Some(response),
         }
     }))
+}
+
+/// A notification is served as a request is, but never answered.
+fn without_response(started: Started) -> Started {
+    match started {
+        Started::Done(_) => Started::Done(None),
+        Started::Running(work) => Started::Running(Box::pin(async {
+            work.await;
+            None
+        })),
+    }
 }
 
 /// Takes a cancellation or an answer to the call that it is for. Only a failure is reported.

@@ -12,6 +12,7 @@ use crate::model::request::Request;
 use crate::model::resolve;
 use crate::model::server::Server;
 use crate::session::Session;
+use crate::session::control::Controlled;
 use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
 use crate::session::subscribers::Interests;
 

@@ -76,7 +76,7 @@ impl Task {
             "taskId": id,
             "createdAt": created,
             "ttlMs": ttl.as_millis() as u64,
-            "pollIntervalMs": 500,
+            "pollIntervalMs": info.item().poll_interval.min(ttl).as_millis() as u64,
         });
         let state = json!({"status": "working"});
         Task { request, info, id, expires: now() + ttl, head, state, updated: created }

@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use mcpfn_wire::cursor;
+use mcpfn_wire::listed::Listed;
 use serde_json::Value;
 
 use super::blocking::blocking;
 use super::inject::Inject;
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
-use crate::model::listed::Listed;
 use crate::model::signature::{Callback, Function, Signature};
 
 /// What the user has typed so far. Inject it into a function named by `#[arg(complete = f)]`.

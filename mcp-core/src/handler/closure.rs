@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::arguments;
 use super::param::{FromClient, Param};
+use super::returns::Data;
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::model::item::Item;
@@ -25,7 +26,7 @@ macro_rules! constructors {
             R: Future<Output = Result<O>> + Send + 'static,
             O: Into<Output>,
         {
-            Item::from_closure(Kind::$kind, $key.into(), function)
+            Item::from_closure(Kind::$kind, $key.into(), function, |returned| Ok(returned.into()))
         }
     )*};
 }
@@ -40,16 +41,33 @@ impl Item {
         prompt(name) => Prompt;
     }
 
+    /// A tool that returns a `#[data]` type, or a `Structured` of one, and has its output schema.
     #[track_caller]
-    fn from_closure<A, R, O>(
-        kind: Kind,
-        key: String,
+    pub fn data_tool<A, R, O>(
+        name: impl Into<String>,
         function: impl Fn(Ctx, A) -> R + Send + Sync + 'static,
     ) -> Item
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
         R: Future<Output = Result<O>> + Send + 'static,
-        O: Into<Output>,
+        O: Data,
+    {
+        let mut item =
+            Item::from_closure(Kind::Tool, name.into(), function, |data| O::output(Some(data)));
+        item.signature.output = Some(O::schema(false));
+        item
+    }
+
+    #[track_caller]
+    fn from_closure<A, R, O>(
+        kind: Kind,
+        key: String,
+        function: impl Fn(Ctx, A) -> R + Send + Sync + 'static,
+        convert: impl Fn(O) -> Result<Output> + Copy + Send + Sync + 'static,
+    ) -> Item
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        R: Future<Output = Result<O>> + Send + 'static,
     {
         let mut signature = Signature { uses_ctx: true, ..Signature::default() };
         <A as Param<FromClient>>::declare(&mut signature, Argument::default());
@@ -63,7 +81,7 @@ impl Item {
                 Box::pin(async move {
                     let arguments = arguments::read(&ctx, |all| all.take("", None))?;
                     ctx.begin_task().await;
-                    function(ctx, arguments).await.map(Into::into)
+                    convert(function(ctx, arguments).await?)
                 })
             }),
         )

@@ -55,6 +55,14 @@ impl Ctx {
         elicit::ask_url(self.request(), key, message.into(), url.into()).await
     }
 
+    /// The id of the [`ask_url`](Ctx::ask_url) with this key, whether or not that is asked yet.
+    /// When the user has finished on the page, pass it to `Notifier::elicitation_complete`.
+    ///
+    /// Only clients of 2025-11-25 can be told; for others this is `None`.
+    pub fn elicitation_id(&self, key: &str) -> Option<String> {
+        elicit::elicitation_id(self.request(), key)
+    }
+
     /// Asks the client's model for a reply. It pauses the call as [`ask`](Ctx::ask) does.
     pub async fn sample(
         &self,

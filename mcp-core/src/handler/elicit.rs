@@ -56,8 +56,9 @@ pub async fn ask<T: DeserializeOwned + JsonSchema>(
     key: &str,
     message: String,
 ) -> Result<Answer<T>, AskError> {
-    let form = Form::derive(SchemaGenerator::subschema_for::<T>)
-        .map_err(|why| AskError::new(key, Problem::Misuse(why)))?;
+    let form =
+        Form::derive(SchemaGenerator::subschema_for::<T>, request.revision.has_titled_options())
+            .map_err(|why| AskError::new(key, Problem::Misuse(why)))?;
     let answer = fill(request, key, message, &form).await?;
     answer.try_map(|content| parse(key, &content, form.wrapped))
 }
@@ -85,10 +86,20 @@ pub async fn ask_url(
     };
     question::require(request, key, need)?;
     let mut params = json!({"mode": "url", "message": message, "url": url});
-    if request.revision.has_elicitation_ids() {
-        params["elicitationId"] = random_id().into();
+    if let Some(id) = elicitation_id(request, key) {
+        params["elicitationId"] = id.into();
     }
     elicit(request, key, params).await?.try_map(|_| Ok(()))
+}
+
+/// The id of the URL question with this key, if the client can be told of its completion. It
+/// starts with the id of the session, so that any replica knows whom to tell.
+pub fn elicitation_id(request: &Request, key: &str) -> Option<String> {
+    let session =
+        request.link.session.as_ref().filter(|_| request.revision.has_elicitation_ids())?;
+    let mut conversation = request.conversation();
+    let id = conversation.elicitation_ids.entry(key.to_owned());
+    Some(id.or_insert_with(|| format!("{}.{}", session.id(), random_id())).clone())
 }
 
 /// The checked content of a form, as JSON text.

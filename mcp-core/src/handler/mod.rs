@@ -9,6 +9,7 @@ mod ctx;
 pub mod elicit;
 pub mod guards;
 pub mod inject;
+pub mod method;
 #[allow(missing_docs)]
 pub mod param;
 mod question;

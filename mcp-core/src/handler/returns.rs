@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Result, with_causes};
 use crate::model::output::Output;
+use crate::model::structured::Structured;
 use crate::schema::Derive;
 
 pub struct Returns<R>(PhantomData<R>);
@@ -140,6 +141,20 @@ impl<L: Serialize + JsonSchema> Data for L {
 
     fn output(value: Option<L>) -> Result<Output> {
         Ok(Output { typed: true, ..Output::from_data(&value)? })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Serialize + JsonSchema> Data for Structured<L> {
+    fn schema(optional: bool) -> Derive {
+        <L as Data>::schema(optional)
+    }
+
+    fn output(value: Option<Self>) -> Result<Output> {
+        match value {
+            Some(structured) => Ok(Output { typed: true, ..structured.into_output()? }),
+            None => L::output(None),
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Questions for the client itself: a model's reply, and the folders in use.
 
-use mcpfn_wire::content::{Piece, piece};
+use mcpfn_wire::content::{Content, Piece, piece, write_block};
 use mcpfn_wire::message::{Message, content_of, write_message};
 use mcpfn_wire::revision::Revision;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::question::{self, Need};
+use crate::base::error::Result;
+use crate::model::masking::ErrorText;
+use crate::model::output::Output;
 use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
 
@@ -14,13 +17,23 @@ use crate::session::ask_error::{AskError, Problem};
 #[derive(Clone, Debug)]
 pub struct Sampling {
     messages: Vec<Message>,
+    /// What follows the messages.
+    tool_rounds: Vec<ToolRound>,
     params: Value,
+}
+
+/// A reply in which the model used tools, and what came of each use.
+#[derive(Clone, Debug)]
+struct ToolRound {
+    reply: Sampled,
+    results: Vec<Result<Output, ErrorText>>,
 }
 
 impl Sampling {
     /// Asks for the next turn of a conversation of text, images and audio, in up to 1,024 tokens.
     pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
-        Sampling { messages: messages.into_iter().collect(), params: json!({"maxTokens": 1024}) }
+        let messages = messages.into_iter().collect();
+        Sampling { messages, tool_rounds: Vec::new(), params: json!({"maxTokens": 1024}) }
     }
 
     /// The most tokens that the reply may have.
@@ -31,6 +44,24 @@ impl Sampling {
     /// A system prompt, which the client may change or drop.
     pub fn system(self, prompt: impl Into<String>) -> Self {
         self.param("systemPrompt", prompt.into())
+    }
+
+    /// Offers the model tools, each defined as in `tools/list`.
+    pub fn tools(self, definitions: impl IntoIterator<Item = Value>) -> Self {
+        self.param("tools", Value::from_iter(definitions))
+    }
+
+    /// Continues the conversation after a `reply` that used tools. Give one result for each of its
+    /// [`tool_uses`](Sampled::tool_uses), in the same order.
+    pub fn tool_results(
+        mut self,
+        reply: &Sampled,
+        results: impl IntoIterator<Item = Result<Output>>,
+    ) -> Self {
+        let results =
+            results.into_iter().map(|result| result.map_err(|error| ErrorText::of(&error)));
+        self.tool_rounds.push(ToolRound { reply: reply.clone(), results: results.collect() });
+        self
     }
 
     /// Any other parameter, by its name in the specification, such as `temperature`.
@@ -59,15 +90,42 @@ pub struct Sampled(Value);
 impl Sampled {
     /// The reply's text.
     pub fn text(&self) -> String {
+        self.blocks().iter().filter_map(|block| block["text"].as_str()).collect()
+    }
+
+    /// The tools that the model wants run. Pass what they give to [`Sampling::tool_results`].
+    pub fn tool_uses(&self) -> Vec<ToolUse> {
+        let uses = self.blocks().iter().filter(|block| block["type"] == "tool_use");
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        uses.map(|block| ToolUse {
+            id: text(&block["id"]),
+            name: text(&block["name"]),
+            input: block["input"].clone(),
+        })
+        .collect()
+    }
+
+    fn blocks(&self) -> &[Value] {
         let content = &self.0["content"];
-        let blocks = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
-        blocks.iter().filter_map(|block| block["text"].as_str()).collect()
+        content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
     }
 
     /// The whole result, with `model` and `stopReason`.
     pub fn raw(&self) -> &Value {
         &self.0
     }
+}
+
+/// The model's request to run a tool.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolUse {
+    /// What the model calls this use.
+    pub id: String,
+    /// The tool's name. It need not be one that was offered.
+    pub name: String,
+    /// The arguments.
+    pub input: Value,
 }
 
 /// A folder or file that the client is working in.
@@ -81,12 +139,12 @@ pub struct Root {
 }
 
 pub async fn sample(request: &Request, key: &str, sampling: Sampling) -> Result<Sampled, AskError> {
-    let Sampling { messages, mut params } = sampling;
+    let Sampling { messages, tool_rounds, mut params } = sampling;
     let client = request.client();
     let need =
         Need { is_met: client.can_sample(), name: "sampling", capability: json!({"sampling": {}}) };
     question::require(request, key, need)?;
-    if params.get("tools").or(params.get("toolChoice")).is_some() {
+    if params.get("tools").or(params.get("toolChoice")).is_some() || !tool_rounds.is_empty() {
         let need = Need {
             is_met: client.capabilities()["sampling"]["tools"].is_object(),
             name: "sampling with tools",
@@ -94,14 +152,58 @@ pub async fn sample(request: &Request, key: &str, sampling: Sampling) -> Result<
         };
         question::require(request, key, need)?;
     }
-    let turns = messages.iter().map(|message| turn(message, request.revision));
-    params["messages"] =
-        turns.collect::<Result<_, _>>().map_err(|problem| AskError::new(key, problem))?;
+    let turns = turns(request, &messages, tool_rounds);
+    params["messages"] = turns.map_err(|problem| AskError::new(key, problem))?.into();
     let result = question::ask(request, key, "sampling/createMessage", params).await?;
     match result["content"] {
         Value::Object(_) | Value::Array(_) => Ok(Sampled(result)),
         _ => Err(AskError::new(key, Problem::BadAnswer(" it has no `content`".to_owned()))),
     }
+}
+
+fn turns(
+    request: &Request,
+    messages: &[Message],
+    rounds: Vec<ToolRound>,
+) -> Result<Vec<Value>, Problem> {
+    let mut turns = Vec::new();
+    for message in messages {
+        turns.push(turn(message, request.revision)?);
+    }
+    for ToolRound { reply, results } in rounds {
+        let uses = reply.tool_uses();
+        if uses.is_empty() || uses.len() != results.len() {
+            return Err(Problem::Misuse(format!(
+                "`tool_results` needs one result for each tool use, but has {} for {}",
+                results.len(),
+                uses.len()
+            )));
+        }
+        let results = uses.iter().zip(results);
+        let results: Value =
+            results.map(|(used, result)| tool_result(request, &used.id, result)).collect();
+        turns.push(json!({"role": "assistant", "content": reply.raw()["content"]}));
+        turns.push(json!({"role": "user", "content": results}));
+    }
+    Ok(turns)
+}
+
+/// The specification's `ToolResultContent`.
+fn tool_result(request: &Request, id: &str, result: Result<Output, ErrorText>) -> Value {
+    let output = result.unwrap_or_else(|error| Output::from(error.shown_to(request)).into_error());
+    let block = |content: &Content| {
+        let mut text = String::new();
+        write_block(&mut text, content, request.revision);
+        text.parse::<Value>().unwrap_or_default()
+    };
+    let data = output.data_as_text().map(Content::text);
+    let blocks: Value =
+        data.iter().chain(output.messages.iter().map(content_of)).map(block).collect();
+    let mut result = json!({"type": "tool_result", "toolUseId": id, "content": blocks, "isError": output.is_error});
+    if let Some(data) = output.to_data().filter(|_| !output.is_error) {
+        result["structuredContent"] = if data.is_object() { data } else { json!({"result": data}) };
+    }
+    result
 }
 
 /// The specification's `SamplingMessage`.

@@ -27,10 +27,12 @@ impl Capabilities {
     pub fn new(settings: &Settings) -> Capabilities {
         let bits = if settings.dynamic {
             u8::MAX
-        } else if settings.middleware.is_empty() {
-            0
-        } else {
+        } else if !settings.middleware.is_empty() {
             LOGGING | TASK_SUPPORT
+        } else if !settings.methods.is_empty() {
+            LOGGING
+        } else {
+            0
         };
         Capabilities(AtomicU8::new(bits))
     }
@@ -63,7 +65,7 @@ impl Capabilities {
     }
 
     /// The specification's `ServerCapabilities`.
-    pub fn declare(&self, revision: Revision) -> Value {
+    pub fn declare(&self, settings: &Settings, revision: Revision) -> Value {
         let mut declared = json!({});
         if self.offers(Kind::Tool) {
             declared["tools"] = json!({"listChanged": true});
@@ -82,6 +84,12 @@ impl Capabilities {
         }
         if self.has(TASK_SUPPORT) && revision.is_stateless() {
             declared["extensions"] = json!({TASKS: {}});
+        }
+        for (name, value) in &settings.extensions {
+            declared["extensions"][name] = value.clone();
+        }
+        for (name, value) in &settings.experimental {
+            declared["experimental"][name] = value.clone();
         }
         declared
     }

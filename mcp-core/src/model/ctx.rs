@@ -14,6 +14,7 @@ use super::link::Link;
 use super::request::Request;
 use super::server::{Notifier, Server};
 use crate::base::caller::Caller;
+use crate::session::control::Controlled;
 
 /// The call that a function is serving: its client, and the ways to talk to that client.
 /// It is cheap to clone.
@@ -58,10 +59,30 @@ impl Ctx {
 
     /// Sends a log message to the client, if it wants that level. A task's messages go nowhere.
     pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
-        let is_wanted = self.request.log_level().is_some_and(|least| level >= least);
-        if is_wanted && !self.request.conversation().is_task {
-            let params = json!({"level": level, "data": data.into()});
-            self.request.notify(notification("notifications/message", params));
+        if self.wants_log(level) {
+            self.notify("notifications/message", json!({"level": level, "data": data.into()}));
+        }
+    }
+
+    /// Like [`log`](Ctx::log), with the name of the part of your server that is speaking.
+    pub fn log_as(&self, logger: &str, level: LogLevel, data: impl Into<Value>) {
+        if self.wants_log(level) {
+            let params = json!({"level": level, "logger": logger, "data": data.into()});
+            self.notify("notifications/message", params);
+        }
+    }
+
+    fn wants_log(&self, level: LogLevel) -> bool {
+        self.request.log_level().is_some_and(|least| level >= least)
+    }
+
+    /// Sends the client a notification of your own extension, ahead of this call's reply. `params`
+    /// must be an object. A task's notifications go nowhere.
+    pub fn notify(&self, method: &str, params: Value) {
+        if !params.is_object() {
+            tracing::error!(target: "mcpfn", ?method, "a notification's `params` must be an object");
+        } else if !self.request.conversation().is_task {
+            self.request.notify(notification(method, params));
         }
     }
 

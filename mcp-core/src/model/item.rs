@@ -3,11 +3,14 @@
 use std::panic::Location;
 use std::time::Duration;
 
+use mcpfn_wire::annotations::{self, Annotations};
+use mcpfn_wire::icon::{self, Icon};
 use mcpfn_wire::kind::Kind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::output::Output;
 use super::signature::{Function, Signature};
+use crate::schema::SchemaStyle;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TaskMode {
@@ -32,7 +35,10 @@ pub struct Item {
     pub(crate) scopes: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) ttl: Duration,
+    pub(crate) public_cache: bool,
     pub(crate) task: TaskMode,
+    pub(crate) poll_interval: Duration,
+    pub(crate) schema_style: Option<SchemaStyle>,
     pub(crate) input_schema: Option<Value>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) signature: Signature,
@@ -70,7 +76,10 @@ impl Item {
             scopes: Vec::new(),
             timeout: None,
             ttl: Duration::ZERO,
+            public_cache: false,
             task: TaskMode::Never,
+            poll_interval: Duration::from_millis(500),
+            schema_style: None,
             input_schema: None,
             output_schema: None,
             signature,
@@ -125,7 +134,26 @@ impl Item {
 
     /// An icon, as an `https:` or `data:` URI.
     pub fn icon(self, uri: impl Into<String>) -> Self {
-        self.with("icons", json!([{"src": uri.into()}]))
+        self.icons([Icon::new(uri)])
+    }
+
+    /// Several icons, for different sizes and themes.
+    pub fn icons(self, icons: impl IntoIterator<Item = Icon>) -> Self {
+        self.with("icons", icon::to_json(icons))
+    }
+
+    /// Hints whom a resource is for, and how much it matters.
+    pub fn annotations(self, annotations: Annotations) -> Self {
+        self.only_for(Kind::Resource, "annotations")
+            .with("annotations", annotations::to_json(annotations))
+    }
+
+    /// The size of a resource in bytes, before any encoding. A template has none.
+    pub fn size(mut self, bytes: u64) -> Self {
+        if self.kind == Kind::Resource && self.key.contains('{') {
+            self.faults.push("a template has no one `size`; give each `Listed` its own".to_owned());
+        }
+        self.only_for(Kind::Resource, "size").with("size", bytes)
     }
 
     /// The item's `_meta`, which must be an object.
@@ -163,6 +191,16 @@ impl Item {
         Item { ttl, ..self.only_for(Kind::Resource, "ttl") }
     }
 
+    /// Says that a resource is the same for every caller, so that a gateway may share its copy.
+    pub fn public_cache(self, value: bool) -> Self {
+        Item { public_cache: value, ..self.only_for(Kind::Resource, "public_cache") }
+    }
+
+    /// How often a client should ask after a tool's task. Default: 500 ms.
+    pub fn poll_interval(self, interval: Duration) -> Self {
+        Item { poll_interval: interval, ..self.only_for(Kind::Tool, "poll_interval") }
+    }
+
     /// Runs a tool as a task for clients that support tasks, and as an ordinary call for others.
     pub fn task(self) -> Self {
         Item { task: TaskMode::Optional, ..self.only_for(Kind::Tool, "task") }
@@ -173,12 +211,18 @@ impl Item {
         Item { task: TaskMode::Required, ..self.only_for(Kind::Tool, "task") }
     }
 
+    /// How a tool's input schema is written, in place of the server's style.
+    pub fn schema_style(self, style: SchemaStyle) -> Self {
+        Item { schema_style: Some(style), ..self.only_for(Kind::Tool, "schema_style") }
+    }
+
     /// Replaces the derived input schema. It is published untouched, and enforced.
     pub fn input_schema(self, schema: Value) -> Self {
         Item { input_schema: Some(schema), ..self }
     }
 
-    /// Gives a tool an output schema, for what it returns through [`Output::from_data`].
+    /// Gives a tool an output schema, in place of any derived one. It describes the structured
+    /// content, in which data that is not an object is wrapped as `{"result": ..}`.
     pub fn output_schema(self, schema: Value) -> Self {
         Item { output_schema: Some(schema), ..self.only_for(Kind::Tool, "output_schema") }
     }

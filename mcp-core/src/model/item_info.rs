@@ -78,7 +78,10 @@ impl ItemInfo {
         }
         match self.kind() {
             Kind::Tool => definition["inputSchema"] = self.input_schema(),
-            Kind::Prompt => definition["arguments"] = prompt_arguments(&self.input_schema()),
+            Kind::Prompt => {
+                let full = self.input_schema_in(SchemaStyle::Full);
+                definition["arguments"] = prompt_arguments(&self.input_schema(), &full);
+            }
             _ if self.template().is_some() => definition["uriTemplate"] = self.key().into(),
             _ => definition["uri"] = self.key().into(),
         }
@@ -238,12 +241,13 @@ impl std::fmt::Debug for ItemInfo {
     }
 }
 
-/// A prompt's arguments are listed by name, with no schema.
-fn prompt_arguments(schema: &Value) -> Value {
+/// A prompt's arguments are listed by name, with no schema. Only the `full` one has titles.
+fn prompt_arguments(schema: &Value, full: &Value) -> Value {
     let mut arguments = Vec::new();
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let is_required = list(schema, "required").iter().any(|entry| entry == name);
         let mut argument = json!({"name": name, "required": is_required});
+        portable::copy(&full["properties"][name], &mut argument, "title");
         portable::copy(property, &mut argument, "description");
         let values: Vec<_> = list(property, "enum").iter().map(Value::to_string).collect();
         if !values.is_empty() {

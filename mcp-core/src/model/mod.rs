@@ -10,7 +10,7 @@ pub mod ctx;
 pub mod item;
 pub mod item_info;
 pub mod link;
-pub mod listed;
+pub mod masking;
 pub mod middleware;
 pub mod output;
 pub mod plan;
@@ -23,5 +23,6 @@ pub mod settings;
 #[allow(missing_docs)]
 pub mod signature;
 pub mod state;
+pub mod structured;
 pub mod syntax;
 mod template;

@@ -3,21 +3,27 @@
 use std::borrow::Cow;
 
 use mcpfn_wire::content::{self, Audio, Blob, Content, Image};
+use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::{Message, content_of};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::base::error::Result;
+use super::item_info::ItemInfo;
+use crate::base::error::{Error, Result};
 
 /// What a tool, resource or prompt produced.
 ///
 /// Every return type becomes one of these. Return it yourself to combine parts, or to add a
-/// description or `_meta`.
+/// description or `_meta`. It starts from [`Output::from_data`], from `Output::from` of text,
+/// content or messages, or empty, from `Output::default()`.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub(crate) data: Option<String>,
     /// `data` is the function's own return value, whose type gave the output schema.
     pub(crate) typed: bool,
+    /// `data` is not repeated as JSON text.
+    pub(crate) has_own_text: bool,
+    pub(crate) is_error: bool,
     pub(crate) messages: Vec<Message>,
     pub(crate) description: Option<String>,
     pub(crate) meta: Option<Box<Map<String, Value>>>,
@@ -56,15 +62,39 @@ impl Output {
         self
     }
 
-    /// All of its text, the pieces joined by line breaks. Data counts as JSON text.
+    /// Marks it as a failure, for a tool whose error needs more than text, such as a screenshot.
+    /// From a resource or a prompt, it is an error with this text.
+    pub fn into_error(self) -> Self {
+        Output { is_error: true, ..self }
+    }
+
+    /// All of its text, the pieces joined by line breaks. Data counts as JSON text, unless it came
+    /// with a text of its own.
     pub fn to_text(&self) -> String {
         let texts = self.messages.iter().map(content_of).filter_map(content::as_text);
-        self.data.as_deref().into_iter().chain(texts).collect::<Vec<_>>().join("\n")
+        self.data_as_text().into_iter().chain(texts).collect::<Vec<_>>().join("\n")
     }
 
     /// Its data, if it has any.
     pub fn to_data(&self) -> Option<Value> {
         serde_json::from_str(self.data.as_deref()?).ok()
+    }
+
+    pub(crate) fn data_as_text(&self) -> Option<&str> {
+        self.data.as_deref().filter(|_| !self.has_own_text)
+    }
+
+    /// Fails if it cannot be the result of `info`, as when it breaks a tool's output schema.
+    pub(crate) fn checked_for(self, info: &ItemInfo) -> Result<Output> {
+        if self.is_error && info.kind() != Kind::Tool {
+            return Err(Error::msg(self.to_text()));
+        }
+        if let Some(schema) = info.output_schema().filter(|_| !self.is_error) {
+            let absent =
+                || Error::other("The tool has an output schema, but its result has no data.");
+            schema.check(self.data.as_deref().ok_or_else(absent)?, self.typed)?;
+        }
+        Ok(self)
     }
 
     pub(crate) fn size(&self) -> usize {

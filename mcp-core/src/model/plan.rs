@@ -1,8 +1,10 @@
 //! Builds a server from what the builder has collected, or reports every fault.
 
+use mcpfn_wire::method::Method;
+
 use super::item::Item;
 use super::item_info::ItemInfo;
-use super::prepared::CheckedTypes;
+use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
 use super::settings::Settings;
 use crate::base::error::BuildError;
@@ -10,8 +12,6 @@ use crate::schema::SchemaStyle;
 use crate::session::bus::Replicas;
 use crate::store::seal::Keys;
 
-const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
-    cannot go with `.strict_arguments()`";
 const NO_SHARED_KEY: &str = "replicas that share Redis must share a key too, or none can open the \
     sessions and questions of another: set MCPFN_KEY to the output of `openssl rand -hex 32`";
 const NO_ITEMS: &str = "nothing is registered. Annotate a function with #[tool], #[resource] or \
@@ -43,6 +43,15 @@ impl Plan {
         if settings.strict_arguments && settings.schema_style == SchemaStyle::OpenAiStrict {
             faults.push(STRICT_TWICE.to_owned());
         }
+        for (name, _) in &settings.methods {
+            let is_repeated =
+                settings.methods.iter().filter(|(other, _)| other == name).count() > 1;
+            if is_repeated || Method::named(name) != Method::Unknown {
+                faults.push(format!(
+                    "the method `{name}` is served already; give yours another name"
+                ));
+            }
+        }
         if replicas.is_some() && keys.is_none() {
             faults.push(NO_SHARED_KEY.to_owned());
         }
@@ -65,7 +74,8 @@ impl Plan {
         for (prefix, child) in mounts {
             faults.extend(server.mount(&child, prefix));
         }
-        let is_empty = server.catalog().iter().next().is_none();
+        let is_empty =
+            server.catalog().iter().next().is_none() && server.settings().methods.is_empty();
         if faults.is_empty() && is_empty && !server.settings().dynamic {
             faults.push(NO_ITEMS.to_owned());
         }

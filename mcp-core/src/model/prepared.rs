@@ -14,6 +14,9 @@ use crate::schema::input::Input;
 use crate::schema::output::OutputSchema;
 use crate::schema::{SchemaStyle, path};
 
+pub const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
+    cannot go with `.strict_arguments()`";
+
 /// The types of argument whose schemas have been found to have no fault.
 #[derive(Default)]
 pub struct CheckedTypes(Vec<TypeId>);
@@ -53,13 +56,16 @@ impl Prepared {
                 "the scope {scope:?} must be printable ASCII with no spaces or quotes"
             ));
         }
+        if settings.strict_arguments && item.schema_style == Some(SchemaStyle::OpenAiStrict) {
+            faults.push(STRICT_TWICE.to_owned());
+        }
         faults.dedup();
 
         let mut prepared = Prepared {
+            style: item.schema_style.unwrap_or(settings.schema_style),
             item,
             output: None,
             template: None,
-            style: settings.schema_style,
             input: OnceLock::new(),
             strict_arguments: settings.strict_arguments,
         };

@@ -128,15 +128,6 @@ impl Request {
         self.control.conversation()
     }
 
-    /// Sends a notification, unless the call is over or the client is far behind.
-    pub fn notify(&self, text: String) {
-        if let Some(outbox) = &self.link.outbox
-            && !self.control.is_over()
-        {
-            let _ = outbox.try_send(text);
-        }
-    }
-
     pub fn writer(&self) -> ResultWriter {
         ResultWriter::new(self.envelope.id())
     }
@@ -167,5 +158,14 @@ impl Controlled for Request {
 
     fn asks_on_session(&self) -> bool {
         !self.revision.is_stateless()
+    }
+
+    /// It is dropped if the call is over, or the client is far behind.
+    fn notify(&self, text: String) {
+        if let Some(outbox) = &self.link.outbox
+            && !self.control.is_over()
+        {
+            let _ = outbox.try_send(text);
+        }
     }
 }

@@ -298,6 +298,12 @@ impl Notifier {
         self.send(Event::ListChanged { kind });
     }
 
+    /// Tells the client that asked that its user has finished on the page of an `ask_url`. The id
+    /// is from `Ctx::elicitation_id`.
+    pub fn elicitation_complete(&self, id: impl Into<String>) {
+        self.send(Event::ElicitationComplete { id: id.into() });
+    }
+
     fn send(&self, event: Event) {
         if let Some(inner) = self.0.upgrade() {
             Server(inner).announce(&event);

@@ -4,10 +4,11 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::item_info::ItemInfo;
 use super::middleware::Middleware;
+use super::signature::Function;
 use crate::base::limits::Limits;
 use crate::schema::SchemaStyle;
 
@@ -21,6 +22,11 @@ pub struct Settings {
     /// The specification's `Implementation`: name, version and so on.
     pub info: Value,
     pub instructions: Option<String>,
+    /// What is declared under the capabilities `extensions` and `experimental`.
+    pub extensions: Map<String, Value>,
+    pub experimental: Map<String, Value>,
+    /// The server's own JSON-RPC methods, by name.
+    pub methods: Vec<(String, Function<Value>)>,
     pub states: Vec<(TypeId, Arc<dyn Any + Send + Sync>)>,
     pub filters: Vec<Filter>,
     pub middleware: Vec<Middleware>,
@@ -36,6 +42,10 @@ pub struct Settings {
 impl Settings {
     pub(crate) fn name(&self) -> &str {
         self.info["name"].as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn method(&self, name: &str) -> Option<&Function<Value>> {
+        self.methods.iter().find(|(own, _)| own == name).map(|(_, function)| function)
     }
 
     /// The last value of this type that was given.

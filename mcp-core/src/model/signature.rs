@@ -3,8 +3,9 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use mcpfn_wire::listed::Listed;
+
 use super::ctx::Ctx;
-use super::listed::Listed;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
 use crate::schema::Derive;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::portable::{self, copy};
-use super::{Derive, input_generator, remove, standalone};
+use super::{Derive, input_generator, list, remove, resolve, standalone};
 
 /// The one field of a form that asks for something other than a struct.
 pub const SOLE_FIELD: &str = "value";
@@ -17,7 +17,8 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn derive(derive: Derive) -> Result<Form, String> {
+    /// Without `titled_options`, an enum's titles take the older form, `enumNames`.
+    pub fn derive(derive: Derive, titled_options: bool) -> Result<Form, String> {
         let mut generator = input_generator();
         let mut full = standalone(derive(&mut generator).to_value(), generator);
         let wrapped = full["type"] != "object";
@@ -29,9 +30,14 @@ impl Form {
         let mut requested = json!({"type": "object", "properties": {}});
         copy(&portable, &mut requested, "required");
         for (name, field) in portable["properties"].as_object().into_iter().flatten() {
-            let field = form_field(field, &full["properties"][name]).ok_or_else(|| {
+            let mut field = form_field(field, &full["properties"][name]).ok_or_else(|| {
                 format!("a form cannot ask for `{name}`: use text, a number, a boolean, an enum or a list of an enum")
             })?;
+            let mut titles = Vec::new();
+            collect_titles(&full, &full["properties"][name], &mut titles, 0);
+            if !titles.is_empty() {
+                add_titles(&mut field, &titles, titled_options);
+            }
             requested["properties"][name] = field;
         }
         Ok(Form { requested, full, wrapped })
@@ -54,4 +60,43 @@ fn form_field(portable: &Value, full: &Value) -> Option<Value> {
         copy(full, &mut field, "format");
     }
     Some(field)
+}
+
+/// Finds the variants that have a title, behind any references, options and lists.
+fn collect_titles<'a>(
+    root: &'a Value,
+    schema: &'a Value,
+    found: &mut Vec<&'a Value>,
+    depth: usize,
+) {
+    // A form's fields are flat, so only a type that refers to itself goes deeper.
+    const MAX_DEPTH: usize = 8;
+    if schema.get("const").is_some() && schema.get("title").is_some() {
+        found.push(schema);
+    } else if depth < MAX_DEPTH {
+        let target = schema["$ref"].as_str().and_then(|path| resolve(root, path));
+        let branches = list(schema, "oneOf").iter().chain(list(schema, "anyOf"));
+        for inner in branches.chain(target).chain(schema.get("items")) {
+            collect_titles(root, inner, found, depth + 1);
+        }
+    }
+}
+
+/// Gives each option of an enum its title. One that has none is shown by its value.
+fn add_titles(field: &mut Value, titled: &[&Value], titled_options: bool) {
+    let title = |value: &Value| {
+        let variant = titled.iter().find(|variant| variant["const"] == *value);
+        variant.map_or(value, |variant| &variant["title"]).clone()
+    };
+    let options = |values: &[Value]| -> Value {
+        values.iter().map(|value| json!({"const": value, "title": title(value)})).collect()
+    };
+    if field["type"] == "array" {
+        field["items"] = json!({"anyOf": options(list(&field["items"], "enum"))});
+    } else if titled_options {
+        field["oneOf"] = options(list(field, "enum"));
+        remove(field, "enum");
+    } else {
+        field["enumNames"] = list(field, "enum").iter().map(title).collect();
+    }
 }

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 pub struct OutputSchema {
     pub published: Value,
     /// The value is not always an object, so it travels as `{"result": ..}`.
-    pub wrapped: bool,
+    wrapped: bool,
     compiled: Compiled,
     is_raw: bool,
 }
@@ -64,6 +64,11 @@ impl OutputSchema {
         })
     }
 
+    /// Whether `data` travels as `{"result": ..}`. A raw schema describes what travels.
+    pub fn wraps(&self, data: &str) -> bool {
+        self.wrapped || !data.starts_with('{')
+    }
+
     /// Refuses a result that clients would. A derived type breaks its own schema by a declared
     /// bound, or by a float that is not finite, which is written as null. Else it takes a
     /// `Serialize` that disagrees with the schema, which a debug build is enough to find.
@@ -73,7 +78,8 @@ impl OutputSchema {
         if is_trusted && !self.compiled.is_bounded() && !has_lost_float {
             return Ok(());
         }
-        match self.compiled.conform(data, Rules::EXACT).1 {
+        let wrapped = (self.is_raw && self.wraps(data)).then(|| format!(r#"{{"result":{data}}}"#));
+        match self.compiled.conform(wrapped.as_deref().unwrap_or(data), Rules::EXACT).1 {
             faults if faults.count == 0 => Ok(()),
             faults => {
                 let hint =

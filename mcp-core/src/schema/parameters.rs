@@ -15,6 +15,7 @@ use super::{Derive, input_generator, list, portable, remove, resolve, standalone
 pub struct Argument {
     /// Empty for a parameter that is flattened.
     pub name: &'static str,
+    pub title: Option<&'static str>,
     pub description: Option<&'static str>,
     pub optional: bool,
     pub default: Option<Value>,
@@ -120,6 +121,7 @@ impl Object {
         argument.bounds.clone().transform(&mut schema);
         let keywords = schema.ensure_object();
         for (keyword, value) in [
+            ("title", argument.title.map(Value::from)),
             ("description", argument.description.map(Value::from)),
             ("default", argument.default.clone()),
             ("x-mcp-header", argument.header.map(Value::from)),

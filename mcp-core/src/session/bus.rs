@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use mcpfn_wire::notification::notification;
+use serde_json::json;
+
 use crate::session::event::{Event, Published};
 use crate::session::running::RunningCalls;
 use crate::session::subscribers::Subscribers;
@@ -98,8 +101,20 @@ impl Bus {
             Event::Answer { session, question, answer } => {
                 return self.running.answer(&session, &question, &answer);
             }
+            Event::ElicitationComplete { id } => return self.complete_elicitation(&id),
             Event::TaskChanged { task } => return self.running.wake_task(&task),
         }
         false
+    }
+
+    /// Tells the client through the call that asked, or else on its session's stream.
+    fn complete_elicitation(&self, id: &str) -> bool {
+        let Some((session, _)) = id.split_once('.') else { return true };
+        let text = notification("notifications/elicitation/complete", json!({"elicitationId": id}));
+        let Some(call) = self.running.asker_of(session, id) else {
+            return self.subscribers.deliver(session, text);
+        };
+        call.notify(text);
+        true
     }
 }

@@ -26,6 +26,9 @@ pub trait Controlled: Send + Sync {
 
     /// Whether its questions go out as requests, to be answered on its session.
     fn asks_on_session(&self) -> bool;
+
+    /// Sends a notification to its client, ahead of its reply.
+    fn notify(&self, text: String);
 }
 
 impl Control {

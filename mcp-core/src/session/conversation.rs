@@ -1,6 +1,6 @@
 //! The questions that a call is waiting on, and what else it has told its client.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use mcpfn_wire::error::RpcError;
 use serde_json::{Map, Value};
@@ -17,6 +17,8 @@ pub struct Conversation {
     pub request_state: RequestState,
     used_keys: HashSet<String>,
     pending: Vec<Question>,
+    /// The ids of URL questions, by key.
+    pub elicitation_ids: HashMap<String, String>,
     pub running_steps: usize,
     pub answered_at: Option<Instant>,
     /// The error that a missing capability calls for, should the handler give up over it.

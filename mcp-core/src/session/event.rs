@@ -40,6 +40,10 @@ pub enum Event {
         question: String,
         answer: Result<Value, String>,
     },
+    /// The user has finished on the page of a URL question.
+    ElicitationComplete {
+        id: String,
+    },
     TaskChanged {
         task: String,
     },

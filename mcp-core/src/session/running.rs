@@ -60,6 +60,14 @@ impl RunningCalls {
         false
     }
 
+    /// The call that asked the URL question with this id, if it is still running here.
+    pub fn asker_of(&self, session: &str, elicitation_id: &str) -> Option<Call> {
+        self.owned_by(session).into_iter().find(|call| {
+            let conversation = call.control().conversation();
+            conversation.elicitation_ids.values().any(|id| id == elicitation_id)
+        })
+    }
+
     /// Fails the questions that a session's client can no longer answer.
     pub fn abandon_questions(&self, session: &str) {
         for call in self.owned_by(session).iter().filter(|call| call.asks_on_session()) {

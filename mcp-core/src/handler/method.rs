@@ -1,0 +1,49 @@
+//! The shim around the function of a method of the server's own.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::arguments::explain;
+use crate::base::error::{Error, Result};
+use crate::model::ctx::Ctx;
+use crate::model::signature::Function;
+use crate::schema::fault::Faults;
+
+/// The same bound as on any other `params`, which may become a tree.
+const MAX_PARAMS_SIZE: usize = 1 << 20;
+
+/// Gives `function` the request's `params`, and makes JSON of what it returns.
+pub fn method<P, F, R>(function: impl Fn(Ctx, P) -> F + Send + Sync + 'static) -> Function<Value>
+where
+    P: DeserializeOwned,
+    F: Future<Output = Result<R>> + Send + 'static,
+    R: Serialize,
+{
+    Arc::new(move |ctx| {
+        let running = params(&ctx).map(|params| function(ctx, params));
+        Box::pin(async { Ok(serde_json::to_value(running?.await?)?) })
+    })
+}
+
+fn params<P: DeserializeOwned>(ctx: &Ctx) -> Result<P> {
+    let raw = ctx.request().envelope.params_without("_meta");
+    if raw.len() > MAX_PARAMS_SIZE {
+        return Err(Error::invalid_arguments("`params` may have at most 1 MiB."));
+    }
+    let error = match serde_json::from_str(&raw) {
+        Ok(params) => return Ok(params),
+        Err(error) => error,
+    };
+    // No parameters are `{}` on the wire, and `()` in Rust.
+    if raw == "{}"
+        && let Ok(unit) = serde_json::from_str("null")
+    {
+        return Ok(unit);
+    }
+    let mut faults = Faults::default();
+    explain(&mut faults, "", &raw, &error);
+    Err(faults.in_arguments())
+}
