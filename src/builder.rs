@@ -1,10 +1,9 @@
 //! Describes a server, before it is built or run.
 
-use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpfn_core::support::{self, BoxFuture, Plan};
+use mcpfn_core::support::{self, Plan, StateSlot};
 use mcpfn_core::{
     BuildError, Call, Ctx, Icon, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server,
 };
@@ -12,23 +11,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
-
 /// A server being described. [`server!`](crate::server) makes one; end with
-/// [`run`](Builder::run) or [`build`](Builder::build).
+/// [`run`](Builder::run), [`start`](Builder::start) or [`build`](Builder::build).
 #[must_use = "end with `.run()` or `.build()`"]
 pub struct Builder {
     pub(crate) plan: Plan,
-    pub(crate) hooks: Vec<Hook>,
     redis_url: Option<String>,
 }
 
 impl Builder {
     /// A builder with no items, annotated or otherwise.
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Builder {
-        Builder { plan: Plan::default(), hooks: Vec::new(), redis_url: None }
-            .name(name)
-            .version(version)
+        Builder { plan: Plan::default(), redis_url: None }.name(name).version(version)
     }
 
     fn with(mut self, change: impl FnOnce(&mut Plan)) -> Self {
@@ -122,7 +116,20 @@ impl Builder {
 
     /// Supplies the value that `State<T>` parameters get. There is one of each type: the last.
     pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
-        self.with(|plan| plan.settings.states.push((TypeId::of::<T>(), Arc::new(value))))
+        self.with(|plan| plan.settings.set_state(StateSlot::ready(value)))
+    }
+
+    /// Supplies state that takes async code to make, such as a pool of connections.
+    ///
+    /// `make` runs once, on the runtime that serves, before the `on_start` hooks. It does not run
+    /// for the commands that only describe the server, such as `list` and `manifest`, nor if a
+    /// later `state` gives the same type. An error stops the program.
+    pub fn state_with<T, F>(self, make: impl FnOnce() -> F + Send + 'static) -> Self
+    where
+        T: Send + Sync + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.with(|plan| plan.settings.set_state(StateSlot::pending(make)))
     }
 
     /// Adds an item that is made from a closure.
@@ -141,9 +148,9 @@ impl Builder {
         self.with(|plan| plan.settings.dynamic = true)
     }
 
-    /// Serves the items of `other` too, now and as they change, with its state, middleware and
-    /// notifications. Names become `prefix_name`, unless `prefix` is empty. URIs stay as they are.
-    /// Its HTTP options, authorization among them, do not come along.
+    /// Serves the items of `other` too, now and as they change, with its state, middleware,
+    /// notifications, and start and stop hooks. Names become `prefix_name`, unless `prefix` is
+    /// empty. URIs stay as they are. Its HTTP options, authorization among them, do not come along.
     pub fn mount(self, prefix: impl Into<String>, other: Server) -> Self {
         self.with(|plan| plan.mounts.push((prefix.into(), other)))
     }
@@ -223,18 +230,38 @@ impl Builder {
         self.state(options)
     }
 
-    /// Has [`run`](Builder::run) await `hook` before it serves: the place to start background
-    /// work. An error stops the program. It does not run for [`build`](Builder::build), nor for the
-    /// commands that only describe the server, such as `list` and `manifest`.
+    /// Awaits `hook` before the server serves: the place to start background work. An error stops
+    /// the program. It does not run for [`build`](Builder::build), nor for the commands that only
+    /// describe the server, such as `list` and `manifest`.
     pub fn on_start<F>(mut self, hook: impl FnOnce(Server) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        self.hooks.push(Box::new(|server| Box::pin(hook(server))));
+        self.plan.hooks.on_start.push(Box::new(|server| Box::pin(hook(server))));
         self
     }
 
-    /// Builds the server, or reports every fault in its set-up.
+    /// Awaits `hook` as the program ends, once running calls have: the place to flush and close.
+    /// An error becomes the program's exit code, but does not keep later hooks from running.
+    ///
+    /// [`run`](Builder::run) sees to this. Other programs call [`Server::shutdown`].
+    pub fn on_stop<F>(mut self, hook: impl FnOnce(Server) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.plan.hooks.on_stop.push(Box::new(|server| Box::pin(hook(server))));
+        self
+    }
+
+    /// Builds the server, makes the state of `state_with`, and runs the `on_start` hooks. Serve it
+    /// in any way you like, and end with [`Server::shutdown`].
+    pub async fn start(self) -> Result<Server> {
+        let server = self.build()?;
+        server.run_start_hooks().await?;
+        Ok(server)
+    }
+
+    /// Builds the server, or reports every fault in its set-up. It runs none of your async code.
     pub fn build(self) -> Result<Server, BuildError> {
         // Container tools pass on a variable that is not set as an empty one.
         let variable = |name| {

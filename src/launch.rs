@@ -10,11 +10,73 @@ use mcpfn_core::support::BoxFuture;
 use mcpfn_core::{Result, Server};
 use mcpfn_stdio::Pipes;
 use tokio::runtime;
+use tokio::time::Instant;
 
 use crate::builder::Builder;
 
+/// What a program does with its server. It yields the time by which the calls that are left should
+/// end, if it has been waiting for them.
+type Work = Box<dyn FnOnce(Server) -> BoxFuture<Result<Option<Instant>>> + Send>;
+
+/// A server and its work, ready for a runtime.
+pub struct Launch {
+    builder: Builder,
+    work: Work,
+    runtime: fn() -> runtime::Builder,
+}
+
+const BLOCKED_RUNTIME: &str = "warning: `.run()` blocks the single-threaded runtime that called it, \
+    so any connection or task that was made on that runtime will never answer. Write \
+    `.run_async().await`, or make such things in `.state_with(..)`.";
+
+impl Launch {
+    /// One client needs no more than one thread, and is spared starting others.
+    pub fn new<F>(builder: Builder, work: impl FnOnce(Server) -> F + Send + 'static) -> Launch
+    where
+        F: Future<Output = Result<Option<Instant>>> + Send + 'static,
+    {
+        let work: Work = Box::new(|server| Box::pin(work(server)));
+        Launch { builder, work, runtime: runtime::Builder::new_current_thread }
+    }
+
+    /// Starts the server, does the work, and then runs the `on_stop` hooks whatever came of it.
+    pub async fn run(self) -> Result<()> {
+        let server = self.builder.start().await?;
+        // As a task, it runs beside the calls that it spawns.
+        let outcome = tokio::spawn((self.work)(server.clone())).await;
+        let outcome = outcome.unwrap_or_else(|panic| Err(panic.into()));
+        let stopped = match outcome {
+            _ if !server.has_stop_hooks() => Ok(()),
+            Ok(Some(deadline)) => server.shutdown_by(deadline).await,
+            _ => server.shutdown().await,
+        };
+        if let (Err(_), Err(error)) = (&outcome, &stopped) {
+            eprintln!("error: {error}");
+        }
+        outcome.and(stopped)
+    }
+
+    /// The same, on a runtime of its own.
+    pub fn run_blocking(self) -> Result<()> {
+        let run = move || {
+            let runtime = (self.runtime)().enable_all().build()?;
+            let outcome = runtime.block_on(self.run());
+            // A plain `fn` that is still running cannot be stopped, and is not waited for.
+            runtime.shutdown_timeout(Duration::from_millis(100));
+            outcome
+        };
+        let Ok(outer) = runtime::Handle::try_current() else { return run() };
+        if outer.runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
+            eprintln!("{BLOCKED_RUNTIME}");
+        }
+        // Under `#[tokio::main]`, this thread may not start another runtime.
+        let ended = std::thread::scope(|scope| scope.spawn(run).join());
+        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
 /// Serves standard input and output until the client leaves.
-pub fn stdio(builder: Builder) -> Result<()> {
+pub fn stdio(builder: Builder) -> Result<Launch> {
     if std::io::stdin().is_terminal() {
         let hint = if cfg!(feature = "cli") {
             " Try `list`, `call NAME key=value`, or `--help`."
@@ -25,51 +87,18 @@ pub fn stdio(builder: Builder) -> Result<()> {
         eprintln!("{name} is an MCP server, waiting for a client on stdin.{hint} Ctrl-C stops it.");
     }
     let pipes = Pipes::take()?;
-    // One client needs no more than one thread, and is spared starting others.
-    on_runtime(builder, runtime::Builder::new_current_thread(), |server| {
-        Box::pin(async { Ok(pipes.serve(server).await?) })
-    })
+    Ok(Launch::new(builder, async |server| Ok(Some(pipes.serve(server).await?))))
 }
 
 /// Serves HTTP on every core until a signal asks the process to stop.
 #[cfg(all(feature = "cli", feature = "http"))]
-pub fn http(builder: Builder, address: String, public_url: Option<String>) -> Result<()> {
-    let runtime = match std::thread::available_parallelism().map_or(1, usize::from) {
+pub fn http(builder: Builder, address: String, public_url: Option<String>) -> Launch {
+    let runtime = || match std::thread::available_parallelism().map_or(1, usize::from) {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
-    on_runtime(builder, runtime, |server| {
-        Box::pin(async move { listen(server, &address, public_url).await })
-    })
-}
-
-/// Builds the server, starts `runtime`, and runs the `on_start` hooks and then `work` on it.
-pub fn on_runtime(
-    mut builder: Builder,
-    mut runtime: runtime::Builder,
-    work: impl FnOnce(Server) -> BoxFuture<Result<()>> + Send,
-) -> Result<()> {
-    let hooks = std::mem::take(&mut builder.hooks);
-    let server = builder.build()?;
-    let run = move || {
-        let runtime = runtime.enable_all().build()?;
-        let outcome = runtime.block_on(async {
-            for hook in hooks {
-                hook(server.clone()).await?;
-            }
-            // As a task, it runs beside the calls that it spawns.
-            tokio::spawn(work(server)).await?
-        });
-        // A plain `fn` that is still running cannot be stopped, and is not waited for.
-        runtime.shutdown_timeout(Duration::from_millis(100));
-        outcome
-    };
-    // Under `#[tokio::main]`, this thread may not start another runtime.
-    match runtime::Handle::try_current() {
-        Ok(_) => std::thread::scope(|scope| scope.spawn(run).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => run(),
-    }
+    let work = async move |server| listen(server, &address, public_url).await;
+    Launch { runtime, ..Launch::new(builder, work) }
 }
 
 /// Prints the error, if there is one, and gives the code for `main` to return.
@@ -83,11 +112,16 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
 /// A bare port means loopback. The URL is printed on stderr.
 #[cfg(feature = "http")]
 pub async fn serve_http(server: Server, address: &str) -> Result<()> {
-    listen(server, address, None).await
+    listen(server, address, None).await?;
+    Ok(())
 }
 
 #[cfg(feature = "http")]
-async fn listen(server: Server, address: &str, public_url: Option<String>) -> Result<()> {
+async fn listen(
+    server: Server,
+    address: &str,
+    public_url: Option<String>,
+) -> Result<Option<Instant>> {
     let address = with_host(address);
     let listener = tokio::net::TcpListener::bind(&address).await.map_err(|error| {
         let hint = if error.kind() == std::io::ErrorKind::InvalidInput {
@@ -101,8 +135,13 @@ async fn listen(server: Server, address: &str, public_url: Option<String>) -> Re
     let signal = mcpfn_stdio::shutdown_signal()?;
     let service = mcpfn_http::Service::standalone(server.clone(), local, public_url)?;
     eprintln!("{} is listening on http://{local}/mcp", server.name());
-    service.serve(listener, signal).await;
-    Ok(())
+    let mut deadline = None;
+    let shutdown = async {
+        signal.await;
+        deadline = Some(Instant::now() + server.limits().shutdown_timeout);
+    };
+    service.serve(listener, shutdown).await;
+    Ok(deadline)
 }
 
 /// A bare port means loopback.

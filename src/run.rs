@@ -2,33 +2,69 @@
 
 use std::process::ExitCode;
 
+use mcpfn_core::Result;
+
 use crate::builder::Builder;
 #[cfg(feature = "cli")]
 use crate::cli::{self, Args};
-use crate::launch;
+use crate::launch::{Launch, exit_code};
+
+/// What the command line asks for; `None` if that needed no runtime, and is done.
+type Asked = Result<Option<Launch>>;
 
 impl Builder {
     /// Reads the command line and does what it says, on a runtime of its own. With no arguments
     /// it serves stdio; `--help` lists the rest. Without the `cli` feature it always serves stdio.
+    ///
+    /// It blocks. In an async `main`, use [`run_async`](Builder::run_async).
     #[must_use = "return it from `main`, so that a failure is the program's exit code"]
     pub fn run(self) -> ExitCode {
-        #[cfg(feature = "cli")]
-        {
-            let args = cli::parse(&self);
-            self.run_with(args)
-        }
-        #[cfg(not(feature = "cli"))]
-        launch::exit_code(if std::env::args_os().any(|argument| argument == "--http") {
-            Err(mcpfn_core::Error::msg("`--http` needs mcpfn's `cli` and `http` features"))
-        } else {
-            launch::stdio(self)
-        })
+        run_blocking(read_command_line(self))
+    }
+
+    /// Like [`run`](Builder::run), on the tokio runtime that awaits it.
+    #[must_use = "return it from `main`, so that a failure is the program's exit code"]
+    pub async fn run_async(self) -> ExitCode {
+        run(read_command_line(self)).await
     }
 
     /// Like [`run`](Builder::run), for a program that parses its own command line.
     #[cfg(feature = "cli")]
     #[must_use = "return it from `main`, so that a failure is the program's exit code"]
     pub fn run_with(self, args: Args) -> ExitCode {
-        launch::exit_code(cli::run(self, args))
+        run_blocking(cli::interpret(self, args))
     }
+
+    /// Like [`run_with`](Builder::run_with), on the tokio runtime that awaits it.
+    #[cfg(feature = "cli")]
+    #[must_use = "return it from `main`, so that a failure is the program's exit code"]
+    pub async fn run_async_with(self, args: Args) -> ExitCode {
+        run(cli::interpret(self, args)).await
+    }
+}
+
+#[cfg(feature = "cli")]
+fn read_command_line(builder: Builder) -> Asked {
+    let args = cli::parse(&builder);
+    cli::interpret(builder, args)
+}
+
+#[cfg(not(feature = "cli"))]
+fn read_command_line(builder: Builder) -> Asked {
+    if std::env::args_os().any(|argument| argument == "--http") {
+        crate::bail!("`--http` needs mcpfn's `cli` and `http` features");
+    }
+    crate::launch::stdio(builder).map(Some)
+}
+
+fn run_blocking(asked: Asked) -> ExitCode {
+    exit_code(asked.and_then(|launch| launch.map_or(Ok(()), Launch::run_blocking)))
+}
+
+async fn run(asked: Asked) -> ExitCode {
+    exit_code(match asked {
+        Ok(Some(launch)) => launch.run().await,
+        Ok(None) => Ok(()),
+        Err(error) => Err(error),
+    })
 }

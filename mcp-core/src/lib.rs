@@ -83,6 +83,7 @@ pub mod support {
     pub use crate::handler::returns;
     pub use crate::model::plan::Plan;
     pub use crate::model::signature::Signature;
+    pub use crate::model::state::StateSlot;
     pub use crate::model::syntax::{name_fault, refuse, template_fault};
     pub use crate::schema::bounds::{Bounds, VariantAliases, limit};
     pub use crate::schema::compile::natural_range;

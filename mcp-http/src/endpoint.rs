@@ -1,12 +1,14 @@
 //! A server with its HTTP settings: what every route needs.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use http::StatusCode;
 use mcpfn_core::Server;
 use mcpfn_core::transport::Tracker;
 use mcpfn_wire::response::{RpcResponse, Status};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::events::{Events, Work};
 use crate::gate::Gate;
@@ -15,6 +17,7 @@ use crate::options::Options;
 use crate::public_url::PublicUrl;
 use crate::response::{self, Response};
 
+#[derive(Clone)]
 pub struct Endpoint {
     pub server: Server,
     pub options: Options,
@@ -23,8 +26,10 @@ pub struct Endpoint {
     pub is_standalone: bool,
     pub guard: Guard,
     pub gate: Option<Gate>,
-    /// The HTTP+SSE messages whose replies have not yet been passed to their streams.
-    pub relays: Tracker,
+    /// Ends the streams that were opened here, and no others.
+    pub stopping: Arc<CancellationToken>,
+    /// The messages that came in here, and are being served apart from their connections.
+    pub calls: Tracker,
 }
 
 impl Endpoint {
@@ -50,7 +55,8 @@ impl Endpoint {
             gate: gate.transpose()?,
             guard,
             is_standalone: address.is_some(),
-            relays: Tracker::default(),
+            stopping: Arc::new(server.stopping().child_token()),
+            calls: Tracker::default(),
             server,
             options,
             public_url,
@@ -62,15 +68,10 @@ impl Endpoint {
         self.public_url.as_ref().map_or("/mcp", |url| &url.path)
     }
 
-    /// Ends the open streams.
-    pub fn stop(&self) {
-        self.server.stopping().cancel();
-    }
-
-    /// Waits until every call has ended, and its reply is on its way.
-    pub async fn drained(&self) {
-        self.server.drained().await;
-        self.relays.emptied().await;
+    /// A copy for one listener, which stops with this one, but can also stop alone.
+    pub fn for_listener(&self) -> Endpoint {
+        let stopping = Arc::new(self.stopping.child_token());
+        Endpoint { stopping, calls: Tracker::default(), ..self.clone() }
     }
 
     /// A reply as plain JSON, with the status that it calls for.

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcpfn_core::transport::Started;
+use mcpfn_core::transport::{Started, Tracker};
 use mcpfn_wire::events;
 use mcpfn_wire::response::RpcResponse;
 use tokio::sync::mpsc;
@@ -18,10 +18,17 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn of(started: Started, stops_with_client: bool) -> Work {
+    pub fn of(started: Started, calls: &Tracker, stops_with_client: bool) -> Work {
         match started {
             Started::Done(reply) => Work::Done(reply),
-            Started::Running(work) => Work::Running { task: tokio::spawn(work), stops_with_client },
+            Started::Running(work) => {
+                let tracked = calls.track();
+                let task = tokio::spawn(async move {
+                    let _tracked = tracked;
+                    work.await
+                });
+                Work::Running { task, stops_with_client }
+            }
         }
     }
 

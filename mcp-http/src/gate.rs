@@ -17,6 +17,7 @@ use crate::verify::{Rejection, Verify};
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An [`Auth`] at work for one endpoint.
+#[derive(Clone)]
 pub struct Gate {
     verify: Verify,
     implications: Vec<(String, Vec<String>)>,
@@ -24,6 +25,7 @@ pub struct Gate {
     discovery: Option<Discovery>,
 }
 
+#[derive(Clone)]
 struct Discovery {
     issuer: String,
     resource: String,

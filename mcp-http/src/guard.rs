@@ -9,6 +9,7 @@ use crate::options::Options;
 use crate::public_url::{PublicUrl, ip_address, is_loopback};
 use crate::response::{self, Response};
 
+#[derive(Clone)]
 pub struct Guard {
     hosts: Vec<String>,
     origins: Vec<String>,

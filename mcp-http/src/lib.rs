@@ -27,4 +27,6 @@ pub use auth::Auth;
 pub use body::Body;
 pub use options::Options;
 pub use request::HttpRequest;
+#[doc(hidden)]
+pub use request::stand_in as stand_in_request;
 pub use service::Service;

@@ -17,19 +17,16 @@ use crate::endpoint::Endpoint;
 /// How many connections over the limit are told why, at a time. The rest are just closed.
 const MAX_REFUSALS: usize = 64;
 
-pub async fn serve(
-    endpoint: Arc<Endpoint>,
-    listener: TcpListener,
-    shutdown: impl Future<Output = ()>,
-) {
-    let mut shutdown = pin!(shutdown);
+pub async fn serve(endpoint: &Endpoint, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+    let endpoint = Arc::new(endpoint.for_listener());
+    let mut shutdown = pin!(endpoint.server.stopping().run_until_cancelled(shutdown));
     let mut connections = JoinSet::new();
     let mut refusals = JoinSet::new();
     let closing = CancellationToken::new();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = &mut shutdown => break,
+            _ = &mut shutdown => break,
         };
         forget_finished(&mut connections);
         forget_finished(&mut refusals);
@@ -49,11 +46,12 @@ pub async fn serve(
         }
     }
     drop(listener);
-    endpoint.stop();
+    endpoint.stopping.cancel();
     closing.cancel();
     let finished = async {
         while connections.join_next().await.is_some() {}
-        endpoint.drained().await;
+        endpoint.calls.emptied().await;
+        endpoint.server.shared_tasks_ended().await;
     };
     let _ = timeout(endpoint.server.limits().shutdown_timeout, finished).await;
 }

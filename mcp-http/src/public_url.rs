@@ -7,6 +7,7 @@ use http::Uri;
 pub const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
 /// The endpoint's URL as clients see it, in its parts.
+#[derive(Clone)]
 pub struct PublicUrl {
     pub host: String,
     pub origin: String,

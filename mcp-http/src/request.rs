@@ -1,6 +1,8 @@
 //! Reads a request: what it accepts, and its body.
 
+use std::any::Any;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
@@ -14,7 +16,7 @@ use crate::response::{self, Response};
 
 /// The HTTP request that carried a call. Inject an `Option` of it to serve stdio too.
 #[derive(Clone, Debug)]
-pub struct HttpRequest(std::sync::Arc<Parts>);
+pub struct HttpRequest(Arc<Parts>);
 
 impl HttpRequest {
     /// A header's value, if it is there and is text.
@@ -44,6 +46,16 @@ impl Inject for HttpRequest {
             .map(HttpRequest)
             .ok_or_else(|| Error::msg("This works only over HTTP."))
     }
+}
+
+/// What `HttpRequest` is made from, for a test that has no real request.
+pub fn stand_in(headers: &[(String, String)]) -> Result<Arc<dyn Any + Send + Sync>> {
+    let mut request = http::Request::post("/mcp");
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    let (parts, ()) = request.body(())?.into_parts();
+    Ok(Arc::new(parts))
 }
 
 /// Which of the two kinds of response a client takes.

@@ -40,10 +40,11 @@ impl Service {
         Ok(Service(Arc::new(endpoint)))
     }
 
-    /// Serves HTTP/1.1 and HTTP/2 on `listener` until `shutdown` resolves. Then streams end, and
-    /// calls get `Limits::shutdown_timeout` to finish.
+    /// Serves HTTP/1.1 and HTTP/2 on `listener` until `shutdown` resolves or the server shuts
+    /// down. Then its streams end, and its calls get `Limits::shutdown_timeout` to finish. The
+    /// server's other listeners go on.
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        listener::serve(self.0, listener, shutdown).await;
+        listener::serve(&self.0, listener, shutdown).await;
     }
 
     /// Where OAuth clients look for the resource's metadata. It lies outside the path that the
@@ -52,9 +53,10 @@ impl Service {
         format!("{WELL_KNOWN}{}", self.0.path())
     }
 
-    /// Ends the open streams, which would otherwise hold up a graceful shutdown.
+    /// Ends the streams of this service and its clones, which would otherwise hold up a graceful
+    /// shutdown. Other services of the same server go on.
     pub fn stop(&self) {
-        self.0.stop();
+        self.0.stopping.cancel();
     }
 }
 

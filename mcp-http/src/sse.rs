@@ -28,7 +28,9 @@ pub async fn open(
     let server = &endpoint.server;
     let session = server.sessions().create(SessionKind::Streamed, caller.as_ref());
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-    let stream = transport::session_stream(server, &session, outbox).await.map_err(without_id)?;
+    let stream = transport::session_stream(server, &session, outbox, &endpoint.stopping)
+        .await
+        .map_err(without_id)?;
     // A mounted service does not know its prefix, so its link is relative.
     let parent = if endpoint.is_standalone {
         format!("{}/", endpoint.public_url.as_ref().map_or("", |url| url.parent()))
@@ -48,8 +50,8 @@ async fn run_session(endpoint: Arc<Endpoint>, session: Arc<Session>, stream: Str
         () = sessions.keep_alive(&session) => {}
     }
     // At shutdown, the calls that are still running need the stream for their replies.
-    if endpoint.server.stopping().is_cancelled() {
-        endpoint.drained().await;
+    if endpoint.stopping.is_cancelled() {
+        endpoint.calls.emptied().await;
     }
     let _ = sessions.end(&session).await;
 }
@@ -78,9 +80,10 @@ pub async fn post(
         revision: None,
         outbox: Some(outbox),
         caller,
+        stopping: Some(endpoint.stopping.clone()),
         data: Some(parts),
     };
-    let tracked = endpoint.relays.track();
+    let tracked = endpoint.calls.track();
     let started = match incoming {
         Ok(incoming) => transport::start(server, incoming, link),
         Err(refusal) => Started::Done(Some(refusal)),

@@ -73,6 +73,7 @@ pub async fn post(
         revision,
         outbox: accepts.events.then(|| outbox.clone()),
         caller,
+        stopping: Some(endpoint.stopping.clone()),
         data: Some(parts),
     };
     let mut response = match transport::start(server, incoming, link) {
@@ -85,7 +86,7 @@ pub async fn post(
         }
         started => {
             // Only on a stateless revision does hanging up mean cancelling.
-            let work = Work::of(started, is_stateless);
+            let work = Work::of(started, &endpoint.calls, is_stateless);
             Box::pin(follow(endpoint, work, messages, accepts, expects_reply)).await
         }
     };
@@ -143,6 +144,8 @@ pub async fn manage_session(
         return Ok(response::refusal(StatusCode::NOT_ACCEPTABLE, "Accept `text/event-stream`."));
     }
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-    let stream = transport::session_stream(server, &session, outbox).await.map_err(without_id)?;
+    let stream = transport::session_stream(server, &session, outbox, &endpoint.stopping)
+        .await
+        .map_err(without_id)?;
     Ok(endpoint.stream(events::KEEP_ALIVE.to_owned(), messages, async move { stream.run().await }))
 }

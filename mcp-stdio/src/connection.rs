@@ -4,11 +4,12 @@
 //! gets a task of its own. Reading goes on while the client does not, so that cancellations and
 //! answers get through, and requests wait in a bounded backlog meanwhile.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -24,8 +25,9 @@ use mcpfn_wire::response::RpcResponse;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep};
 
+use crate::signals::Signals;
 use crate::writer::{Sink, Writer};
 
 type Parsed = Result<Incoming, RpcResponse>;
@@ -41,6 +43,22 @@ const SLOT_TIMEOUT: Duration = Duration::from_secs(1);
 /// What a waiting request costs, beyond its text.
 const OVERHEAD: usize = size_of::<(Parsed, usize)>() * 2;
 
+/// Who is at the other end.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Peer {
+    pub caller: Option<Caller>,
+    /// What the transport offers to handlers.
+    pub data: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Peer {
+    /// Whoever could start the process.
+    pub fn local() -> Peer {
+        Peer { caller: Some(Caller::local()), data: None }
+    }
+}
+
 struct Connection<'a> {
     server: Server,
     session: Arc<Session>,
@@ -50,7 +68,7 @@ struct Connection<'a> {
     input: Source<'a>,
     chunk: Box<[MaybeUninit<u8>]>,
     lines: Lines,
-    /// Set when the input closes.
+    /// Set when the input closes, or is no longer read.
     deadline: Option<Pin<Box<Sleep>>>,
 
     /// Each request that waits, with the bytes that it counts for.
@@ -64,15 +82,23 @@ struct Connection<'a> {
     writer: Writer<'a>,
 }
 
-pub async fn serve(server: Server, input: Source<'_>, output: Sink<'_>) -> io::Result<()> {
+/// Returns the time by which the calls that are left should end.
+pub async fn serve(
+    server: Server,
+    peer: Peer,
+    input: Source<'_>,
+    output: Sink<'_>,
+    mut signals: Option<Signals>,
+) -> io::Result<Instant> {
     let (outbox, outgoing) = mpsc::channel(OUTBOX_CAPACITY);
-    let caller = Caller::local();
-    let session = server.sessions().create(SessionKind::Connection, Some(&caller));
+    let session = server.sessions().create(SessionKind::Connection, peer.caller.as_ref());
+    let mut shutdown = pin!(server.stopping().clone().cancelled_owned());
     let mut connection = Connection {
         link: Link {
             session: Some(session.clone()),
             outbox: Some(outbox.clone()),
-            caller: Some(caller),
+            caller: peer.caller,
+            data: peer.data,
             ..Link::default()
         },
         lines: Lines::new(server.limits().max_message_size),
@@ -90,16 +116,30 @@ pub async fn serve(server: Server, input: Source<'_>, output: Sink<'_>) -> io::R
         outgoing,
         writer: Writer::new(output),
     };
-    match poll_fn(|cx| connection.poll(cx)).await {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
-            ) =>
-        {
-            Ok(())
+    let ended = poll_fn(|cx| {
+        while signals.as_mut().is_some_and(|signals| signals.poll_next(cx).is_ready()) {
+            // Calls are waited for only if a hook needs them done. A host that signals after it
+            // has closed the input will soon kill the process, so the hooks then cannot wait.
+            if connection.deadline.is_some() || !connection.server.has_stop_hooks() {
+                connection.deadline = Some(Box::pin(sleep(Duration::ZERO)));
+                return Poll::Ready(Ok(()));
+            }
+            connection.stop_reading();
         }
-        outcome => outcome,
+        if connection.deadline.is_none() && shutdown.as_mut().poll(cx).is_ready() {
+            connection.stop_reading();
+        }
+        connection.poll(cx)
+    });
+    let outcome = ended.await;
+    let deadline = match &connection.deadline {
+        Some(timer) => timer.deadline(),
+        None => Instant::now() + connection.server.limits().shutdown_timeout,
+    };
+    let client_has_gone = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
+    match outcome {
+        Err(error) if !client_has_gone.contains(&error.kind()) => Err(error),
+        _ => Ok(deadline),
     }
 }
 
@@ -128,14 +168,20 @@ impl Connection<'_> {
         Poll::Pending
     }
 
+    fn stop_reading(&mut self) {
+        let timeout = self.server.limits().shutdown_timeout;
+        self.deadline.get_or_insert_with(|| Box::pin(sleep(timeout)));
+    }
+
     fn read(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         let mut buffer = ReadBuf::uninit(&mut self.chunk);
         ready!(Pin::new(&mut self.input).poll_read(cx, &mut buffer))?;
         if buffer.filled().is_empty() {
             self.lines.end_line();
-            self.deadline = Some(Box::pin(sleep(self.server.limits().shutdown_timeout)));
+            self.stop_reading();
+        } else {
+            self.lines.feed(buffer.filled());
         }
-        self.lines.feed(buffer.filled());
         Poll::Ready(Ok(()))
     }
 
@@ -223,7 +269,12 @@ impl Connection<'_> {
             && message.raw(Field::Version).is_none()
             && !self.is_subscribed
         {
-            match transport::connection_stream(&self.server, &self.session, self.outbox.clone()) {
+            match transport::connection_stream(
+                &self.server,
+                &self.session,
+                self.outbox.clone(),
+                self.server.stopping(),
+            ) {
                 Ok(stream) => {
                     self.running.spawn(async move { stream.run().await });
                 }

@@ -3,6 +3,8 @@
 
 mod connection;
 mod pipes;
+mod signals;
+mod thread_reader;
 mod writer;
 
 use std::io;
@@ -10,13 +12,14 @@ use std::io;
 use mcpfn_core::Server;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-/// Serves the process's standard input and output, until the input closes, the output breaks or
-/// a signal arrives.
+/// Serves the process's standard input and output, until the input closes, the output breaks, a
+/// signal arrives or the server shuts down.
 ///
 /// The protocol keeps both streams for itself, for the rest of the process's life: whatever else
 /// is printed goes to stderr, and whatever else reads stdin finds it empty.
 pub async fn serve(server: Server) -> io::Result<()> {
-    Pipes::take()?.serve(server).await
+    Pipes::take()?.serve(server).await?;
+    Ok(())
 }
 
 /// Serves one client on any pair of byte streams, framed as stdio is. The client is trusted as a
@@ -26,8 +29,20 @@ pub async fn serve_on(
     input: impl AsyncRead + Unpin + Send,
     output: impl AsyncWrite + Unpin + Send,
 ) -> io::Result<()> {
-    connection::serve(server, &mut { input }, &mut { output }).await
+    serve_as(server, Peer::local(), input, output).await
+}
+
+/// Serves a client that is whoever `peer` says.
+#[doc(hidden)]
+pub async fn serve_as(
+    server: Server,
+    peer: Peer,
+    mut input: impl AsyncRead + Unpin + Send,
+    mut output: impl AsyncWrite + Unpin + Send,
+) -> io::Result<()> {
+    connection::serve(server, peer, &mut input, &mut output, None).await?;
+    Ok(())
 }
 
 #[doc(hidden)]
-pub use pipes::{Pipes, shutdown_signal};
+pub use {connection::Peer, pipes::Pipes, signals::shutdown_signal};

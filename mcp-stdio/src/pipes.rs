@@ -5,6 +5,11 @@ use std::io;
 
 use mcpfn_core::Server;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::Instant;
+
+use crate::connection::{self, Peer};
+use crate::signals::Signals;
+use crate::thread_reader::ThreadReader;
 
 type BoxedSource = Box<dyn AsyncRead + Unpin + Send>;
 type BoxedSink = Box<dyn AsyncWrite + Unpin + Send>;
@@ -17,15 +22,12 @@ pub struct Pipes {
 }
 
 impl Pipes {
-    /// Serves them until the input closes, the output breaks or a signal arrives.
-    pub async fn serve(self, server: Server) -> io::Result<()> {
-        let signal = shutdown_signal()?;
+    /// Serves them until the input closes, the output breaks or a signal arrives. Returns the time
+    /// by which the calls that are left should end.
+    pub async fn serve(self, server: Server) -> io::Result<Instant> {
+        let signals = Signals::listen()?;
         let (mut input, mut output) = self.open()?;
-        tokio::select! {
-            biased;
-            outcome = crate::connection::serve(server, &mut input, &mut output) => outcome,
-            () = signal => Ok(()),
-        }
+        connection::serve(server, Peer::local(), &mut input, &mut output, Some(signals)).await
     }
 }
 
@@ -37,7 +39,6 @@ mod platform {
 
     use tokio::net::UnixStream;
     use tokio::net::unix::pipe;
-    use tokio::signal::unix::{SignalKind, signal};
 
     use super::*;
 
@@ -64,7 +65,7 @@ mod platform {
             let input: BoxedSource = match private_type(&self.input)? {
                 Some(kind) if kind.is_fifo() => Box::new(pipe::Receiver::from_file(self.input)?),
                 Some(kind) if kind.is_socket() => Box::new(socket(self.input)?),
-                _ => Box::new(tokio::fs::File::from_std(self.input)),
+                _ => Box::new(ThreadReader::spawn(self.input)?),
             };
             let output: BoxedSink = match private_type(&self.output)? {
                 Some(kind) if kind.is_fifo() => Box::new(pipe::Sender::from_file(self.output)?),
@@ -79,18 +80,6 @@ mod platform {
         let socket = std::os::unix::net::UnixStream::from(OwnedFd::from(file));
         socket.set_nonblocking(true)?;
         UnixStream::from_std(socket)
-    }
-
-    /// Resolves when the process is asked to stop. It listens from the moment it is called.
-    pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        Ok(async move {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        })
     }
 }
 
@@ -116,7 +105,7 @@ mod platform {
 
         pub(super) fn open(self) -> io::Result<(BoxedSource, BoxedSink)> {
             Ok((
-                Box::new(tokio::fs::File::from_std(self.input)),
+                Box::new(ThreadReader::spawn(self.input)?),
                 Box::new(tokio::fs::File::from_std(self.output)),
             ))
         }
@@ -131,14 +120,4 @@ mod platform {
             _ => Ok(()),
         }
     }
-
-    /// Resolves when the process is asked to stop. It listens from the moment it is called.
-    pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-        let mut interrupt = tokio::signal::windows::ctrl_c()?;
-        Ok(async move {
-            interrupt.recv().await;
-        })
-    }
 }
-
-pub use platform::shutdown_signal;

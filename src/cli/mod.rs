@@ -17,13 +17,13 @@ use clap::{ArgMatches, Args as _, Command, FromArgMatches};
 use mcpfn_core::{Error, Result, Server};
 use mcpfn_stdio::Pipes;
 use terminal::{has_colour, print};
-use tokio::runtime;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::bail;
 use crate::builder::Builder;
 use crate::contract::manifest;
-use crate::{bail, launch};
+use crate::launch::{self, Launch};
 
 /// Reads the process's arguments. On a mistake, `--help` or `--version`, it prints and exits.
 pub fn parse(builder: &Builder) -> Args {
@@ -39,11 +39,11 @@ pub fn parse(builder: &Builder) -> Args {
     Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
-/// Runs the command that `args` names, or serves if it names none.
-pub fn run(builder: Builder, args: Args) -> Result<()> {
+/// What to launch for `args`. A command that only describes the server is run here and now.
+pub fn interpret(builder: Builder, args: Args) -> Result<Option<Launch>> {
     log_to_stderr();
     let Some((name, matches)) = args.command.clone() else {
-        return serve(builder, args);
+        return serve(builder, args).map(Some);
     };
     if name != "config" && (args.http.is_some() || args.public_url.is_some()) {
         bail!(
@@ -51,19 +51,21 @@ pub fn run(builder: Builder, args: Args) -> Result<()> {
         );
     }
     if !["call", "read", "prompt"].contains(&name.as_str()) {
-        return describe(&builder.build()?, &name, &matches, &args);
+        describe(&builder.build()?, &name, &matches, &args)?;
+        return Ok(None);
     }
     // As when it serves, what a tool prints goes to stderr, and stays out of the result.
     let pipes = Pipes::take()?;
-    launch::on_runtime(builder, runtime::Builder::new_current_thread(), move |server| {
-        Box::pin(async move { invoke::run(&server, &name, &matches, pipes).await })
-    })
+    Ok(Some(Launch::new(builder, async move |server| {
+        invoke::run(&server, &name, &matches, pipes).await?;
+        Ok(None)
+    })))
 }
 
-fn serve(builder: Builder, args: Args) -> Result<()> {
+fn serve(builder: Builder, args: Args) -> Result<Launch> {
     match args.http {
         #[cfg(feature = "http")]
-        Some(address) => launch::http(builder, address, args.public_url),
+        Some(address) => Ok(launch::http(builder, address, args.public_url)),
         #[cfg(not(feature = "http"))]
         Some(_) => bail!("`--http` needs mcpfn's `http` feature"),
         None if args.public_url.is_some() => bail!("`--public-url` goes with `--http`"),

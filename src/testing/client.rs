@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpfn_core::{Revision, Server, lock};
+use mcpfn_core::{Caller, Result, Revision, Server, lock};
+use mcpfn_stdio::Peer;
 use serde_json::{Map, Value, json};
 
 use super::reply::{Failure, Question, Reply};
@@ -13,40 +14,109 @@ use super::wire::{Pending, Wire};
 ///
 /// It asks for progress, every log message and changes to the lists. Dropping the future of a
 /// request cancels that request.
+///
+/// The first client to connect starts the server: it makes the state of `state_with`, and runs the
+/// `on_start` hooks.
 pub struct Client {
+    server: Server,
     wire: Wire,
     revision: Revision,
     capabilities: Value,
     listening: Mutex<Vec<Pending>>,
 }
 
+/// A [`Client`] that is not yet connected.
+#[must_use = "end with `.connect().await`"]
+pub struct ClientBuilder {
+    server: Server,
+    revision: Revision,
+    capabilities: Value,
+    peer: Peer,
+    #[cfg(feature = "http")]
+    headers: Vec<(String, String)>,
+}
+
+impl ClientBuilder {
+    /// The revision to speak. Default: the latest.
+    pub fn revision(self, revision: Revision) -> Self {
+        ClientBuilder { revision, ..self }
+    }
+
+    /// Declares just these capabilities. Default: elicitation, sampling and roots.
+    pub fn capabilities(self, capabilities: Value) -> Self {
+        ClientBuilder { capabilities, ..self }
+    }
+
+    /// Who is calling, with which scopes and claims; `None` is nobody, as over HTTP with no
+    /// authorization. Default: the subject `local` with every scope, as over stdio.
+    pub fn caller(mut self, caller: impl Into<Option<Caller>>) -> Self {
+        self.peer.caller = caller.into();
+        self
+    }
+
+    /// Adds a header for `HttpRequest` to show. With none, there is no `HttpRequest`. The server's
+    /// `Auth` does not see it: say who is calling with [`caller`](ClientBuilder::caller).
+    #[cfg(feature = "http")]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self.peer.data = Some(mcpfn_http::stand_in_request(&self.headers).expect("a valid header"));
+        self
+    }
+
+    /// Starts the server if need be, and connects.
+    ///
+    /// # Panics
+    ///
+    /// If the server fails to start, or refuses the handshake.
+    pub async fn connect(self) -> Client {
+        self.server.run_start_hooks().await.expect("the server starts");
+        let client = Client {
+            wire: Wire::open(&self.server, self.peer),
+            server: self.server,
+            revision: self.revision,
+            capabilities: self.capabilities,
+            listening: Mutex::default(),
+        };
+        client.handshake().await.expect("the server accepts the handshake");
+        client
+    }
+}
+
 impl Client {
+    /// A client to be given a caller, headers, a revision or capabilities.
+    pub fn builder(server: &Server) -> ClientBuilder {
+        ClientBuilder {
+            server: server.clone(),
+            revision: Revision::LATEST,
+            capabilities: json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}),
+            peer: Peer::local(),
+            #[cfg(feature = "http")]
+            headers: Vec::new(),
+        }
+    }
+
     /// Connects at the latest revision.
     pub async fn connect(server: &Server) -> Client {
-        Client::connect_at(server, Revision::LATEST).await
+        Client::builder(server).connect().await
     }
 
     /// Connects at `revision`, declaring elicitation, sampling and roots.
     pub async fn connect_at(server: &Server, revision: Revision) -> Client {
-        let capabilities =
-            json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
-        Client::connect_with(server, revision, capabilities).await
+        Client::builder(server).revision(revision).connect().await
     }
 
     /// Connects at `revision`, declaring just these capabilities.
     ///
     /// # Panics
     ///
-    /// If the server refuses the handshake.
+    /// If the server fails to start, or refuses the handshake.
     pub async fn connect_with(server: &Server, revision: Revision, capabilities: Value) -> Client {
-        let client = Client {
-            wire: Wire::open(server),
-            revision,
-            capabilities,
-            listening: Mutex::default(),
-        };
-        client.handshake().await.expect("the server accepts the handshake");
-        client
+        Client::builder(server).revision(revision).capabilities(capabilities).connect().await
+    }
+
+    /// Shuts the server down, for every client, and so runs its `on_stop` hooks.
+    pub async fn shutdown(self) -> Result<()> {
+        self.server.shutdown().await
     }
 
     fn info() -> Value {

@@ -6,7 +6,7 @@ mod wire;
 
 use std::path::Path;
 
-pub use client::Client;
+pub use client::{Client, ClientBuilder};
 use mcpfn_core::{Ctx, Revision, Server};
 pub use reply::{Failure, Question, Reply};
 use serde_json::{Value, json};
@@ -21,15 +21,22 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     runtime.expect("a runtime can be started").block_on(future)
 }
 
-/// Runs `test` once for each revision, with a new client of `server`. Call it from a plain
-/// `#[test]`. The revision is printed, so a failure shows which one it was.
+/// Runs `test` once for each revision, with a new client of `server`. The revision is printed, so
+/// a failure shows which one it was. The server's start hooks run before the first, and its stop
+/// hooks after the last.
+///
+/// Call it from a plain `#[test]`. In an async test, use [`each_revision_async`].
 pub fn each_revision(server: &Server, test: impl AsyncFn(Client)) {
-    block_on(async {
-        for &revision in Revision::ALL {
-            println!("revision {revision}");
-            test(Client::connect_at(server, revision).await).await;
-        }
-    });
+    block_on(each_revision_async(server, test));
+}
+
+/// Like [`each_revision`], on the runtime that awaits it.
+pub async fn each_revision_async(server: &Server, test: impl AsyncFn(Client)) {
+    for &revision in Revision::ALL {
+        println!("revision {revision}");
+        test(Client::connect_at(server, revision).await).await;
+    }
+    server.run_stop_hooks().await.expect("the server's `on_stop` hooks succeed");
 }
 
 /// A context for calling an annotated function directly. Each question gets the answer given for

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use mcpfn_core::{Server, lock};
+use mcpfn_stdio::Peer;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -36,14 +37,14 @@ pub struct State {
 }
 
 impl Wire {
-    pub fn open(server: &Server) -> Wire {
+    pub fn open(server: &Server, peer: Peer) -> Wire {
         let (to_server, input) = tokio::io::duplex(1 << 16);
         let (output, from_server) = tokio::io::duplex(1 << 16);
         let (outgoing, queued) = mpsc::unbounded_channel();
         let inbox = Arc::new(Inbox::default());
         let server = server.clone();
         let mut tasks = JoinSet::new();
-        tasks.spawn(async { mcpfn_stdio::serve_on(server, input, output).await.ok() });
+        tasks.spawn(async { mcpfn_stdio::serve_as(server, peer, input, output).await.ok() });
         tasks.spawn(write_messages(queued, to_server));
         tasks.spawn(read_messages(from_server, inbox.clone(), outgoing.clone()));
         Wire { outgoing, inbox, _tasks: tasks }

@@ -7,6 +7,7 @@ use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::model::request::Request;
 use crate::model::resolve;
@@ -25,6 +26,7 @@ pub fn connection_stream(
     server: &Server,
     session: &Session,
     outbox: mpsc::Sender<String>,
+    stopping: &CancellationToken,
 ) -> Result<Stream, RpcError> {
     let lists = KINDS.into_iter().filter(|&kind| server.capabilities().offers(kind));
     let opening = Opening {
@@ -32,7 +34,7 @@ pub fn connection_stream(
         subscription: None,
         interests: Interests::new(lists.collect(), Vec::new()),
         outbox,
-        stopping: server.stopping(),
+        stopping,
     };
     open(server, opening)
 }
@@ -42,8 +44,9 @@ pub async fn session_stream(
     server: &Server,
     session: &Session,
     outbox: mpsc::Sender<String>,
+    stopping: &CancellationToken,
 ) -> Result<Stream, RpcError> {
-    let stream = connection_stream(server, session, outbox)?;
+    let stream = connection_stream(server, session, outbox, stopping)?;
     server.sessions().attach(session, &stream).await?;
     Ok(stream)
 }
@@ -79,7 +82,7 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         subscription: Some(id.clone()),
         interests,
         outbox: outbox.clone(),
-        stopping: server.stopping(),
+        stopping: request.link.stopping.as_deref().unwrap_or(server.stopping()),
     };
     let stream = open(server, opening)?;
     let acknowledgement = stream

@@ -1,5 +1,7 @@
 //! Decides whether there is room for more work, and knows when the work has ended.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use mcpfn_wire::error::RpcError;
 
 use crate::base::error::{Error, Result};
@@ -11,6 +13,7 @@ pub struct Admission {
     /// A cancelled call ends at once but cannot stop its thread, so threads are counted too.
     threads: Tracker,
     tasks: Tracker,
+    is_closed: AtomicBool,
     max_in_flight: usize,
     max_tasks: usize,
 }
@@ -21,6 +24,7 @@ impl Admission {
             calls: Tracker::default(),
             threads: Tracker::default(),
             tasks: Tracker::default(),
+            is_closed: AtomicBool::new(false),
             max_in_flight: limits.max_in_flight,
             max_tasks: limits.max_tasks,
         }
@@ -31,6 +35,16 @@ impl Admission {
     }
 
     pub fn admit_call(&self) -> Result<Tracked, RpcError> {
+        // It is counted first, so that `all_ended` cannot miss a call that `close` let through.
+        let admitted = self.admit_nested_call()?;
+        if self.is_closed.load(Ordering::SeqCst) {
+            return Err(RpcError::unavailable("The server is shutting down."));
+        }
+        Ok(admitted)
+    }
+
+    /// A call that a running call makes, which it may do even as the server stops.
+    pub fn admit_nested_call(&self) -> Result<Tracked, RpcError> {
         let most = self.max_in_flight;
         self.calls.track_within(most).ok_or_else(|| {
             RpcError::unavailable(format!(
@@ -52,8 +66,16 @@ impl Admission {
         })
     }
 
-    pub async fn calls_ended(&self) {
+    /// Refuses every call from now on.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::SeqCst);
+    }
+
+    /// A call may start a task, and either may start a thread, so they are awaited in that order.
+    pub async fn all_ended(&self) {
         self.calls.emptied().await;
+        self.tasks.emptied().await;
+        self.threads.emptied().await;
     }
 
     pub async fn tasks_ended(&self) {

@@ -10,6 +10,7 @@ use mcpfn_wire::method::Method;
 use mcpfn_wire::response::Status;
 use mcpfn_wire::revision::Revision;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::base::caller::Caller;
 use crate::session::Session;
@@ -27,6 +28,8 @@ pub struct Link {
     /// Takes the messages that precede the reply; `None` if the client cannot receive any.
     pub outbox: Option<mpsc::Sender<String>>,
     pub caller: Option<Caller>,
+    /// Is cancelled when its listener stops. Without it, streams end only with the server.
+    pub stopping: Option<Arc<CancellationToken>>,
     /// Whatever the transport offers to handlers.
     pub data: Option<Arc<dyn Any + Send + Sync>>,
 }

@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod ctx;
 pub mod item;
 pub mod item_info;
+pub mod lifecycle;
 pub mod link;
 pub mod masking;
 pub mod middleware;

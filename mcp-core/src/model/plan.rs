@@ -4,6 +4,7 @@ use mcpfn_wire::method::Method;
 
 use super::item::Item;
 use super::item_info::ItemInfo;
+use super::lifecycle::{Hooks, Lifecycle};
 use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
 use super::settings::Settings;
@@ -26,6 +27,7 @@ pub struct Plan {
     pub items: Vec<Item>,
     /// Each with its prefix.
     pub mounts: Vec<(String, Server)>,
+    pub hooks: Hooks,
     pub keys: Option<String>,
     pub replicas: Option<Replicas>,
     pub faults: Vec<String>,
@@ -34,7 +36,7 @@ pub struct Plan {
 impl Plan {
     /// Builds the server, or reports every fault.
     pub fn build(self) -> Result<Server, BuildError> {
-        let Plan { mut settings, items, mounts, keys, replicas, mut faults } = self;
+        let Plan { mut settings, items, mounts, hooks, keys, replicas, mut faults } = self;
         faults.extend(settings.limits.check());
         for (_, child) in &mounts {
             settings.dynamic |= child.settings().dynamic;
@@ -63,7 +65,8 @@ impl Plan {
             }
         };
 
-        let server = Server::empty(settings, keys, replicas);
+        let mounted = mounts.iter().map(|(_, child)| child.clone()).collect();
+        let server = Server::empty(settings, Lifecycle::new(hooks, mounted), keys, replicas);
         let mut checked = CheckedTypes::default();
         for item in items {
             match ItemInfo::prepare(item, server.settings(), &mut checked) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGua
 
 use mcpfn_wire::kind::Kind;
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::Admission;
@@ -12,6 +13,7 @@ use super::capabilities::Capabilities;
 use super::catalog::Catalog;
 use super::item::Item;
 use super::item_info::ItemInfo;
+use super::lifecycle::{self, Lifecycle};
 use super::prepared::CheckedTypes;
 use super::settings::Settings;
 use super::state::State;
@@ -37,6 +39,7 @@ struct Inner {
     capabilities: Capabilities,
     parents: Mutex<Vec<Parent>>,
     admission: Admission,
+    lifecycle: Lifecycle,
     stopping: CancellationToken,
     keys: Keys,
     store: Store,
@@ -68,13 +71,14 @@ impl Server {
         &self.settings().limits
     }
 
-    /// The value of this type that was given to the builder's `state`.
+    /// The value of this type that was given to the builder's `state`, or made by `state_with`.
     pub fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
-        let value = self.settings().state(TypeId::of::<T>());
-        let state = value.and_then(|value| value.clone().downcast().ok()).map(State);
-        state.ok_or_else(|| {
-            Error::other(format!("no `{}` was passed to `.state(..)`", type_name::<T>()))
-        })
+        match self.settings().state(TypeId::of::<T>()) {
+            Some(slot) => slot.get(),
+            None => {
+                Err(Error::other(format!("no `{}` was passed to `.state(..)`", type_name::<T>())))
+            }
+        }
     }
 
     /// Its tools, resources, resource templates and prompts, in the order that they are listed.
@@ -109,9 +113,18 @@ impl Server {
     pub fn notifier(&self) -> Notifier {
         Notifier(Arc::downgrade(&self.0))
     }
+
+    /// Stops the server, for a program that does not end in `run`.
+    ///
+    /// Its listeners and streams end, and new calls are refused. Running calls and tasks get
+    /// `Limits::shutdown_timeout` to finish. Then the `on_stop` hooks run, once, and get as long
+    /// again. The error is that of the first hook to fail.
+    pub async fn shutdown(&self) -> Result<()> {
+        self.shutdown_by(Instant::now() + self.limits().shutdown_timeout).await
+    }
 }
 
-/// For the transports.
+/// For the transports, and for what runs them.
 #[doc(hidden)]
 impl Server {
     pub fn sessions(&self) -> &Sessions {
@@ -126,23 +139,50 @@ impl Server {
         self.admission().has_room_for_call()
     }
 
-    /// Cancelling it ends every stream of notifications.
+    /// It is cancelled by `shutdown`. Each listener stops by a child of it.
     pub fn stopping(&self) -> &CancellationToken {
         &self.0.stopping
     }
 
-    /// Waits until no call is running, nor any task whose result would outlive this process.
-    pub async fn drained(&self) {
-        self.admission().calls_ended().await;
+    /// Waits for the tasks whose results would outlive this process.
+    pub async fn shared_tasks_ended(&self) {
         if self.bus().has_replicas() {
             self.admission().tasks_ended().await;
         }
+    }
+
+    /// Makes the state of `state_with`, and runs the `on_start` hooks, unless that has been done.
+    pub async fn run_start_hooks(&self) -> Result<()> {
+        lifecycle::start(self.clone()).await
+    }
+
+    pub fn has_stop_hooks(&self) -> bool {
+        self.lifecycle().has_stop_hooks
+    }
+
+    pub async fn run_stop_hooks(&self) -> Result<()> {
+        lifecycle::stop(self).await
+    }
+
+    /// A `shutdown` whose calls have until `deadline`.
+    pub async fn shutdown_by(&self, deadline: Instant) -> Result<()> {
+        self.admission().close();
+        self.stopping().cancel();
+        if timeout_at(deadline, self.admission().all_ended()).await.is_err() {
+            tracing::warn!(target: "mcpfn", "stopping with work still running (`Limits::shutdown_timeout`)");
+        }
+        self.run_stop_hooks().await
     }
 }
 
 /// Its parts.
 impl Server {
-    pub(super) fn empty(settings: Settings, keys: Keys, replicas: Option<Replicas>) -> Server {
+    pub(super) fn empty(
+        settings: Settings,
+        lifecycle: Lifecycle,
+        keys: Keys,
+        replicas: Option<Replicas>,
+    ) -> Server {
         let limits = &settings.limits;
         let store = Store::new(match &replicas {
             Some(replicas) => replicas.backend.clone(),
@@ -156,6 +196,7 @@ impl Server {
             capabilities: Capabilities::new(&settings),
             parents: Mutex::default(),
             admission: Admission::new(limits),
+            lifecycle,
             stopping: CancellationToken::new(),
             sessions: Sessions::new(name, limits.clone(), keys.clone(), store.clone(), bus.clone()),
             keys,
@@ -185,6 +226,10 @@ impl Server {
 
     pub(crate) fn admission(&self) -> &Admission {
         &self.0.admission
+    }
+
+    pub(super) fn lifecycle(&self) -> &Lifecycle {
+        &self.0.lifecycle
     }
 
     pub(crate) fn keys(&self) -> &Keys {

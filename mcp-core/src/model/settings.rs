@@ -1,7 +1,6 @@
 //! What the builder has said about a server, and the server keeps.
 
-use std::any::{Any, TypeId};
-use std::sync::Arc;
+use std::any::TypeId;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -9,6 +8,7 @@ use serde_json::{Map, Value};
 use super::item_info::ItemInfo;
 use super::middleware::Middleware;
 use super::signature::Function;
+use super::state::StateSlot;
 use crate::base::limits::Limits;
 use crate::schema::SchemaStyle;
 
@@ -27,7 +27,7 @@ pub struct Settings {
     pub experimental: Map<String, Value>,
     /// The server's own JSON-RPC methods, by name.
     pub methods: Vec<(String, Function<Value>)>,
-    pub states: Vec<(TypeId, Arc<dyn Any + Send + Sync>)>,
+    pub(crate) states: Vec<StateSlot>,
     pub filters: Vec<Filter>,
     pub middleware: Vec<Middleware>,
     pub limits: Limits,
@@ -48,8 +48,13 @@ impl Settings {
         self.methods.iter().find(|(own, _)| own == name).map(|(_, function)| function)
     }
 
-    /// The last value of this type that was given.
-    pub(crate) fn state(&self, type_id: TypeId) -> Option<&Arc<dyn Any + Send + Sync>> {
-        self.states.iter().rfind(|(id, _)| *id == type_id).map(|(_, value)| value)
+    /// There is one state of each type: the last.
+    pub fn set_state(&mut self, slot: StateSlot) {
+        self.states.retain(|earlier| earlier.type_id != slot.type_id);
+        self.states.push(slot);
+    }
+
+    pub(crate) fn state(&self, type_id: TypeId) -> Option<&StateSlot> {
+        self.states.iter().find(|slot| slot.type_id == type_id)
     }
 }

@@ -1,7 +1,11 @@
 //! A value that every call shares.
 
+use std::any::{Any, TypeId, type_name};
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use crate::base::BoxFuture;
+use crate::base::error::{Error, Result};
 
 /// A value given to the builder's `state`, shared by every call.
 #[derive(Debug, Default)]
@@ -24,5 +28,69 @@ impl<T> Deref for State<T> {
     type Target = T;
     fn deref(&self) -> &T {
         &self.0
+    }
+}
+
+type AnyState = Arc<dyn Any + Send + Sync>;
+
+/// Where a server keeps its state of one type.
+pub struct StateSlot {
+    pub(super) type_id: TypeId,
+    type_name: &'static str,
+    value: OnceLock<AnyState>,
+    /// Makes the value. It is locked while it runs, so that a second `start` waits for the first.
+    making: tokio::sync::Mutex<Option<BoxFuture<Result<AnyState>>>>,
+}
+
+impl StateSlot {
+    /// Holds a value that is ready.
+    pub fn ready<T: Send + Sync + 'static>(value: T) -> StateSlot {
+        StateSlot {
+            type_id: TypeId::of::<T>(),
+            type_name: type_name::<T>(),
+            value: OnceLock::from(Arc::new(value) as AnyState),
+            making: Default::default(),
+        }
+    }
+
+    /// Holds a value that `make` gives when the server starts.
+    pub fn pending<T, F>(make: impl FnOnce() -> F + Send + 'static) -> StateSlot
+    where
+        T: Send + Sync + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let making = async { Ok(Arc::new(make().await?) as AnyState) };
+        StateSlot {
+            type_id: TypeId::of::<T>(),
+            type_name: type_name::<T>(),
+            value: OnceLock::new(),
+            making: tokio::sync::Mutex::new(Some(Box::pin(making))),
+        }
+    }
+
+    pub(super) async fn fill(&self) -> Result<()> {
+        let mut making = self.making.lock().await;
+        if self.value.get().is_some() {
+            return Ok(());
+        }
+        let failed = |why: &dyn std::fmt::Display| {
+            Error::other(format!("could not make the `{}`: {why}", self.type_name))
+        };
+        let Some(make) = making.as_mut() else { return Err(failed(&"an earlier attempt failed")) };
+        let made = make.await;
+        *making = None;
+        let value = made.map_err(|error| failed(&error))?;
+        self.value.get_or_init(|| value);
+        Ok(())
+    }
+
+    pub(super) fn get<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
+        let value = self.value.get().and_then(|value| value.clone().downcast().ok());
+        value.map(State).ok_or_else(|| {
+            Error::other(format!(
+                "`state_with` has not made the `{}`, as the server was only built: end the builder with `.start().await?`",
+                self.type_name
+            ))
+        })
     }
 }
