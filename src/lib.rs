@@ -17,9 +17,9 @@ pub use cli::Args;
 #[doc(inline)]
 pub use mcpfn_core::{
     Annotations, Answer, AskError, Audio, Blob, BuildError, Call, Caller, ClientInfo, Completion,
-    Content, Ctx, Error, Icon, Image, Inject, Item, ItemInfo, Kind, Limits, Listed, LogLevel,
-    Message, Notifier, Output, Page, RelativePath, Result, Revision, Root, Sampled, Sampling,
-    SchemaStyle, Server, State, Structured, ToolUse,
+    Content, Ctx, Error, Handle, Icon, Image, Inject, Item, ItemInfo, Kind, Limits, Listed,
+    LogLevel, Message, Notifier, Output, Page, RelativePath, Result, Revision, Root, Sampled,
+    Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
 };
 #[doc(inline)]
 pub use mcpfn_macros::{data, mcp, prompt, resource, tool};

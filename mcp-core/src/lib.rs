@@ -24,8 +24,11 @@ pub use base::limits::Limits;
 pub use base::lock;
 pub use handler::callback::{Completion, Page};
 pub use handler::elicit::Answer;
+pub use handler::handle::Handle;
 pub use handler::inject::Inject;
-pub use handler::sample::{Root, Sampled, Sampling, ToolUse};
+pub use handler::roots::Root;
+pub use handler::sample::{Sampled, Sampling, ToolUse};
+pub use handler::session_state::SessionState;
 pub use mcpfn_wire::annotations::Annotations;
 pub use mcpfn_wire::client_info::ClientInfo;
 pub use mcpfn_wire::content::{Audio, Blob, Content, Image};
@@ -65,7 +68,9 @@ pub mod transport {
 #[doc(hidden)]
 pub mod backend {
     pub use crate::base::BoxFuture;
-    pub use crate::store::backend::{Backend, Delivery, Inbox, Outcome, Record, Table, Write};
+    pub use crate::store::backend::{
+        Backend, Condition, Delivery, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
+    };
     pub use crate::store::memory::Memory;
 }
 

@@ -6,15 +6,20 @@
 
 mod commands;
 mod limits;
+mod scripts;
 mod subscriber;
 
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use commands::Job;
 use limits::QUEUE;
-use mcpfn_core::backend::{Backend, Inbox, Outcome, Record, Table, Write};
+use mcpfn_core::backend::{
+    Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
+};
 use mcpfn_core::lock;
 use redis::{Client, FromRedisValue, Pipeline, pipe};
+use scripts::millis;
 use tokio::sync::{mpsc, oneshot};
 
 /// A backend in Redis. It has a thread of its own, so it needs no particular runtime.
@@ -58,6 +63,12 @@ impl Redis {
             })
         })
     }
+
+    /// The reply to a pipeline that has one command.
+    fn run_one<T: FromRedisValue + 'static>(&self, command: &Pipeline) -> Outcome<T> {
+        let replies = self.run::<(T,)>(command);
+        Box::pin(async { replies.await.map(|(only,)| only) })
+    }
 }
 
 impl Backend for Redis {
@@ -88,8 +99,7 @@ impl Backend for Redis {
     }
 
     fn read(&self, table: Table, key: &str) -> Outcome<Record> {
-        let outcome = self.run::<(Record,)>(pipe().hgetall(self.name(table.as_str(), key)));
-        Box::pin(async { Ok(outcome.await?.0) })
+        self.run_one(pipe().hgetall(self.name(table.as_str(), key)))
     }
 
     fn write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
@@ -97,14 +107,57 @@ impl Backend for Redis {
         let mut commands = pipe();
         self.run(match write {
             Write::Set { field, value, ttl } => {
-                commands.atomic().hset(&name, field, value).pexpire(&name, ttl.as_millis() as i64)
+                commands.atomic().hset(&name, field, value).pexpire(&name, millis(ttl))
             }
-            Write::SetOnce { field, value, ttl } => commands
-                .atomic()
-                .hset_nx(&name, field, value)
-                .pexpire(&name, ttl.as_millis() as i64),
+            Write::SetOnce { field, value, ttl } => {
+                commands.atomic().hset_nx(&name, field, value).pexpire(&name, millis(ttl))
+            }
             Write::Unset { field } => commands.hdel(name, field),
             Write::Delete => commands.del(name),
+        })
+    }
+
+    fn write_if(
+        &self,
+        table: Table,
+        key: &str,
+        condition: Condition,
+        write: Write,
+    ) -> Outcome<bool> {
+        self.run_one(&scripts::write_if(&self.name(table.as_str(), key), condition, write))
+    }
+
+    fn append(
+        &self,
+        table: Table,
+        key: &str,
+        text: String,
+        keep: usize,
+        ttl: Duration,
+    ) -> Outcome<u64> {
+        self.run_one(&scripts::append(&self.name(table.as_str(), key), text, keep, ttl))
+    }
+
+    fn range(&self, table: Table, key: &str, after: u64, limit: usize) -> Outcome<Vec<Entry>> {
+        let range = scripts::range(&self.name(table.as_str(), key), after, limit);
+        let pairs = self.run_one::<Vec<(u64, String)>>(&range);
+        Box::pin(async {
+            Ok(pairs.await?.into_iter().map(|(position, text)| Entry { position, text }).collect())
+        })
+    }
+
+    fn scan(&self, table: Table, from: Option<String>) -> Outcome<KeyPage> {
+        // The server's name is in hex, so the prefix has nothing that a pattern would obey.
+        let prefix = self.name(table.as_str(), "");
+        let mut scan = pipe();
+        scan.cmd("SCAN").arg(from.as_deref().unwrap_or("0"));
+        scan.arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(100);
+        let page = self.run_one::<(String, Vec<String>)>(&scan);
+        Box::pin(async move {
+            let (cursor, names) = page.await?;
+            let keys = names.iter().filter_map(|name| name.strip_prefix(&prefix));
+            let keys = keys.map(str::to_owned).collect();
+            Ok(KeyPage { keys, next: (cursor != "0").then_some(cursor) })
         })
     }
 

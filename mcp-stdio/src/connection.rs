@@ -143,6 +143,12 @@ pub async fn serve(
     }
 }
 
+impl Drop for Connection<'_> {
+    fn drop(&mut self) {
+        self.server.sessions().discard_state(&self.session);
+    }
+}
+
 impl Connection<'_> {
     fn poll(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         loop {

@@ -9,7 +9,7 @@ use crate::field::Field;
 pub enum Method {
     CallTool, ReadResource, GetPrompt, ListTools, ListResources, ListTemplates, ListPrompts,
     Complete, Initialize, Discover, Ping, SetLevel, Subscribe, Unsubscribe, Listen,
-    GetTask, UpdateTask, CancelTask, Cancelled, Unknown,
+    GetTask, UpdateTask, CancelTask, Cancelled, RootsChanged, Unknown,
 }
 
 const METHODS: &[(&str, Method)] = &[
@@ -32,6 +32,7 @@ const METHODS: &[(&str, Method)] = &[
     ("tasks/update", Method::UpdateTask),
     ("tasks/cancel", Method::CancelTask),
     ("notifications/cancelled", Method::Cancelled),
+    ("notifications/roots/list_changed", Method::RootsChanged),
 ];
 
 impl Method {

@@ -26,11 +26,15 @@ pub struct Limits {
     pub max_tasks: usize,
     /// Rounds of questions in one call. Default: 32.
     pub max_rounds: usize,
-    /// Records of each kind (ended sessions, subscriptions, tasks) kept in memory. Past it, the
+    /// Records of each kind (sessions, tasks, handles and so on) kept in memory. Past it, the
     /// one nearest to expiry goes. Default: 100,000.
     pub max_records: usize,
     /// Bytes in the records of each kind, with the same effect. Default: 256 MiB.
     pub max_stored_size: usize,
+    /// Bytes in the JSON of one `SessionState` or `Handle`. Default: 1 MiB.
+    pub max_state_size: usize,
+    /// Handles that one caller holds. Default: 10,000.
+    pub max_handles: usize,
     /// Items in one page of a list. Default: 1,000.
     pub page_size: usize,
     /// How long a call may run, unless its tool has a `timeout`. Default: 10 minutes.
@@ -41,6 +45,8 @@ pub struct Limits {
     pub task_ttl: Duration,
     /// How long an HTTP session lasts, from its `initialize`. Default: 30 days.
     pub session_ttl: Duration,
+    /// How long a `Handle` lasts, from its last change. Default: 24 hours.
+    pub handle_ttl: Duration,
     /// How long running calls get to finish when the server stops. Default: 10 seconds.
     pub shutdown_timeout: Duration,
 }
@@ -59,11 +65,14 @@ impl Default for Limits {
             max_rounds: 32,
             max_records: 100_000,
             max_stored_size: 256 << 20,
+            max_state_size: 1 << 20,
+            max_handles: 10_000,
             page_size: 1000,
             call_timeout: 10 * MINUTE,
             answer_timeout: 30 * MINUTE,
             task_ttl: 24 * 60 * MINUTE,
             session_ttl: 30 * 24 * 60 * MINUTE,
+            handle_ttl: 24 * 60 * MINUTE,
             shutdown_timeout: Duration::from_secs(10),
         }
     }
@@ -84,6 +93,7 @@ impl Limits {
             ("max_streams", &mut self.max_streams),
             ("max_tasks", &mut self.max_tasks),
             ("max_records", &mut self.max_records),
+            ("max_handles", &mut self.max_handles),
             ("page_size", &mut self.page_size),
         ] {
             *count = (*count).min(1 << 28);
@@ -96,6 +106,7 @@ impl Limits {
             &mut self.answer_timeout,
             &mut self.task_ttl,
             &mut self.session_ttl,
+            &mut self.handle_ttl,
             &mut self.shutdown_timeout,
         ] {
             *wait = (*wait).min(CENTURY);

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::{own_method, telemetry};
 use crate::base::BoxFuture;
+use crate::handler::roots;
 use crate::model::link::Link;
 use crate::model::request::Request;
 use crate::model::server::Server;
@@ -79,13 +80,18 @@ fn without_response(started: Started) -> Started {
     }
 }
 
-/// Takes a cancellation or an answer to the call that it is for. Only a failure is reported.
+/// Takes in a notification or an answer for its session. Only a failure is reported.
 fn pass_on(server: &Server, envelope: &Envelope, link: Link) -> Started {
     let Some(session) = link.session else { return Started::Done(None) };
-    let Some(event) = event_of(envelope, session.id()) else { return Started::Done(None) };
+    let event = event_of(envelope, session.id());
+    let roots_changed = envelope.method() == Some(Method::RootsChanged);
     let server = server.clone();
     let mut work: Running = Box::pin(async move {
-        let outcome = server.sessions().signal(&session, event).await;
+        let outcome = match event {
+            Some(event) => server.sessions().signal(&session, event).await,
+            None if roots_changed => roots::forget(&server, &session).await,
+            None => Ok(()),
+        };
         outcome.err().map(|error| error.response(None))
     });
     match poll_once(&mut work) {

@@ -5,6 +5,7 @@ use serde::de::value::Error as PlainError;
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::kept;
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::schema::conform::declares;
@@ -21,11 +22,15 @@ pub struct Arguments<'a> {
 /// that fails, on their repaired form.
 pub fn read<T>(ctx: &Ctx, mut take: impl FnMut(&mut Arguments) -> Option<T>) -> Result<T> {
     let mut taken = None;
-    let faults = read_with(ctx, &mut |arguments| {
+    let faults = read_as_caller(ctx, &mut |arguments| {
         taken = take(arguments);
         taken.is_some()
     });
     taken.filter(|_| faults.count == 0).ok_or_else(|| faults.in_arguments())
+}
+
+fn read_as_caller(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {
+    kept::read_for(ctx.request(), || read_with(ctx, take))
 }
 
 fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {

@@ -1,4 +1,4 @@
-//! The methods of [`Ctx`] that can pause a call: questions, steps and detaching.
+//! The methods of [`Ctx`] that wait: questions, steps, detaching, handles and other tools.
 
 use mcpfn_wire::kind::Kind;
 use schemars::JsonSchema;
@@ -7,8 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::elicit::{self, Answer};
-use super::sample::{self, Root, Sampled, Sampling};
+use super::handle::Handle;
+use super::kept::Owner;
+use super::roots::{self, Root};
+use super::sample::{self, Sampled, Sampling};
 use super::step;
+use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::model::item::TaskMode;
 use crate::session::ask_error::AskError;
@@ -73,8 +77,11 @@ impl Ctx {
     }
 
     /// Asks the client for its roots. It pauses the call as [`ask`](Ctx::ask) does.
+    ///
+    /// A client on a session that declares `roots.listChanged` is asked once, and then only after
+    /// it says that they have changed.
     pub async fn roots(&self, key: &str) -> Result<Vec<Root>, AskError> {
-        sample::roots(self.request(), key).await
+        roots::roots(self.request(), key).await
     }
 
     /// Awaits `work`, unless an earlier round of this call already did, and gives its output, as it
@@ -101,7 +108,7 @@ impl Ctx {
         T: Serialize + DeserializeOwned,
         E: From<AskError>,
     {
-        step::run(&self.request().control, key, work).await
+        step::run(self.request(), key, work).await
     }
 
     /// Turns this tool call into a task: the client gets a handle now and fetches the result
@@ -132,5 +139,17 @@ impl Ctx {
         if self.request().item.get().is_some_and(|info| info.item().task != TaskMode::Never) {
             self.detach().await;
         }
+    }
+}
+
+impl Ctx {
+    /// Keeps `value` for this caller, and gives the [`Handle`] by which later calls find it.
+    ///
+    /// In a function that asks questions, do this after them or in a [`step`](Ctx::step).
+    pub async fn keep<T>(&self, value: T) -> Result<Handle<T>>
+    where
+        T: Serialize + DeserializeOwned + JsonSchema,
+    {
+        Handle::create(Owner::of(self.request()), value).await
     }
 }

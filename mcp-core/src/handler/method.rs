@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments::explain;
+use super::kept;
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Function;
@@ -23,7 +24,8 @@ where
     R: Serialize,
 {
     Arc::new(move |ctx| {
-        let running = params(&ctx).map(|params| function(ctx, params));
+        let running =
+            kept::read_for(ctx.request(), || params(&ctx)).map(|params| function(ctx, params));
         Box::pin(async { Ok(serde_json::to_value(running?.await?)?) })
     })
 }

@@ -8,13 +8,17 @@ mod closure;
 mod ctx;
 pub mod elicit;
 pub mod guards;
+pub mod handle;
 pub mod inject;
+mod kept;
 pub mod method;
 #[allow(missing_docs)]
 pub mod param;
 mod question;
 #[allow(missing_docs)]
 pub mod returns;
+pub mod roots;
 pub mod run;
 pub mod sample;
+pub mod session_state;
 mod step;

@@ -39,6 +39,14 @@ pub fn require(request: &Request, key: &str, need: Need) -> Result<(), AskError>
     Err(error)
 }
 
+/// Reserves a question's key, if a question may be asked here.
+pub fn claim(request: &Request, key: &str) -> Result<(), AskError> {
+    if is_inside_step() {
+        return Err(AskError::new(key, Problem::InsideStep));
+    }
+    request.conversation().claim(key)
+}
+
 /// The client's result for `method`.
 pub async fn ask(
     request: &Request,
@@ -47,15 +55,12 @@ pub async fn ask(
     params: Value,
 ) -> Result<Value, AskError> {
     let fail = |problem| AskError::new(key, problem);
-    if is_inside_step() {
-        return Err(fail(Problem::InsideStep));
-    }
+    claim(request, key)?;
     let outbox = request.link.outbox.as_ref().filter(|_| !request.revision.is_stateless());
     let id = if outbox.is_some() { next_request_id(request) } else { key.to_owned() };
     let question = json!({"method": method, "params": params});
     let answer = {
         let mut conversation = request.conversation();
-        conversation.claim(key)?;
         if let Some(known) = conversation.request_state.recall(key, &question).map_err(fail)? {
             return Ok(known);
         }

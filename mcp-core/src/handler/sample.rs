@@ -1,9 +1,8 @@
-//! Questions for the client itself: a model's reply, and the folders in use.
+//! Asks the client's model for a reply.
 
 use mcpfn_wire::content::{Content, Piece, piece, write_block};
 use mcpfn_wire::message::{Message, content_of, write_message};
 use mcpfn_wire::revision::Revision;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::question::{self, Need};
@@ -128,16 +127,6 @@ pub struct ToolUse {
     pub input: Value,
 }
 
-/// A folder or file that the client is working in.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[non_exhaustive]
-pub struct Root {
-    /// A `file://` URI.
-    pub uri: String,
-    /// A name to show.
-    pub name: Option<String>,
-}
-
 pub async fn sample(request: &Request, key: &str, sampling: Sampling) -> Result<Sampled, AskError> {
     let Sampling { messages, tool_rounds, mut params } = sampling;
     let client = request.client();
@@ -217,15 +206,4 @@ fn turn(message: &Message, revision: Revision) -> Result<Value, Problem> {
         }
         _ => Err(Problem::Misuse("sampling takes only text, images and audio".to_owned())),
     }
-}
-
-pub async fn roots(request: &Request, key: &str) -> Result<Vec<Root>, AskError> {
-    let is_met = request.client().has_roots();
-    let need = Need { is_met, name: "roots", capability: json!({"roots": {}}) };
-    question::require(request, key, need)?;
-    let result = question::ask(request, key, "roots/list", json!({})).await?;
-    serde_json::from_str(&result["roots"].to_string()).map_err(|_| {
-        let why = " `roots` must be a list of objects, each with a `uri`".to_owned();
-        AskError::new(key, Problem::BadAnswer(why))
-    })
 }

@@ -1,8 +1,12 @@
 //! Work whose result is carried from one round of questions to the next.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::kept;
+use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
 use crate::session::control::Control;
 
@@ -30,7 +34,7 @@ impl Drop for RunningStep<'_> {
 }
 
 pub async fn run<T, E>(
-    control: &Control,
+    request: &Arc<Request>,
     key: &str,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E>
@@ -41,6 +45,7 @@ where
     let misuse = |error| {
         AskError::new(key, Problem::Misuse(format!("a step's output must survive JSON: {error}")))
     };
+    let control = &request.control;
     control.conversation().claim(key)?;
     let _running = RunningStep::start(control);
     let earlier = control.conversation().request_state.steps.get(key).cloned();
@@ -49,7 +54,7 @@ where
         None => serde_json::to_string(&STEP.scope((), work).await?).map_err(misuse)?,
     };
     // Read back in the first round too, so that every round and revision sees the same value.
-    let output = serde_json::from_str(&text).map_err(misuse)?;
+    let output = kept::read_for(request, || serde_json::from_str(&text)).map_err(misuse)?;
     control.conversation().request_state.steps.insert(key.to_owned(), text);
     Ok(output)
 }

@@ -14,6 +14,7 @@ use super::link::Link;
 use super::request::Request;
 use super::server::{Notifier, Server};
 use crate::base::caller::Caller;
+use crate::session::SessionKind;
 use crate::session::control::Controlled;
 
 /// The call that a function is serving: its client, and the ways to talk to that client.
@@ -135,7 +136,9 @@ impl Ctx {
             json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"_meta": meta}});
         let parsed = Incoming::parse(message.to_string().into(), server.limits().for_parsing());
         let Ok(Incoming::One(envelope)) = parsed else { return None };
-        let link = Link { caller: Some(Caller::local()), ..Link::default() };
+        let caller = Some(Caller::local());
+        let session = Some(server.sessions().create(SessionKind::Connection, caller.as_ref()));
+        let link = Link { caller, session, ..Link::default() };
         let request = Request::new(server, envelope, link).ok()?;
         for (key, answer) in answers {
             request.conversation().request_state.answer_in_advance(key, answer);

@@ -184,10 +184,12 @@ impl Server {
         replicas: Option<Replicas>,
     ) -> Server {
         let limits = &settings.limits;
-        let store = Store::new(match &replicas {
-            Some(replicas) => replicas.backend.clone(),
-            None => Arc::new(Memory::new(limits.max_records, limits.max_stored_size)),
-        });
+        let store = match &replicas {
+            Some(replicas) => Store::new(replicas.backend.clone(), true),
+            None => {
+                Store::new(Arc::new(Memory::new(limits.max_records, limits.max_stored_size)), false)
+            }
+        };
         let bus = Arc::new(Bus::new(replicas));
         let name = settings.name().to_owned();
         Server(Arc::new(Inner {

@@ -109,9 +109,23 @@ impl Sessions {
         let stored = self.save(session, "ended", true).await;
         self.signal(session, Event::SessionEnded { session: session.id.clone() }).await?;
         stored?;
+        self.discard_state(session);
         match session.kind {
             SessionKind::Connection => Ok(()),
             _ => self.store.write(Table::Subscriptions, &session.id, Write::Delete).await,
+        }
+    }
+
+    /// Deletes what its `SessionState`s hold.
+    pub fn discard_state(&self, session: &Session) {
+        self.store.discard(Table::SessionState, &session.id);
+    }
+
+    /// How long what is stored for a session must last, from now.
+    pub(crate) fn state_ttl(&self, session: &Session) -> Duration {
+        match session.kind {
+            SessionKind::Connection => self.limits.session_ttl,
+            _ => session.time_left(),
         }
     }
 

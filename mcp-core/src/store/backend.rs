@@ -24,6 +24,14 @@ pub enum Table {
     Tasks,
     /// Proof that a task's replica is alive.
     Leases,
+    /// What a session's `SessionState`s hold, and its client's roots.
+    SessionState,
+    /// What a `Handle` stands for.
+    Handles,
+    /// The handles of one caller, each with the time at which it expires.
+    HandleIndex,
+    /// Which update is under way on a record of another table.
+    Locks,
 }
 
 impl Table {
@@ -35,6 +43,10 @@ impl Table {
             Table::Subscriptions => "subscriptions",
             Table::Tasks => "task",
             Table::Leases => "lease",
+            Table::SessionState => "state",
+            Table::Handles => "handle",
+            Table::HandleIndex => "handles",
+            Table::Locks => "lock",
         }
     }
 }
@@ -58,6 +70,32 @@ pub enum Write {
         field: String,
     },
     Delete,
+}
+
+/// What must hold for a write to one field to be made.
+#[allow(missing_docs)]
+pub enum Condition {
+    /// The field has this value, or with `None`, has none.
+    Equals { field: String, value: Option<String> },
+    /// The field has a value already, or the record has fewer than `max_fields`.
+    HasRoomFor { field: String, max_fields: usize },
+}
+
+/// One of the entries that were appended to a record.
+#[derive(Debug, PartialEq)]
+pub struct Entry {
+    /// Counted from 1, in the order of appending.
+    pub position: u64,
+    /// What was appended.
+    pub text: String,
+}
+
+/// Some of a table's keys.
+pub struct KeyPage {
+    /// There may be none, even if more pages follow.
+    pub keys: Vec<String>,
+    /// Where the scan goes on, unless this is its end.
+    pub next: Option<String>,
 }
 
 /// What a replica receives from the others.
@@ -84,6 +122,35 @@ pub trait Backend: Send + Sync {
 
     /// Changes a record.
     fn write(&self, table: Table, key: &str, write: Write) -> Outcome<()>;
+
+    /// Changes a record if `condition` holds, in one step. Returns whether it did.
+    fn write_if(
+        &self,
+        table: Table,
+        key: &str,
+        condition: Condition,
+        write: Write,
+    ) -> Outcome<bool>;
+
+    /// Adds an entry to a record that has only entries, drops the one that is then `keep` behind it,
+    /// and makes the record expire after `ttl`. Returns the entry's position.
+    ///
+    /// Each entry is the field that its position names, and the field `last` has the latest.
+    fn append(
+        &self,
+        table: Table,
+        key: &str,
+        text: String,
+        keep: usize,
+        ttl: Duration,
+    ) -> Outcome<u64>;
+
+    /// Up to `limit` of the entries that are kept, from the first one past the position `after`.
+    fn range(&self, table: Table, key: &str, after: u64, limit: usize) -> Outcome<Vec<Entry>>;
+
+    /// Goes through a table's keys, from the start or from an earlier page's `next`. A key that is
+    /// there throughout comes at least once.
+    fn scan(&self, table: Table, from: Option<String>) -> Outcome<KeyPage>;
 
     /// Sends an event to the other replicas.
     fn publish(&self, event: String) -> Outcome<()>;

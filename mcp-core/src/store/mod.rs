@@ -1,6 +1,7 @@
 //! What outlives a request: records in a backend, and sealed tokens that clients carry.
 
 pub mod backend;
+mod locks;
 pub mod memory;
 pub mod seal;
 
@@ -9,17 +10,49 @@ use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 
-use backend::{Backend, Record, Table, Write};
+use backend::{Backend, Condition, Record, Table, Write};
+use locks::{Lock, Locks};
 
 /// A backend, with its failures turned into errors for the client.
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    locks: Arc<Locks>,
 }
 
 impl Store {
-    pub fn new(backend: Arc<dyn Backend>) -> Store {
-        Store { backend }
+    /// `is_shared` says that other processes write to the backend too.
+    pub fn new(backend: Arc<dyn Backend>, is_shared: bool) -> Store {
+        Store { locks: Arc::new(Locks::new(is_shared.then(|| backend.clone()))), backend }
+    }
+
+    /// Waits until no other update of this record is under way, on any replica.
+    pub async fn lock(&self, table: Table, key: &str) -> Result<Lock, RpcError> {
+        self.locks.acquire(format!("{}:{key}", table.as_str())).await.map_err(RpcError::unavailable)
+    }
+
+    pub async fn read_field(
+        &self,
+        table: Table,
+        key: &str,
+        field: &str,
+    ) -> Result<Option<String>, RpcError> {
+        Ok(self.read(table, key).await?.remove(field))
+    }
+
+    pub async fn write_if(
+        &self,
+        table: Table,
+        key: &str,
+        condition: Condition,
+        write: Write,
+    ) -> Result<bool, RpcError> {
+        self.backend.write_if(table, key, condition, write).await.map_err(RpcError::unavailable)
+    }
+
+    /// Starts to delete a record that would expire in any case, so a failure does not matter.
+    pub fn discard(&self, table: Table, key: &str) {
+        let _deleting = self.backend.write(table, key, Write::Delete);
     }
 
     pub async fn read(&self, table: Table, key: &str) -> Result<Record, RpcError> {

@@ -1,0 +1,145 @@
+//! A value that is kept in the backend between calls, for `SessionState` and `Handle` alike.
+//!
+//! It is JSON text, in a field that is named after its type.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcpfn_wire::error::RpcError;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::error::{Error, Result};
+use crate::model::request::Request;
+use crate::model::server::Server;
+use crate::store::backend::{Condition, Table, Write};
+
+/// Whose values these are, and on which server.
+#[derive(Clone)]
+pub struct Owner {
+    pub server: Server,
+    pub subject: String,
+}
+
+enum Reader {
+    /// Most arguments have no handle, so their owner is made only on demand.
+    Request(Arc<Request>),
+    Owner(Owner),
+}
+
+tokio::task_local!(static READER: Reader);
+
+impl Owner {
+    pub fn of(request: &Request) -> Owner {
+        Owner { server: request.server.clone(), subject: request.subject().to_owned() }
+    }
+
+    /// For whom JSON is being read on this thread. A `Handle` that is in it needs to know.
+    pub fn reading() -> Option<Owner> {
+        let owner = READER.try_with(|reader| match reader {
+            Reader::Request(request) => Owner::of(request),
+            Reader::Owner(owner) => owner.clone(),
+        });
+        owner.ok()
+    }
+}
+
+/// Runs `read`, giving the caller of `request` any handles that it deserializes.
+pub fn read_for<T>(request: &Arc<Request>, read: impl FnOnce() -> T) -> T {
+    READER.sync_scope(Reader::Request(request.clone()), read)
+}
+
+/// The store's failure, for the model to read.
+pub fn unavailable(error: RpcError) -> Error {
+    Error::msg(error.message)
+}
+
+/// Where a `T` is kept.
+pub struct Place<'a, T> {
+    pub owner: &'a Owner,
+    pub table: Table,
+    pub key: String,
+    /// How long its record lasts after a write.
+    pub ttl: Duration,
+    pub value: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
+    fn field() -> String {
+        format!("type:{}", T::schema_id())
+    }
+
+    pub async fn read(&self) -> Result<Option<String>> {
+        let store = self.owner.server.store();
+        store.read_field(self.table, &self.key, &Self::field()).await.map_err(unavailable)
+    }
+
+    pub fn decode(&self, text: &str) -> Result<T> {
+        let reader = Reader::Owner(self.owner.clone());
+        READER.sync_scope(reader, || serde_json::from_str(text)).map_err(|error| {
+            Error::other(format!(
+                "The stored {} no longer fits its type: {error}",
+                T::schema_name()
+            ))
+        })
+    }
+
+    pub fn encode(&self, value: &T) -> Result<String> {
+        let text = serde_json::to_string(value)?;
+        let most = self.owner.server.limits().max_state_size;
+        if text.len() > most {
+            return Err(Error::msg(format!(
+                "The {} would take {} bytes, over the limit of {most} (`Limits::max_state_size`).",
+                T::schema_name(),
+                text.len()
+            )));
+        }
+        // A NaN is written as null, and would make every later read fail.
+        if text.contains("null")
+            && let Err(error) = serde_json::from_str::<T>(&text)
+        {
+            let name = T::schema_name();
+            return Err(Error::other(format!("The {name} would not survive JSON: {error}")));
+        }
+        Ok(text)
+    }
+
+    /// Stores what `change` makes of the stored text, with no other change between the two.
+    pub async fn change<R>(
+        &self,
+        change: impl FnOnce(Option<&str>) -> Result<(String, R)>,
+    ) -> Result<R> {
+        let store = self.owner.server.store();
+        let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
+        let before = self.read().await?;
+        let (after, returned) = change(before.as_deref())?;
+        if !self.replace(before, after).await? {
+            return Err(Self::changed_meanwhile());
+        }
+        Ok(returned)
+    }
+
+    /// Deletes the record, and returns the text that it had.
+    pub async fn take(&self) -> Result<Option<String>> {
+        let store = self.owner.server.store();
+        let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
+        let Some(text) = self.read().await? else { return Ok(None) };
+        let is_unchanged = Condition::Equals { field: Self::field(), value: Some(text.clone()) };
+        let deleted = store.write_if(self.table, &self.key, is_unchanged, Write::Delete).await;
+        if deleted.map_err(unavailable)? { Ok(Some(text)) } else { Err(Self::changed_meanwhile()) }
+    }
+
+    fn changed_meanwhile() -> Error {
+        Error::msg(format!("The {} was changed or removed meanwhile. Try again.", T::schema_name()))
+    }
+
+    /// Returns whether the stored text was still `before`, and so was replaced.
+    pub async fn replace(&self, before: Option<String>, after: String) -> Result<bool> {
+        let is_unchanged = Condition::Equals { field: Self::field(), value: before };
+        let write = Write::Set { field: Self::field(), value: after, ttl: self.ttl };
+        let store = self.owner.server.store();
+        store.write_if(self.table, &self.key, is_unchanged, write).await.map_err(unavailable)
+    }
+}
