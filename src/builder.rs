@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use mcpfn_core::support::{self, Plan, StateSlot};
 use mcpfn_core::{
-    BuildError, Call, Ctx, Icon, Item, ItemInfo, Limits, Output, Result, SchemaStyle, Server,
+    BuildError, Call, Caller, Ctx, Icon, Item, ItemInfo, Kind, Limits, Output, Result, SchemaStyle,
+    Server,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -158,6 +159,32 @@ impl Builder {
     /// Serves only the items that `keep` accepts, wherever they come from.
     pub fn filter(self, keep: impl Fn(&ItemInfo) -> bool + Send + Sync + 'static) -> Self {
         self.with(|plan| plan.settings.filters.push(Box::new(keep)))
+    }
+
+    /// Hides an item from the callers for whom `is_visible` is false. To them it is absent in every
+    /// way: they cannot list, call, read, get, complete or subscribe to it.
+    ///
+    /// It runs for each item of each list, so keep it quick, and do not change the server in it.
+    pub fn visible(
+        self,
+        is_visible: impl Fn(&ItemInfo, Option<&Caller>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|plan| plan.settings.visibility.push(Box::new(is_visible)))
+    }
+
+    /// Passes each page of each list through `hook`, which gets the definitions that the caller may
+    /// see, and returns those to send. It can log, reword, reorder or leave out.
+    ///
+    /// An item that it leaves out can still be used; [`visible`](Builder::visible) prevents that.
+    pub fn on_list<F>(
+        self,
+        hook: impl Fn(Ctx, Kind, Vec<Value>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<Value>>> + Send + 'static,
+    {
+        let hook = move |ctx, kind, definitions| Box::pin(hook(ctx, kind, definitions)) as _;
+        self.with(|plan| plan.settings.list_hooks.push(Box::new(hook)))
     }
 
     /// Runs `around` for each call, read and get. The first middleware added is the outermost.

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName};
 use mcpfn_core::transport::{Mirrored, integer_digits};
-use mcpfn_core::{Revision, Server};
+use mcpfn_core::{Caller, Revision, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -66,6 +66,7 @@ pub fn check(
     server: &Server,
     headers: &HeaderMap,
     incoming: &Incoming,
+    caller: Option<&Caller>,
 ) -> Result<Option<Revision>, RpcError> {
     let Incoming::One(message) = incoming else {
         let revision = stated_revision(headers)?;
@@ -82,12 +83,17 @@ pub fn check(
     }
     let revision = stated_revision(headers)?;
     if revision.is_some_and(Revision::is_stateless) && message.is_request() {
-        check_request(server, headers, message)?;
+        check_request(server, headers, message, caller)?;
     }
     Ok(revision)
 }
 
-fn check_request(server: &Server, headers: &HeaderMap, message: &Envelope) -> Result<(), RpcError> {
+fn check_request(
+    server: &Server,
+    headers: &HeaderMap,
+    message: &Envelope,
+    caller: Option<&Caller>,
+) -> Result<(), RpcError> {
     agree(&METHOD, sole(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
     // A body that names no target gets the runtime's error, which says more.
     let Some(target) =
@@ -96,7 +102,9 @@ fn check_request(server: &Server, headers: &HeaderMap, message: &Envelope) -> Re
         return Ok(());
     };
     agree(&NAME, decoded(headers, &NAME)?.as_deref(), Some(&target))?;
-    let tool = (message.method() == Some(Method::CallTool)).then(|| server.tool(&target)).flatten();
+    let tool = (message.method() == Some(Method::CallTool))
+        .then(|| server.tool(&target, caller))
+        .flatten();
     let arguments = message.raw(Field::Arguments).unwrap_or("{}");
     tool.iter()
         .flat_map(|tool| tool.mirrored())

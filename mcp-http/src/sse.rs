@@ -70,7 +70,7 @@ pub async fn post(
     if let Ok(incoming) = &incoming
         && stated.is_some_and(Revision::is_stateless)
     {
-        mirror::check(server, &parts.headers, incoming)
+        mirror::check(server, &parts.headers, incoming, caller.as_ref())
             .map_err(|error| error.response(incoming.id()))?;
     }
     let expects_reply = incoming.as_ref().map_or(true, Incoming::has_request);

@@ -53,7 +53,7 @@ pub async fn post(
         return Ok(response::refusal(StatusCode::NOT_ACCEPTABLE, why));
     }
     let incoming = Incoming::parse(body, server.limits().for_parsing())?;
-    let revision = mirror::check(server, &parts.headers, &incoming)
+    let revision = mirror::check(server, &parts.headers, &incoming, caller.as_ref())
         .map_err(|error| error.response(incoming.id()))?;
     let is_stateless = revision.is_some_and(Revision::is_stateless);
     let sessions = server.sessions();

@@ -1,13 +1,14 @@
 //! `list`: each item's signature, laid out for a person.
 
 use mcpfn_core::support::{list, type_names};
-use mcpfn_core::{ItemInfo, Kind, Server};
+use mcpfn_core::{Caller, ItemInfo, Kind, Server};
 use serde_json::{Value, json};
 
 use super::terminal::has_colour;
 
 pub fn render(server: &Server, as_json: bool) -> String {
-    let items = server.items();
+    let mut items = server.items();
+    items.retain(|item| server.shows(item, Some(&Caller::local())));
     if as_json {
         let mut lists =
             json!({"tools": [], "resources": [], "resourceTemplates": [], "prompts": []});

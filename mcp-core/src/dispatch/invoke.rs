@@ -36,8 +36,7 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     }
     let _admitted = request.server.admission().admit_call()?;
     let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
-    let home = info.home().unwrap_or(&request.server);
-    let limit = TimeLimit::of_call(home.limits().call_timeout).or_own(info);
+    let limit = TimeLimit::of_item(request, info);
     let interruption = tokio::select! {
         biased;
         outcome = handler.run(limit) => {
@@ -70,7 +69,7 @@ fn target(request: &Request) -> Result<&Arc<ItemInfo>, RpcError> {
 
 async fn interruption(request: &Request) -> Interruption {
     loop {
-        request.control.attention_requested().await;
+        request.control().attention_requested().await;
         let conversation = request.conversation();
         if conversation.wants_to_detach() {
             return Interruption::Detach;

@@ -5,26 +5,63 @@ use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::push_string;
+use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Cache, ResultType, RpcResponse};
 use mcpfn_wire::{cursor, listed};
+use serde_json::Value;
 
 use super::callback;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 use crate::model::resolve::is_visible;
 
-/// Lists tools, prompts or templates.
+/// Lists tools, prompts or templates, on a server that has no hooks to wait for.
 pub fn list(request: &Request) -> Result<RpcResponse, RpcError> {
+    with_page(request, |page| respond(request, &page, true))
+}
+
+pub async fn list_with_hooks(request: &Request) -> Result<RpcResponse, RpcError> {
+    let page = with_page(request, |page| page.parsed())?;
+    respond_after_hooks(request, page).await
+}
+
+/// Some items of a list, as JSON text or as values.
+struct Page<T> {
+    definitions: Vec<T>,
+    next_cursor: Option<String>,
+}
+
+impl<'a> Page<&'a str> {
+    /// Takes the first of `listings`, each of which comes with its name or URI.
+    fn take(mut listings: impl Iterator<Item = (&'a str, &'a str)>, size: usize) -> Self {
+        let mut definitions = Vec::new();
+        let mut last_key = "";
+        for (key, listing) in listings.by_ref().take(size) {
+            definitions.push(listing);
+            last_key = key;
+        }
+        Page { definitions, next_cursor: listings.next().map(|_| cursor::after(last_key)) }
+    }
+
+    fn parsed(self) -> Page<Value> {
+        let definitions = self.definitions.iter().filter_map(|text| text.parse().ok()).collect();
+        Page { definitions, next_cursor: self.next_cursor }
+    }
+}
+
+/// Lends the page that is wanted, for as long as the catalog is locked.
+fn with_page<T>(request: &Request, use_page: impl FnOnce(Page<&str>) -> T) -> Result<T, RpcError> {
     let after = cursor::last_key(&request.envelope)?;
     let catalog = request.server.catalog();
-    let (member, list) = match request.method() {
-        Method::ListTools => ("tools", &catalog.tools),
-        Method::ListPrompts => ("prompts", &catalog.prompts),
-        _ => ("resourceTemplates", &catalog.templates),
+    let list = match request.method() {
+        Method::ListTools => &catalog.tools,
+        Method::ListPrompts => &catalog.prompts,
+        _ => &catalog.templates,
     };
     let visible = list.after(after.as_deref()).filter(|info| is_visible(request, info));
-    Ok(page(request, member, visible.map(|info| (info.key(), info.listing())), true))
+    let listings = visible.map(|info| (info.key(), info.listing()));
+    Ok(use_page(Page::take(listings, request.server.limits().page_size)))
 }
 
 /// Merges the fixed resources with those that templates list.
@@ -42,7 +79,11 @@ pub async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> 
         }
     }
     let listings = merged.iter().map(|(uri, listing)| (uri.as_str(), listing.as_str()));
-    Ok(page(request, "resources", listings, templates.is_empty()))
+    let page = Page::take(listings, request.server.limits().page_size);
+    if request.server.settings().list_hooks.is_empty() {
+        return Ok(respond(request, &page, templates.is_empty()));
+    }
+    respond_after_hooks(request, page.parsed()).await
 }
 
 /// The listings of a page of them, by URI. One more shows whether another page follows.
@@ -56,35 +97,53 @@ fn fixed_resources(request: &Request, after: Option<&str>) -> BTreeMap<String, S
 /// What a template lists is as private as what it serves.
 fn listing_templates(request: &Request) -> Vec<Arc<ItemInfo>> {
     let catalog = request.server.catalog();
-    let allowed = catalog.templates.iter().filter(|info| info.allows(request.caller()));
-    allowed.filter(|info| info.item().signature.lister.is_some()).cloned().collect()
+    let listing = catalog.templates.iter().filter(|info| info.item().signature.lister.is_some());
+    listing
+        .filter(|info| info.allows(request.caller()) && is_visible(request, info))
+        .cloned()
+        .collect()
 }
 
-/// Joins listings that are already JSON text. Each comes with its name or URI. `is_fixed` says
-/// that no function of the user's had a part in them.
-fn page<'a>(
+async fn respond_after_hooks(
     request: &Request,
-    member: &str,
-    mut listings: impl Iterator<Item = (&'a str, &'a str)>,
-    is_fixed: bool,
-) -> RpcResponse {
-    let settings = request.server.settings();
-    let page: Vec<_> = listings.by_ref().take(settings.limits.page_size).collect();
-    let has_more = listings.next().is_some();
+    page: Page<Value>,
+) -> Result<RpcResponse, RpcError> {
+    let kind = match request.method() {
+        Method::ListTools => Kind::Tool,
+        Method::ListPrompts => Kind::Prompt,
+        _ => Kind::Resource,
+    };
+    let mut definitions = page.definitions;
+    for hook in &request.server.settings().list_hooks {
+        definitions = callback::run(request, None, |ctx| hook(ctx, kind, definitions)).await?;
+    }
+    let texts: Vec<_> = definitions.iter().map(Value::to_string).collect();
+    let definitions = texts.iter().map(String::as_str).collect();
+    Ok(respond(request, &Page { definitions, next_cursor: page.next_cursor }, false))
+}
+
+/// `is_fixed` says that no function of the user's had a part in the page.
+fn respond(request: &Request, page: &Page<&str>, is_fixed: bool) -> RpcResponse {
     let mut writer = request.writer();
-    let out = writer.member(member);
-    out.reserve(page.iter().map(|(_, listing)| listing.len() + 1).sum::<usize>() + 256);
+    let out = writer.member(match request.method() {
+        Method::ListTools => "tools",
+        Method::ListPrompts => "prompts",
+        Method::ListTemplates => "resourceTemplates",
+        _ => "resources",
+    });
+    out.reserve(page.definitions.iter().map(|listing| listing.len() + 1).sum::<usize>() + 256);
     out.push('[');
-    for (index, (_, listing)) in page.iter().enumerate() {
+    for (index, listing) in page.definitions.iter().enumerate() {
         if index > 0 {
             out.push(',');
         }
         out.push_str(listing);
     }
     out.push(']');
-    if has_more && let Some((last, _)) = page.last() {
-        push_string(writer.member("nextCursor"), &cursor::after(last));
+    if let Some(cursor) = &page.next_cursor {
+        push_string(writer.member("nextCursor"), cursor);
     }
-    let public = is_fixed && request.caller().is_none() && !settings.hide_forbidden;
+    let settings = request.server.settings();
+    let public = is_fixed && request.caller().is_none() && !settings.varies_by_caller;
     request.finish(writer, ResultType::Cacheable(Cache { ttl: settings.list_ttl, public }))
 }

@@ -17,7 +17,11 @@ pub async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         Method::CallTool | Method::ReadResource | Method::GetPrompt => {
             invoke::invoke(request).await
         }
-        Method::ListTools | Method::ListTemplates | Method::ListPrompts => lists::list(request),
+        Method::ListTools | Method::ListTemplates | Method::ListPrompts
+            if request.server.settings().list_hooks.is_empty() =>
+        {
+            lists::list(request)
+        }
         // The rest are boxed apart, so that the common requests have a small future.
         _ => Box::pin(route_rare(request)).await,
     }
@@ -25,6 +29,9 @@ pub async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
 
 async fn route_rare(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     match request.method() {
+        Method::ListTools | Method::ListTemplates | Method::ListPrompts => {
+            lists::list_with_hooks(request).await
+        }
         Method::ListResources => lists::resources(request).await,
         Method::Complete => complete::complete(request).await,
         Method::Initialize => handshake::initialize(request).await,

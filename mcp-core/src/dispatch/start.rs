@@ -63,7 +63,7 @@ fn start_request(server: &Server, envelope: Envelope, link: Link) -> Started {
         let _registration = registration;
         tokio::select! {
             biased;
-            () = request.control.cancelled() => None,
+            () = request.control().cancelled() => None,
             response = work => Some(response),
         }
     }))

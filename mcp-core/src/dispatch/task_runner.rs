@@ -87,7 +87,7 @@ impl Task {
         let limit = TimeLimit { duration, setting: "`Limits::task_ttl`" }.or_own(&self.info);
         self.request.conversation().become_task();
         // Questions may have been asked already.
-        self.request.control.request_attention();
+        self.request.control().request_attention();
         let outcome = tokio::select! {
             outcome = handler.run(limit) => outcome,
             () = self.keep_in_sync() => return,
@@ -162,7 +162,7 @@ impl Task {
     async fn keep_in_sync(&mut self) {
         while now() < self.expires {
             let _ =
-                tokio::time::timeout(HEARTBEAT, self.request.control.attention_requested()).await;
+                tokio::time::timeout(HEARTBEAT, self.request.control().attention_requested()).await;
             // While the store is down the work goes on.
             if let Ok(false) = self.sync().await {
                 return;

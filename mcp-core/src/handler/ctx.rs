@@ -11,10 +11,11 @@ use super::handle::Handle;
 use super::kept::Owner;
 use super::roots::{self, Root};
 use super::sample::{self, Sampled, Sampling};
-use super::step;
+use super::{nested, step};
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::model::item::TaskMode;
+use crate::model::output::Output;
 use crate::session::ask_error::AskError;
 
 /// Asking. Each question needs a `key` of its own within the call.
@@ -114,22 +115,22 @@ impl Ctx {
     /// Turns this tool call into a task: the client gets a handle now and fetches the result
     /// later. Ask first whatever should be settled before that.
     ///
-    /// For a client that does not support tasks, and in a prompt or a resource, the call just
-    /// goes on.
+    /// For a client that does not support tasks, in a prompt or a resource, and in a tool that
+    /// another has [called](Ctx::call), the call just goes on.
     pub async fn detach(&self) {
         let request = self.request();
         let is_tool = request.item.get().is_some_and(|info| info.kind() == Kind::Tool);
-        if !is_tool || request.require_tasks().is_err() {
+        if !is_tool || request.depth() > 0 || request.require_tasks().is_err() {
             return;
         }
         let detached = {
             let mut conversation = request.conversation();
-            if conversation.is_task || request.control.is_over() {
+            if conversation.is_task || request.is_over() {
                 return;
             }
             conversation.ask_to_detach()
         };
-        request.control.request_attention();
+        request.control().request_attention();
         let _ = detached.await;
     }
 
@@ -143,6 +144,15 @@ impl Ctx {
 }
 
 impl Ctx {
+    /// Calls another tool of [`server`](Ctx::server) as this caller: through its visibility,
+    /// scopes, middleware and checks, just as the client's own call would go.
+    ///
+    /// The tool's error is an `Err`. It can log and ask questions, but its progress goes nowhere,
+    /// and it does not become a task. Calls may nest 16 deep.
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<Output> {
+        nested::call(self.request(), name, arguments).await
+    }
+
     /// Keeps `value` for this caller, and gives the [`Handle`] by which later calls find it.
     ///
     /// In a function that asks questions, do this after them or in a [`step`](Ctx::step).

@@ -98,7 +98,7 @@ pub fn elicitation_id(request: &Request, key: &str) -> Option<String> {
     let session =
         request.link.session.as_ref().filter(|_| request.revision.has_elicitation_ids())?;
     let mut conversation = request.conversation();
-    let id = conversation.elicitation_ids.entry(key.to_owned());
+    let id = conversation.elicitation_ids.entry(request.full_key(key).into_owned());
     Some(id.or_insert_with(|| format!("{}.{}", session.id(), random_id())).clone())
 }
 

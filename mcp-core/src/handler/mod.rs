@@ -12,6 +12,7 @@ pub mod handle;
 pub mod inject;
 mod kept;
 pub mod method;
+mod nested;
 #[allow(missing_docs)]
 pub mod param;
 mod question;

@@ -44,7 +44,7 @@ pub fn claim(request: &Request, key: &str) -> Result<(), AskError> {
     if is_inside_step() {
         return Err(AskError::new(key, Problem::InsideStep));
     }
-    request.conversation().claim(key)
+    request.conversation().claim(&request.full_key(key))
 }
 
 /// The client's result for `method`.
@@ -56,6 +56,7 @@ pub async fn ask(
 ) -> Result<Value, AskError> {
     let fail = |problem| AskError::new(key, problem);
     claim(request, key)?;
+    let key = &*request.full_key(key);
     let outbox = request.link.outbox.as_ref().filter(|_| !request.revision.is_stateless());
     let id = if outbox.is_some() { next_request_id(request) } else { key.to_owned() };
     let question = json!({"method": method, "params": params});
@@ -64,12 +65,12 @@ pub async fn ask(
         if let Some(known) = conversation.request_state.recall(key, &question).map_err(fail)? {
             return Ok(known);
         }
-        if conversation.has_ended() || request.control.is_over() {
+        if conversation.has_ended() || request.is_over() {
             return Err(fail(Problem::Ended));
         }
         conversation.ask(id.clone(), question)
     };
-    request.control.request_attention();
+    request.control().request_attention();
     let answered = async {
         match outbox {
             Some(outbox) => {

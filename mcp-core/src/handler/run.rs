@@ -26,6 +26,12 @@ impl TimeLimit {
         TimeLimit { duration, setting: "`Limits::call_timeout`" }
     }
 
+    /// That of an ordinary call of an item: its own, or else its server's.
+    pub fn of_item(request: &Request, info: &ItemInfo) -> TimeLimit {
+        let home = info.home().unwrap_or(&request.server);
+        TimeLimit::of_call(home.limits().call_timeout).or_own(info)
+    }
+
     /// The tool's own limit in place of this one, if it has one.
     pub fn or_own(self, info: &ItemInfo) -> TimeLimit {
         let own = |duration| TimeLimit { duration, setting: "the tool's `timeout`" };
@@ -79,7 +85,7 @@ impl<T> Handler<T> {
         tokio::select! {
             biased;
             outcome = work => outcome,
-            error = limit.elapsed(&self.request.control) => Err(error),
+            error = limit.elapsed(self.request.control()) => Err(error),
         }
     }
 }
@@ -88,6 +94,6 @@ impl<T> Drop for Handler<T> {
     fn drop(&mut self) {
         // First, so that the handler itself never sees its questions fail.
         let _ = caught(|| self.future = None);
-        self.request.control.end();
+        self.request.end();
     }
 }

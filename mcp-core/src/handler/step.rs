@@ -45,7 +45,8 @@ where
     let misuse = |error| {
         AskError::new(key, Problem::Misuse(format!("a step's output must survive JSON: {error}")))
     };
-    let control = &request.control;
+    let control = request.control();
+    let key = &*request.full_key(key);
     control.conversation().claim(key)?;
     let _running = RunningStep::start(control);
     let earlier = control.conversation().request_state.steps.get(key).cloned();

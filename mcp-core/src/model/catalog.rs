@@ -55,6 +55,16 @@ impl Catalog {
             .flat_map(List::iter)
     }
 
+    /// The item that is listed under this name, URI or template.
+    pub fn get(&self, kind: Kind, key: &str) -> Option<&Arc<ItemInfo>> {
+        let key = &*to_ascii(key);
+        match kind {
+            Kind::Tool => self.tools.get(key),
+            Kind::Prompt => self.prompts.get(key),
+            _ => self.templates.get(key).or(self.resources.get(key)),
+        }
+    }
+
     fn list_mut(&mut self, kind: Kind, key: &str) -> &mut List {
         match kind {
             Kind::Tool => &mut self.tools,
@@ -78,7 +88,6 @@ impl Catalog {
     }
 
     pub fn remove(&mut self, kind: Kind, key: &str) -> Option<Arc<ItemInfo>> {
-        let key = &*to_ascii(key);
         let list = self.list_mut(kind, key);
         list.in_order.remove(key);
         let info = list.by_key.remove(key)?;

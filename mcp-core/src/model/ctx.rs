@@ -35,6 +35,10 @@ impl Ctx {
     pub fn progress_with(&self, done: f64, total: impl Into<Option<f64>>, message: &str) {
         let request = &self.request;
         let total = total.into().filter(|total| total.is_finite());
+        // The client asked for the progress of the outer call, which has its own scale.
+        if request.depth() > 0 {
+            return;
+        }
         // Sent under the lock, so that reports from several threads stay in order.
         let mut conversation = request.conversation();
         if !done.is_finite() || conversation.progress.is_some_and(|last| done <= last) {
@@ -44,7 +48,7 @@ impl Ctx {
         if conversation.is_task {
             let amount = total.map_or(done.to_string(), |total| format!("{done}/{total}"));
             conversation.status = Some(format!("{amount} {message}").trim_end().to_owned());
-            request.control.request_attention();
+            request.control().request_attention();
         } else if let Some(token) = request.envelope.token(Field::ProgressToken) {
             let mut params =
                 json!({"progressToken": token.parse::<Value>().ok(), "progress": done});
@@ -90,7 +94,7 @@ impl Ctx {
     /// Whether nobody is waiting for the result any more: the call was cancelled, timed out or
     /// has been answered. An `async fn` is simply dropped; a plain `fn` should poll this.
     pub fn is_cancelled(&self) -> bool {
-        self.request.control.is_over()
+        self.request.is_over()
     }
 
     /// What the client says it is and can do.
@@ -105,7 +109,7 @@ impl Ctx {
 
     /// An entry of the request's `_meta`.
     pub fn meta(&self, key: &str) -> Option<Value> {
-        self.request.envelope.params().ok()?["_meta"].get(key).cloned()
+        self.request.outermost().envelope.params().ok()?["_meta"].get(key).cloned()
     }
 
     /// The server that the function belongs to. For a mounted function, that is the mounted one.

@@ -150,8 +150,7 @@ impl ItemInfo {
         server: &Server,
         prefix: &str,
     ) -> Result<ItemInfo, String> {
-        let name =
-            if prefix.is_empty() { self.name.clone() } else { format!("{prefix}_{}", self.name) };
+        let name = self.name_under(prefix);
         if self.kind() != Kind::Resource
             && let Some(fault) = name_fault(&name)
         {
@@ -163,6 +162,21 @@ impl ItemInfo {
             prepared: self.prepared.clone(),
             mounted_from: Some(Mounted { server: server.clone(), info: self.clone() }),
         })
+    }
+
+    fn name_under(&self, prefix: &str) -> String {
+        if prefix.is_empty() { self.name.clone() } else { format!("{prefix}_{}", self.name) }
+    }
+
+    /// Its key in a server that mounts it under `prefix`.
+    pub(super) fn key_under(&self, prefix: &str) -> String {
+        self.uri().map_or_else(|| self.name_under(prefix), str::to_owned)
+    }
+
+    /// What its mounts have put before its own name.
+    pub(crate) fn prefix(&self) -> &str {
+        let own = self.mounted_chain().last().map_or(&self.name, |mounted| &mounted.info.name);
+        self.name.strip_suffix(own.as_str()).unwrap_or_default()
     }
 
     pub(super) fn fault(&self, fault: &str) -> String {
@@ -197,10 +211,13 @@ impl ItemInfo {
         self.mounted_from().is_some_and(|mounted| Arc::ptr_eq(&mounted.info, original))
     }
 
+    pub(super) fn mounted_chain(&self) -> impl Iterator<Item = &Mounted> {
+        std::iter::successors(self.mounted_from(), |outer| outer.info.mounted_from())
+    }
+
     /// The mounted servers that it comes through, outermost first.
     pub(crate) fn mounts(&self) -> impl Iterator<Item = &Server> {
-        let chain = std::iter::successors(self.mounted_from(), |outer| outer.info.mounted_from());
-        chain.map(|mounted| &mounted.server)
+        self.mounted_chain().map(|mounted| &mounted.server)
     }
 
     /// The mounted server that defined it.

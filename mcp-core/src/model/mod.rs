@@ -6,6 +6,7 @@
 pub mod admission;
 pub mod capabilities;
 pub mod catalog;
+mod changes;
 pub mod ctx;
 pub mod item;
 pub mod item_info;

@@ -2,6 +2,7 @@
 
 use mcpfn_wire::method::Method;
 
+use super::changes::{Change, Editor};
 use super::item::Item;
 use super::item_info::ItemInfo;
 use super::lifecycle::{Hooks, Lifecycle};
@@ -38,8 +39,10 @@ impl Plan {
     pub fn build(self) -> Result<Server, BuildError> {
         let Plan { mut settings, items, mounts, hooks, keys, replicas, mut faults } = self;
         faults.extend(settings.limits.check());
+        settings.varies_by_caller = settings.hide_forbidden || !settings.visibility.is_empty();
         for (_, child) in &mounts {
             settings.dynamic |= child.settings().dynamic;
+            settings.varies_by_caller |= child.settings().varies_by_caller;
             settings.hide_forbidden |= child.settings().hide_forbidden;
         }
         if settings.strict_arguments && settings.schema_style == SchemaStyle::OpenAiStrict {
@@ -70,12 +73,12 @@ impl Plan {
         let mut checked = CheckedTypes::default();
         for item in items {
             match ItemInfo::prepare(item, server.settings(), &mut checked) {
-                Ok(info) => faults.extend(server.insert(info)),
+                Ok(info) => faults.extend(Editor::wait().apply(&server, Change::adding(info))),
                 Err(found) => faults.extend(found),
             }
         }
         for (prefix, child) in mounts {
-            faults.extend(server.mount(&child, prefix));
+            faults.extend(Editor::wait().mount(&server, &child, &prefix));
         }
         let is_empty =
             server.catalog().iter().next().is_none() && server.settings().methods.is_empty();

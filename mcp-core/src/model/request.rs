@@ -1,5 +1,6 @@
 //! One request, with the same facts whatever its revision and transport.
 
+use std::borrow::Cow;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard, OnceLock};
 
@@ -26,15 +27,23 @@ pub struct Request {
     pub envelope: Envelope,
     pub link: Link,
     pub revision: Revision,
-    pub control: Control,
     /// What it calls, reads or gets, once that has been found.
     pub item: OnceLock<Arc<ItemInfo>>,
     /// A resource's URI variables, as a JSON object.
     pub variables: OnceLock<String>,
     /// A tool reported an error as its result.
     pub tool_failed: AtomicBool,
+    /// Set for a call that another call makes with `Ctx::call`.
+    nesting: Option<Box<Nesting>>,
+    control: Control,
     log_level: Option<LogLevel>,
     client: OnceLock<Box<ClientInfo>>,
+}
+
+struct Nesting {
+    outer: Arc<Request>,
+    /// Keeps its questions and steps apart from those of every other call in the request.
+    key_prefix: String,
 }
 
 impl Request {
@@ -53,6 +62,7 @@ impl Request {
             envelope,
             link,
             revision,
+            nesting: None,
             control: Control::default(),
             item: OnceLock::new(),
             variables: OnceLock::new(),
@@ -60,6 +70,61 @@ impl Request {
             log_level,
             client: OnceLock::new(),
         }))
+    }
+
+    /// A call that `outer` makes, as the same caller and in the same conversation.
+    pub fn nested(outer: &Arc<Request>, envelope: Envelope, key_prefix: String) -> Arc<Request> {
+        Arc::new(Request {
+            server: outer.server.clone(),
+            envelope,
+            link: outer.link.clone(),
+            revision: outer.revision,
+            item: OnceLock::new(),
+            variables: OnceLock::new(),
+            tool_failed: AtomicBool::new(false),
+            nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix })),
+            control: Control::default(),
+            log_level: outer.log_level,
+            client: OnceLock::new(),
+        })
+    }
+
+    /// This request, and then each that it is nested in.
+    fn chain(&self) -> impl Iterator<Item = &Request> {
+        std::iter::successors(Some(self), |inner| Some(&*inner.nesting.as_ref()?.outer))
+    }
+
+    /// The request that the client sent.
+    pub fn outermost(&self) -> &Request {
+        self.chain().last().unwrap_or(self)
+    }
+
+    /// How many calls it is nested in.
+    pub fn depth(&self) -> usize {
+        self.chain().count() - 1
+    }
+
+    /// The key of one of its questions or steps, as the conversation knows it.
+    pub fn full_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
+        match &self.nesting {
+            Some(nesting) => format!("{}{key}", nesting.key_prefix).into(),
+            None => key.into(),
+        }
+    }
+
+    /// A nested call shares that of the request that the client sent.
+    pub fn control(&self) -> &Control {
+        &self.outermost().control
+    }
+
+    /// Whether nobody waits for its result any more.
+    pub fn is_over(&self) -> bool {
+        self.chain().any(|request| request.control.is_over())
+    }
+
+    /// Marks its handler as done with. A call that it is nested in goes on.
+    pub fn end(&self) {
+        self.control.end();
     }
 
     pub fn method(&self) -> Method {
@@ -84,6 +149,9 @@ impl Request {
     }
 
     pub fn client(&self) -> &ClientInfo {
+        if let Some(nesting) = &self.nesting {
+            return nesting.outer.client();
+        }
         self.client.get_or_init(|| {
             let field = |field| self.envelope.raw(field).and_then(|raw| tree(raw).ok());
             Box::new(match (field(Field::Capabilities), &self.link.session) {
@@ -125,7 +193,7 @@ impl Request {
     }
 
     pub fn conversation(&self) -> MutexGuard<'_, Conversation> {
-        self.control.conversation()
+        self.control().conversation()
     }
 
     pub fn writer(&self) -> ResultWriter {
@@ -149,7 +217,7 @@ impl Request {
 
 impl Controlled for Request {
     fn control(&self) -> &Control {
-        &self.control
+        Request::control(self)
     }
 
     fn has_id(&self, id: &str) -> bool {
@@ -163,7 +231,7 @@ impl Controlled for Request {
     /// It is dropped if the call is over, or the client is far behind.
     fn notify(&self, text: String) {
         if let Some(outbox) = &self.link.outbox
-            && !self.control.is_over()
+            && !self.is_over()
         {
             let _ = outbox.try_send(text);
         }

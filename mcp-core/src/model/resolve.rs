@@ -1,5 +1,6 @@
 //! Finds the item that a request names, if its caller may know of it and use it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
@@ -10,12 +11,30 @@ use mcpfn_wire::response::Status;
 use super::catalog::Found;
 use super::item_info::ItemInfo;
 use super::request::Request;
+use super::server::Server;
 use crate::base::caller::Caller;
 use crate::schema::fault::suggestion;
 
 /// Whether the caller may know that the item exists.
 pub fn is_visible(request: &Request, info: &ItemInfo) -> bool {
-    !request.server.settings().hide_forbidden || info.allows(request.caller())
+    is_visible_to(&request.server, info, request.caller())
+}
+
+/// Each server that the item comes through must show it, under the name that it has there.
+pub fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+    let settings = server.settings();
+    if !settings.varies_by_caller {
+        return true;
+    }
+    let shows = |server: &Server, info: &ItemInfo| {
+        server.settings().visibility.iter().all(|is_visible| is_visible(info, caller))
+    };
+    let all_show = || {
+        shows(server, info) && info.mounted_chain().all(|inner| shows(&inner.server, &inner.info))
+    };
+    // A rule that panics hides the item, and the server goes on.
+    (!settings.hide_forbidden || info.allows(caller))
+        && catch_unwind(AssertUnwindSafe(all_show)).unwrap_or(false)
 }
 
 /// The tool or prompt with this name.
@@ -49,7 +68,7 @@ pub fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> {
 /// The resource template, or the resource, that is listed under this very text.
 pub fn template(request: &Request, uri: &str) -> Result<Arc<ItemInfo>, RpcError> {
     let catalog = request.server.catalog();
-    let listed = catalog.templates.get(uri).or(catalog.resources.get(uri));
+    let listed = catalog.get(Kind::Resource, uri);
     let info = listed.filter(|info| is_visible(request, info)).ok_or_else(|| {
         RpcError::invalid_params(format!("Unknown resource template: `{}`.", excerpt(uri)))
     })?;

@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
-use mcpfn_wire::kind::Kind;
+use mcpfn_wire::kind::{KINDS, Kind};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -11,12 +11,15 @@ use tokio_util::sync::CancellationToken;
 use super::admission::Admission;
 use super::capabilities::Capabilities;
 use super::catalog::Catalog;
+use super::changes::{Change, Editor};
 use super::item::Item;
 use super::item_info::ItemInfo;
 use super::lifecycle::{self, Lifecycle};
 use super::prepared::CheckedTypes;
+use super::resolve;
 use super::settings::Settings;
 use super::state::State;
+use crate::base::caller::Caller;
 use crate::base::error::{BuildError, Error, Result};
 use crate::base::limits::Limits;
 use crate::base::lock;
@@ -82,6 +85,7 @@ impl Server {
     }
 
     /// Its tools, resources, resource templates and prompts, in the order that they are listed.
+    /// That includes those which some callers cannot see.
     pub fn items(&self) -> Vec<Arc<ItemInfo>> {
         self.catalog().iter().cloned().collect()
     }
@@ -89,24 +93,29 @@ impl Server {
     /// Adds an item and tells clients that the list has changed. Replicas each have their own
     /// catalog: this changes only the one in this process.
     pub fn add(&self, item: Item) -> Result<(), BuildError> {
-        let kind = item.kind;
-        let faults = match ItemInfo::prepare(item, self.settings(), &mut CheckedTypes::default()) {
-            Ok(info) => self.insert(info),
-            Err(faults) => faults,
-        };
-        BuildError::check(faults)?;
-        self.notifier().list_changed(kind);
-        Ok(())
+        let added = self.prepare([item])?;
+        self.change(|| Change { removed: Vec::new(), added }).map(|_| ())
     }
 
     /// Removes the item with this name, or for a resource this URI, and tells clients that the
     /// list has changed. Returns whether there was one. Calls that are running finish.
     pub fn remove(&self, kind: Kind, name: &str) -> bool {
-        let removed = self.evict(kind, name);
-        if removed {
-            self.notifier().list_changed(kind);
-        }
-        removed
+        let find = || Vec::from_iter(self.catalog().get(kind, name).cloned());
+        self.change(|| Change { removed: find(), added: Vec::new() }).is_ok_and(|changed| changed)
+    }
+
+    /// Removes the items that `is_old` picks and adds `items`, in one step: no client sees a part
+    /// of the change, and if any new item has a fault, nothing changes.
+    ///
+    /// `is_old` must not itself change a server.
+    pub fn replace(
+        &self,
+        is_old: impl Fn(&ItemInfo) -> bool,
+        items: impl IntoIterator<Item = Item>,
+    ) -> Result<(), BuildError> {
+        let added = self.prepare(items)?;
+        let find = || self.items().into_iter().filter(|info| is_old(info)).collect();
+        self.change(|| Change { removed: find(), added }).map(|_| ())
     }
 
     /// A handle that tells subscribers of changes, from anywhere.
@@ -131,8 +140,13 @@ impl Server {
         &self.0.sessions
     }
 
-    pub fn tool(&self, name: &str) -> Option<Arc<ItemInfo>> {
-        self.catalog().tools.get(name).cloned()
+    /// The tool with this name, if `caller` may know of it.
+    pub fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>> {
+        self.catalog().tools.get(name).filter(|info| self.shows(info, caller)).cloned()
+    }
+
+    pub fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+        resolve::is_visible_to(self, info, caller)
     }
 
     pub fn has_free_slot(&self) -> bool {
@@ -252,61 +266,56 @@ impl Server {
     }
 }
 
-/// Changes to the catalog, which reach the servers that mount this one. Each returns its faults.
+/// Changes to the catalog.
 impl Server {
-    /// The one way into the catalog, for annotated, added and mounted items.
-    pub(super) fn insert(&self, info: ItemInfo) -> Vec<String> {
-        if !self.settings().filters.iter().all(|keep| keep(&info)) {
-            return Vec::new();
-        }
-        let info = Arc::new(info);
-        if let Err(fault) = self.catalog_mut().insert(info.clone()) {
-            return vec![fault];
-        }
-        self.capabilities().cover(&info);
+    fn prepare(
+        &self,
+        items: impl IntoIterator<Item = Item>,
+    ) -> Result<Vec<Arc<ItemInfo>>, BuildError> {
+        let mut checked = CheckedTypes::default();
+        let mut prepared = Vec::new();
         let mut faults = Vec::new();
-        for (parent, prefix) in self.parents() {
-            faults.extend(parent.insert_mounted(self, &prefix, &info));
-        }
-        if !faults.is_empty() {
-            self.evict(info.kind(), info.key());
-        }
-        faults
-    }
-
-    pub(super) fn mount(&self, child: &Server, prefix: String) -> Vec<String> {
-        let parent = Parent { server: Arc::downgrade(&self.0), prefix: prefix.clone() };
-        lock(&child.0.parents).push(parent);
-        let mut faults = Vec::new();
-        for info in child.items() {
-            faults.extend(self.insert_mounted(child, &prefix, &info));
-        }
-        faults
-    }
-
-    fn insert_mounted(&self, child: &Server, prefix: &str, info: &Arc<ItemInfo>) -> Vec<String> {
-        match info.mounted(child, prefix) {
-            Ok(mounted) => self.insert(mounted),
-            Err(fault) => vec![fault],
-        }
-    }
-
-    fn evict(&self, kind: Kind, key: &str) -> bool {
-        let Some(removed) = self.catalog_mut().remove(kind, key) else { return false };
-        for (parent, _) in self.parents() {
-            for copy in parent.items().iter().filter(|info| info.is_mounted_from(&removed)) {
-                parent.evict(kind, copy.key());
+        for item in items {
+            match ItemInfo::prepare(item, self.settings(), &mut checked) {
+                Ok(info) => prepared.push(Arc::new(info)),
+                Err(found) => faults.extend(found),
             }
         }
-        true
+        BuildError::check(faults)?;
+        Ok(prepared)
     }
 
-    fn catalog_mut(&self) -> RwLockWriteGuard<'_, Catalog> {
+    /// Makes the change that `decide` gives, and tells clients. Returns whether there was any.
+    fn change(&self, decide: impl FnOnce() -> Change) -> Result<bool, BuildError> {
+        let editor = Editor::wait();
+        let change = decide();
+        let kinds: Vec<_> = KINDS.into_iter().filter(|&kind| change.touches(kind)).collect();
+        // An old item's closure may own anything, so it is dropped only after the editor.
+        let _removed = change.removed.clone();
+        let faults = editor.apply(self, change);
+        drop(editor);
+        BuildError::check(faults)?;
+        for &kind in &kinds {
+            self.notifier().list_changed(kind);
+        }
+        Ok(!kinds.is_empty())
+    }
+
+    pub(super) fn is(&self, other: &Server) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn add_parent(&self, parent: &Server, prefix: &str) {
+        let parent = Parent { server: Arc::downgrade(&parent.0), prefix: prefix.to_owned() };
+        lock(&self.0.parents).push(parent);
+    }
+
+    pub(super) fn catalog_mut(&self) -> RwLockWriteGuard<'_, Catalog> {
         self.0.catalog.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The servers that mount this one, each with its prefix.
-    fn parents(&self) -> Vec<(Server, String)> {
+    pub(super) fn parents(&self) -> Vec<(Server, String)> {
         let mut parents = lock(&self.0.parents);
         parents.retain(|parent| parent.server.strong_count() > 0);
         let alive =

@@ -3,17 +3,29 @@
 use std::any::TypeId;
 use std::time::Duration;
 
+use mcpfn_wire::kind::Kind;
 use serde_json::{Map, Value};
 
+use super::ctx::Ctx;
 use super::item_info::ItemInfo;
 use super::middleware::Middleware;
 use super::signature::Function;
 use super::state::StateSlot;
+use crate::base::BoxFuture;
+use crate::base::caller::Caller;
+use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::schema::SchemaStyle;
 
 /// Says whether an item is served.
 pub type Filter = Box<dyn Fn(&ItemInfo) -> bool + Send + Sync>;
+
+/// Says whether a caller may know of an item.
+pub type Visibility = Box<dyn Fn(&ItemInfo, Option<&Caller>) -> bool + Send + Sync>;
+
+/// Sees the definitions in one page of a list, and returns those to send.
+pub type ListHook =
+    Box<dyn Fn(Ctx, Kind, Vec<Value>) -> BoxFuture<Result<Vec<Value>>> + Send + Sync>;
 
 /// The part of a `Plan` that a running server keeps.
 #[derive(Default)]
@@ -29,6 +41,8 @@ pub struct Settings {
     pub methods: Vec<(String, Function<Value>)>,
     pub(crate) states: Vec<StateSlot>,
     pub filters: Vec<Filter>,
+    pub visibility: Vec<Visibility>,
+    pub list_hooks: Vec<ListHook>,
     pub middleware: Vec<Middleware>,
     pub limits: Limits,
     pub schema_style: SchemaStyle,
@@ -37,6 +51,8 @@ pub struct Settings {
     pub dynamic: bool,
     pub mask_errors: bool,
     pub hide_forbidden: bool,
+    /// Callers may see different items, of this server or of one that it mounts.
+    pub(crate) varies_by_caller: bool,
 }
 
 impl Settings {

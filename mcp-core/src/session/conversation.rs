@@ -19,6 +19,8 @@ pub struct Conversation {
     pending: Vec<Question>,
     /// The ids of URL questions, by key.
     pub elicitation_ids: HashMap<String, String>,
+    /// How often each tool has been called with `Ctx::call`, by its name and arguments.
+    pub nested_calls: HashMap<String, usize>,
     pub running_steps: usize,
     pub answered_at: Option<Instant>,
     /// The error that a missing capability calls for, should the handler give up over it.

@@ -1,0 +1,72 @@
+//! A call that one function makes of another tool, with `Ctx::call`.
+
+use std::sync::Arc;
+
+use mcpfn_wire::envelope::{Envelope, Incoming};
+use mcpfn_wire::error::RpcError;
+use mcpfn_wire::kind::Kind;
+use serde_json::{Value, json};
+
+use super::run::{Handler, TimeLimit};
+use crate::base::error::{Cause, Error, Result};
+use crate::model::middleware::Call;
+use crate::model::output::Output;
+use crate::model::request::Request;
+use crate::model::resolve;
+use crate::schema::conform::canonical;
+use crate::store::seal::digest;
+
+const MAX_DEPTH: usize = 16;
+
+pub async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<Output> {
+    let refused = |error: RpcError| Error::msg(error.message);
+    if outer.depth() >= MAX_DEPTH {
+        return Err(Error::msg(format!("Tools call one another more than {MAX_DEPTH} deep.")));
+    }
+    // A mounted function knows its neighbours by their own names, but the call must enter where
+    // the client's did, or it would get past the outer server's guards.
+    let name = format!("{}{name}", outer.item.get().map_or("", |info| info.prefix()));
+    let info = resolve::named(outer, Kind::Tool, &name).map_err(refused)?;
+    let key_prefix = key_prefix(outer, &name, &arguments);
+    let request = Request::nested(outer, envelope(outer, &name, arguments)?, key_prefix);
+    request.item.get_or_init(|| info.clone());
+
+    let _admitted = request.server.admission().admit_nested_call().map_err(refused)?;
+    let mut handler = Handler::new(&request, |ctx| Call::enter(ctx, &request.server, &info));
+    let outcome = handler.run(TimeLimit::of_item(&request, &info)).await;
+    match outcome.and_then(|output| output.checked_for(&info)) {
+        Ok(output) if output.is_error => Err(Error::msg(output.to_text())),
+        // Its type vouches for its own tool's schema, not for that of whatever returns it next.
+        Ok(output) => Ok(Output { typed: false, ..output }),
+        // They are not the arguments that the client sent.
+        Err(error) if matches!(error.cause(), Cause::Arguments(_)) => {
+            Err(Error::msg(format!("`{name}`: {error}")))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn envelope(outer: &Request, name: &str, arguments: Value) -> Result<Envelope> {
+    let limits = outer.server.limits();
+    let is_object = arguments.is_object() || arguments.is_null();
+    let mut message =
+        json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": name}});
+    message["params"]["arguments"] = arguments;
+    match Incoming::parse(message.to_string().into(), limits.for_parsing()) {
+        Ok(Incoming::One(envelope)) if is_object => Ok(envelope),
+        _ => Err(Error::msg(format!(
+            "The arguments for `{name}` must be an object, nested no more than `Limits::max_depth`."
+        ))),
+    }
+}
+
+/// It must come out the same in each round, even if a step has skipped an earlier call. So it
+/// counts only the calls that are just like this one.
+fn key_prefix(outer: &Request, name: &str, arguments: &Value) -> String {
+    let call = format!("{name}.{:.12}", digest(&canonical(&arguments.to_string())));
+    let call = outer.full_key(&call);
+    let mut conversation = outer.conversation();
+    let count = conversation.nested_calls.entry(call.to_string()).or_default();
+    *count += 1;
+    format!("{call}.{count}.")
+}

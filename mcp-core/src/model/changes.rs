@@ -1,0 +1,151 @@
+//! The one way into and out of a catalog, for annotated, added and mounted items.
+//!
+//! A change reaches every server that mounts the one that it is made on. It is made in all of
+//! their catalogs at once, or if any of them refuses it, in none.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use mcpfn_wire::kind::Kind;
+
+use super::catalog::Catalog;
+use super::item_info::ItemInfo;
+use super::server::Server;
+use crate::base::lock;
+
+/// Mounts can join any servers, so one lock orders the changes to all of them.
+static CHANGING: Mutex<()> = Mutex::new(());
+
+/// The right to change catalogs. They stay as they are while it is held.
+pub struct Editor {
+    _turn: MutexGuard<'static, ()>,
+}
+
+/// What goes from one catalog, and what comes.
+#[derive(Default)]
+pub struct Change {
+    pub removed: Vec<Arc<ItemInfo>>,
+    pub added: Vec<Arc<ItemInfo>>,
+}
+
+impl Change {
+    pub fn adding(info: ItemInfo) -> Change {
+        Change { removed: Vec::new(), added: vec![Arc::new(info)] }
+    }
+
+    pub fn touches(&self, kind: Kind) -> bool {
+        self.removed.iter().chain(&self.added).any(|info| info.kind() == kind)
+    }
+
+    /// Returns the faults, and the part of the change that was made in spite of them.
+    fn make(&self, catalog: &mut Catalog) -> (Vec<String>, Change) {
+        let mut faults = Vec::new();
+        let mut made = Change::default();
+        for info in &self.removed {
+            made.removed.extend(catalog.remove(info.kind(), info.key()));
+        }
+        for info in &self.added {
+            match catalog.insert(info.clone()) {
+                Ok(()) => made.added.push(info.clone()),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        (faults, made)
+    }
+
+    fn undo(self, catalog: &mut Catalog) {
+        Change { removed: self.added, added: self.removed }.make(catalog);
+    }
+}
+
+/// A change as each server that it reaches sees it.
+#[derive(Default)]
+struct Reach {
+    changes: Vec<(Server, Change)>,
+    faults: Vec<String>,
+}
+
+impl Reach {
+    fn add(&mut self, server: Server, mut change: Change) {
+        let filters = &server.settings().filters;
+        change.added.retain(|info| filters.iter().all(|keep| keep(info)));
+        for (parent, prefix) in server.parents() {
+            let mounted = self.as_mounted(&change, &server, &parent, &prefix);
+            self.add(parent, mounted);
+        }
+        // A server is reached twice if it mounts another twice.
+        match self.changes.iter_mut().find(|(other, _)| other.is(&server)) {
+            Some((_, earlier)) => {
+                earlier.removed.extend(change.removed);
+                earlier.added.extend(change.added);
+            }
+            None => self.changes.push((server, change)),
+        }
+    }
+
+    /// What `change` to `child` means for a `parent` that mounts it.
+    fn as_mounted(
+        &mut self,
+        change: &Change,
+        child: &Server,
+        parent: &Server,
+        prefix: &str,
+    ) -> Change {
+        let mut mounted = Change::default();
+        let catalog = parent.catalog();
+        for info in &change.removed {
+            let copy = catalog.get(info.kind(), &info.key_under(prefix));
+            mounted.removed.extend(copy.filter(|copy| copy.is_mounted_from(info)).cloned());
+        }
+        for info in &change.added {
+            match info.mounted(child, prefix) {
+                Ok(copy) => mounted.added.push(Arc::new(copy)),
+                Err(fault) => self.faults.push(fault),
+            }
+        }
+        mounted
+    }
+}
+
+impl Editor {
+    pub fn wait() -> Editor {
+        Editor { _turn: lock(&CHANGING) }
+    }
+
+    /// Returns the faults. If there are any, nothing has changed.
+    pub fn apply(&self, server: &Server, change: Change) -> Vec<String> {
+        let mut reach = Reach::default();
+        reach.add(server.clone(), change);
+        let Reach { changes, mut faults } = reach;
+        // All are locked to the end, so that no request sees a part of the change.
+        let mut edited = Vec::new();
+        for (server, change) in &changes {
+            let mut catalog = server.catalog_mut();
+            let (found, made) = change.make(&mut catalog);
+            faults.extend(found);
+            edited.push((catalog, made));
+        }
+        if faults.is_empty() {
+            for (server, change) in &changes {
+                change.added.iter().for_each(|info| server.capabilities().cover(info));
+            }
+        } else {
+            for (mut catalog, made) in edited {
+                made.undo(&mut catalog);
+            }
+        }
+        faults
+    }
+
+    /// Has `parent` serve the items of `child`, now and as they change. Returns the faults.
+    pub fn mount(&self, parent: &Server, child: &Server, prefix: &str) -> Vec<String> {
+        child.add_parent(parent, prefix);
+        let mut faults = Vec::new();
+        for info in child.items() {
+            match info.mounted(child, prefix) {
+                Ok(copy) => faults.extend(self.apply(parent, Change::adding(copy))),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        faults
+    }
+}
