@@ -121,7 +121,7 @@ mod manual {
         )*};
     }
 
-    pages!(attributes conversations guide http migrating schemas testing);
+    pages!(attributes conversations guide http migrating protocol schemas state testing);
     #[cfg(feature = "oauth")]
     pages!(authorization);
 }
