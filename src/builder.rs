@@ -229,6 +229,12 @@ impl Builder {
         self.with(|plan| plan.settings.strict_arguments = true)
     }
 
+    /// Refuses every key that is not an argument, and still makes repairs. Otherwise only a key
+    /// that looks like a misspelling is refused, as some hosts add keys of their own.
+    pub fn refuse_unknown_keys(self) -> Self {
+        self.with(|plan| plan.settings.refuse_unknown_keys = true)
+    }
+
     /// How long clients may cache the lists. Default: not at all.
     pub fn list_ttl(self, ttl: Duration) -> Self {
         self.with(|plan| plan.settings.list_ttl = ttl)

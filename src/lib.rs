@@ -16,10 +16,10 @@ pub use builder::Builder;
 pub use cli::Args;
 #[doc(inline)]
 pub use mcpfn_core::{
-    Annotations, Answer, AskError, Audio, Blob, BuildError, Call, Caller, ClientInfo, Completion,
-    Content, Ctx, Error, Handle, Icon, Image, Inject, Item, ItemInfo, Kind, Limits, Listed,
-    LogLevel, Message, Notifier, Output, Page, RelativePath, Result, Revision, Root, Sampled,
-    Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
+    Annotations, Answer, AskError, Audio, Base64, Blob, BuildError, Call, Caller, ClientInfo,
+    Completion, Content, Context, Ctx, Error, Handle, Icon, Image, Inject, Item, ItemInfo, Kind,
+    Limits, Listed, LogLevel, Message, Notifier, Output, Page, RelativePath, Result, Revision,
+    Root, Sampled, Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
 };
 #[doc(inline)]
 pub use mcpfn_macros::{data, mcp, prompt, resource, tool};
@@ -61,7 +61,8 @@ pub mod http {
 /// A [`Builder`] that has the calling package's name and version, and its annotated functions.
 ///
 /// `server!()` holds every annotated function of the package. `server!(notes, admin::reset)` holds
-/// only those of the modules, crates, types and functions that it names.
+/// only those of the modules, crates, types and functions that it names. To add those of a library
+/// from another package, write `server!(crate, library)`.
 #[macro_export]
 macro_rules! server {
     ($($($segment:ident)::+),* $(,)?) => {
@@ -86,6 +87,39 @@ macro_rules! server {
     };
 }
 
+/// The definition of one annotated function, as a server would list it: a [`Value`] with its name,
+/// description and schemas. It needs no server, and no state.
+///
+/// A second argument chooses the [`SchemaStyle`] of a tool's input schema.
+///
+/// ```
+/// use mcpfn::prelude::*;
+/// use mcpfn::{SchemaStyle, definition};
+///
+/// /// Add two numbers.
+/// #[tool]
+/// fn add(a: i64, b: Option<i64>) -> i64 {
+///     a + b.unwrap_or(0)
+/// }
+///
+/// assert_eq!(definition!(add)["description"], "Add two numbers.");
+/// let strict = definition!(add, SchemaStyle::OpenAiStrict);
+/// assert_eq!(strict["inputSchema"]["required"], json!(["a", "b"]));
+/// ```
+///
+/// # Panics
+///
+/// If the function is not annotated, or has a fault that would keep a server from starting.
+#[macro_export]
+macro_rules! definition {
+    ($function:path $(,)?) => {
+        $crate::__private::definition_of(&$function, ::core::option::Option::None)
+    };
+    ($function:path, $style:expr $(,)?) => {
+        $crate::__private::definition_of(&$function, ::core::option::Option::Some($style))
+    };
+}
+
 /// Returns an [`Error`] written for the model, formatted as by `format!`.
 #[macro_export]
 macro_rules! bail {
@@ -101,13 +135,16 @@ pub mod __private {
     pub use mcpfn_core::support::*;
     pub use {linkme, schemars, serde};
 
-    pub use crate::registry::{NotFunction, REGISTRY, Registration, Selector, builder, type_id_of};
+    pub use crate::registry::{
+        NotFunction, REGISTRY, Registration, Selector, builder, definition_of, type_id_of,
+    };
 
     pub mod fallbacks {
-        pub use mcpfn_core::support::NotShown as _;
         pub use mcpfn_core::support::returns::{
-            BoxedError as _, DataLeaf as _, NotOption as _, NotResult as _, OtherError as _,
+            BoxedError as _, DataLeaf as _, IteratorLeaf as _, NotOption as _, NotResult as _,
+            OtherError as _, OtherLeaf as _, StreamLeaf as _,
         };
+        pub use mcpfn_core::support::{NotShown as _, Unknown as _};
     }
 }
 

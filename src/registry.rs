@@ -1,9 +1,10 @@
 //! The annotated functions that were linked into the program, and which of them a server holds.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::panic::Location;
 
-use mcpfn_core::Item;
+use mcpfn_core::{Item, SchemaStyle, support};
+use serde_json::Value;
 
 use crate::builder::Builder;
 
@@ -52,10 +53,36 @@ pub fn builder(package: &str, version: &str, module: &str, selectors: &[Selector
         _ => named.iter().any(|other| std::ptr::eq(*other, *one)),
     };
     builder.plan.items.extend(REGISTRY.iter().filter(is_chosen).map(|one| (one.item)()));
+    let left_out: Vec<_> = REGISTRY.iter().filter(|one| one.package != package).collect();
+    if selectors.is_empty() && !left_out.is_empty() {
+        return builder.state(LeftOut { functions: left_out, by: Location::caller() });
+    }
     builder
 }
 
+/// The annotated functions of other packages, which a bare `server!()` passed over. The server
+/// keeps this as state, for the lints.
+pub struct LeftOut {
+    pub functions: Vec<&'static Registration>,
+    pub by: &'static Location<'static>,
+}
+
+#[track_caller]
+pub fn definition_of<F: 'static>(_function: &F, style: Option<SchemaStyle>) -> Value {
+    let Some(found) = REGISTRY.iter().find(|one| (one.function)() == TypeId::of::<F>()) else {
+        panic!("`{}` has no #[tool], #[resource] or #[prompt]", type_name::<F>());
+    };
+    match support::definition((found.item)(), style) {
+        Ok(definition) => definition,
+        Err(faults) => panic!("{faults}"),
+    }
+}
+
 impl Registration {
+    pub fn crate_name(&self) -> &'static str {
+        self.module.split("::").next().unwrap_or_default()
+    }
+
     /// The paths of its module and of its type, each ending in `::`.
     fn parents(&self) -> [String; 2] {
         [self.module, (self.owner)()].map(|path| format!("{path}::"))

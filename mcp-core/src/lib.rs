@@ -18,6 +18,7 @@ mod handler;
 mod dispatch;
 
 pub use base::caller::Caller;
+pub use base::context::Context;
 pub use base::error::{BuildError, Error, Result};
 pub use base::limits::Limits;
 #[doc(hidden)]
@@ -47,6 +48,7 @@ pub use model::server::{Notifier, Server};
 pub use model::state::State;
 pub use model::structured::Structured;
 pub use schema::SchemaStyle;
+pub use schema::bytes::Base64;
 pub use schema::path::RelativePath;
 pub use session::ask_error::AskError;
 
@@ -85,14 +87,18 @@ pub mod support {
     pub use mcpfn_wire::icon::to_json as icons_to_json;
 
     pub use crate::handler::method::method;
+    pub use crate::handler::parsed::{FromText, ToText};
     pub use crate::handler::returns;
+    pub use crate::model::item_info::definition;
     pub use crate::model::plan::Plan;
     pub use crate::model::signature::Signature;
     pub use crate::model::state::StateSlot;
     pub use crate::model::syntax::{name_fault, refuse, template_fault};
     pub use crate::schema::bounds::{Bounds, VariantAliases, limit};
     pub use crate::schema::compile::natural_range;
+    pub use crate::schema::facts::{CheckedFields, Facts, Known, Probe, Unknown};
     pub use crate::schema::parameters::Argument;
+    pub use crate::schema::patch::{deserialize_present, mark_clearable};
     pub use crate::schema::shown::{NotShown, Shown};
     pub use crate::schema::{list, resolve, type_names};
     pub use crate::session::bus::Replicas;

@@ -3,26 +3,29 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Result, Token};
+use syn::{Attribute, Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Result, Token};
 
 use crate::options::{known, value};
+
+const EVERYWHERE: &[&str] = &[
+    "default", "rename", "title", "min", "max", "min_len", "max_len", "pattern", "parse", "flatten",
+];
 
 #[derive(Default)]
 pub struct Arg {
     /// Every option that was given.
     pub given: Vec<Ident>,
-    /// An expression of the parameter's own type.
-    pub default: Option<TokenStream>,
-    /// The default is the name of a constant.
-    pub is_constant: bool,
+    /// `Some(None)` for a bare `default`, which is the type's own.
+    pub default: Option<Option<Expr>>,
     pub rename: Option<LitStr>,
     pub title: Option<LitStr>,
     pub complete: Option<Expr>,
     /// `Some(None)` for a bare `header`, which takes the name of the argument.
     pub header: Option<Option<LitStr>>,
+    pub parse: bool,
     pub flatten: bool,
-    /// Fields of `Bounds`.
-    pub bounds: TokenStream,
+    /// `min`, `max`, `min_len`, `max_len` and `pattern`, each with its value.
+    bounds: Vec<(Ident, Expr)>,
 }
 
 /// Removes the `#[arg]` attributes, which the compiler would refuse.
@@ -33,54 +36,85 @@ pub fn detach(attrs: &mut Vec<Attribute>) -> Vec<Attribute> {
 impl Arg {
     /// `extra` is what `place` allows besides the options that apply everywhere.
     pub fn parse(attrs: &[Attribute], extra: &[&str], place: &str) -> Result<Arg> {
-        let allowed = [
-            &[
-                "default", "rename", "title", "min", "max", "min_len", "max_len", "pattern",
-                "flatten",
-            ],
-            extra,
-        ]
-        .concat();
+        let allowed = [EVERYWHERE, extra].concat();
         let mut arg = Arg::default();
         for attr in attrs.iter().filter(|attr| attr.path().is_ident("arg")) {
             attr.parse_nested_meta(|meta| {
                 let option = known(&meta, &allowed, &format!("#[arg] on {place}"), &mut arg.given)?;
                 let has_value = meta.input.peek(Token![=]);
                 match option.to_string().as_str() {
-                    "default" if has_value => {
-                        let given = value(&meta)?;
-                        arg.default = Some(default(&given));
-                        arg.is_constant = matches!(given, Expr::Path(_));
-                    }
-                    "default" => {
-                        arg.default = Some(
-                            quote_spanned!(option.span()=> ::core::default::Default::default()),
-                        )
-                    }
+                    "default" => arg.default = Some(has_value.then(|| value(&meta)).transpose()?),
                     "rename" => arg.rename = Some(value(&meta)?),
                     "title" => arg.title = Some(value(&meta)?),
                     "complete" => arg.complete = Some(value(&meta)?),
                     "header" => arg.header = Some(has_value.then(|| value(&meta)).transpose()?),
+                    "parse" => arg.parse = true,
                     "flatten" => arg.flatten = true,
-                    "min" | "max" => {
-                        let limit = number(&value(&meta)?);
-                        arg.bounds.extend(quote!(#option: ::core::option::Option::Some(#limit),));
-                    }
-                    _ => {
-                        let limit: Expr = value(&meta)?;
-                        arg.bounds.extend(quote!(#option: ::core::option::Option::Some(#limit),));
-                    }
+                    _ => arg.bounds.push((option, value(&meta)?)),
                 }
                 Ok(())
             })?;
         }
-        match arg.given.iter().find(|option| arg.flatten && *option != "flatten") {
-            Some(other) => Err(syn::Error::new(
-                other.span(),
-                "this cannot go with `flatten`; put it on a field of the flattened type",
-            )),
-            None => Ok(arg),
+        if let Some(other) = arg.given.iter().find(|option| arg.flatten && *option != "flatten") {
+            let why = "this cannot go with `flatten`; put it on a field of the flattened type";
+            return Err(Error::new(other.span(), why));
         }
+        if let Some(pattern) = arg.bound("pattern").and_then(text_literal)
+            && let Err(error) = regex_lite::Regex::new(&pattern.value())
+        {
+            return Err(Error::new(
+                pattern.span(),
+                format!("this pattern cannot be used: {error}"),
+            ));
+        }
+        Ok(arg)
+    }
+
+    /// The option with this name, where it was written.
+    pub fn option(&self, name: &str) -> Option<&Ident> {
+        self.given.iter().find(|option| *option == name)
+    }
+
+    pub fn bound(&self, name: &str) -> Option<&Expr> {
+        self.bounds.iter().find(|(option, _)| option == name).map(|(_, value)| value)
+    }
+
+    /// Fields for a `Bounds { .. }` expression.
+    pub fn bounds(&self) -> TokenStream {
+        let fields = self.bounds.iter().map(|(option, given)| {
+            let value =
+                if option == "min" || option == "max" { number(given) } else { quote!(#given) };
+            quote!(#option: ::core::option::Option::Some(#value),)
+        });
+        fields.collect()
+    }
+
+    /// The default, if it is written as text.
+    pub fn default_text(&self) -> Option<&LitStr> {
+        text_literal(self.default.as_ref()?.as_ref()?)
+    }
+
+    /// The default as an expression of the type `ty`. If the parameter `is_borrowed`, a constant
+    /// for it is borrowed as well.
+    pub fn default_value(
+        &self,
+        ty: &impl quote::ToTokens,
+        is_borrowed: bool,
+    ) -> Option<TokenStream> {
+        let Some(given) = self.default.as_ref()? else {
+            let span = self.option("default")?.span();
+            return Some(quote_spanned!(span=> ::core::default::Default::default()));
+        };
+        Some(match self.default_text() {
+            Some(text) if self.parse => {
+                quote_spanned!(ty.span()=> <#ty as mcpfn::__private::FromText<_>>::default_from(#text))
+            }
+            Some(text) => quote_spanned!(text.span()=> ::core::convert::From::from(#text)),
+            None if is_borrowed && matches!(given, Expr::Path(_)) => {
+                quote!(::core::convert::From::from(#given))
+            }
+            None => quote!(#given),
+        })
     }
 }
 
@@ -98,12 +132,10 @@ pub fn variant_title(attrs: &[Attribute]) -> Result<Option<LitStr>> {
     Ok(title)
 }
 
-fn default(given: &Expr) -> TokenStream {
-    match given {
-        Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) => {
-            quote_spanned!(given.span()=> ::core::convert::From::from(#given))
-        }
-        _ => quote!(#given),
+pub fn text_literal(expr: &Expr) -> Option<&LitStr> {
+    match expr {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text),
+        _ => None,
     }
 }
 

@@ -5,6 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 use syn::spanned::Spanned;
 
+use crate::checks;
 use crate::model::{Function, Parameter, Source};
 use crate::options::Kind;
 
@@ -24,6 +25,7 @@ pub fn registration(function: &Function) -> TokenStream {
         key.span(),
     );
     let declarations = function.parameters.iter().map(declaration);
+    let checks = function.parameters.iter().map(|parameter| compiler_checks(parameter, function));
     let list = options.list.iter().map(|list| quote_spanned!(at(list)=> __signature.list(#list);));
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
     let description = function.description.iter();
@@ -37,6 +39,8 @@ pub fn registration(function: &Function) -> TokenStream {
         const _: () = {
             #[allow(unused_imports)]
             use mcpfn::__private::fallbacks::*;
+
+            #(#checks)*
 
             #[mcpfn::__private::linkme::distributed_slice(mcpfn::__private::REGISTRY)]
             #[linkme(crate = mcpfn::__private::linkme)]
@@ -81,6 +85,9 @@ fn shape(function: &Function) -> TokenStream {
 /// The parameter's type as a `Param`. It is spelled alike in each use, so a bad one is one error.
 fn as_param(parameter: &Parameter) -> TokenStream {
     let owned = &parameter.owned;
+    if parameter.arg.parse {
+        return quote_spanned!(owned.span()=> <#owned as mcpfn::__private::FromText<_>>);
+    }
     let marker = if parameter.source == Source::Client {
         quote!(mcpfn::__private::FromClient)
     } else {
@@ -90,14 +97,30 @@ fn as_param(parameter: &Parameter) -> TokenStream {
 }
 
 fn default(Parameter { owned, arg, is_borrowed, .. }: &Parameter) -> Option<TokenStream> {
-    // A constant for a `&str` is borrowed as well.
-    let default = arg.default.as_ref()?;
-    let default = if *is_borrowed && arg.is_constant {
-        quote!(::core::convert::From::from(#default))
-    } else {
-        default.clone()
-    };
+    let default = arg.default_value(owned, *is_borrowed)?;
     Some(quote!({ let __default: #owned = #default; __default }))
+}
+
+/// A constant that fails the build, if the compiler can tell that the parameter has a fault.
+fn compiler_checks(parameter: &Parameter, function: &Function) -> TokenStream {
+    let Parameter { owned, arg, .. } = parameter;
+    if function.options.has_input_schema
+        || !matches!(parameter.source, Source::Either | Source::Client)
+    {
+        return TokenStream::new();
+    }
+    let facts = checks::facts(owned);
+    let mut statements = checks::bounds(arg, owned);
+    statements.extend(checks::default(arg, owned));
+    if let Some(flatten) = arg.option("flatten") {
+        statements.extend(checks::refuse(flatten.span(), quote!(#facts.can_flatten())));
+    }
+    if parameter.is_in_query && arg.default.is_none() {
+        statements.extend(checks::refuse(owned.span(), quote!(#facts.can_be_absent())));
+    }
+    let fields = (!arg.parse).then(|| quote!(mcpfn::__private::Probe::<#owned>::LEVEL_3));
+    let warning = checks::warning(arg);
+    quote!(const _: () = { #statements #fields }; #warning)
 }
 
 fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {
@@ -110,7 +133,7 @@ fn some_or_none(value: Option<impl quote::ToTokens>) -> TokenStream {
 fn declaration(parameter: &Parameter) -> TokenStream {
     let Parameter { name, owned, arg, .. } = parameter;
     let param = as_param(parameter);
-    let bounds = &arg.bounds;
+    let bounds = arg.bounds();
     let optional = arg.default.is_some();
     let description = some_or_none(parameter.description.as_ref());
     let title = some_or_none(arg.title.as_ref());
@@ -119,10 +142,12 @@ fn declaration(parameter: &Parameter) -> TokenStream {
             .as_ref()
             .map(|header| header.as_ref().map_or_else(|| quote!(#name), |own| quote!(#own))),
     );
-    let default = default(parameter).map_or_else(
-        || quote!(::core::option::Option::None),
-        |default| quote!(mcpfn::__private::Shown(#default).shown()),
-    );
+    let default = match default(parameter) {
+        // The text is what the client would send; the value itself may serialize quite differently.
+        _ if arg.parse => some_or_none(arg.default_text().map(|text| quote!(#text.into()))),
+        Some(default) => quote!(mcpfn::__private::Shown(#default).shown()),
+        None => quote!(::core::option::Option::None),
+    };
     let is_injected = match parameter.source {
         Source::NotInUri => {
             quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();)
@@ -141,6 +166,7 @@ fn declaration(parameter: &Parameter) -> TokenStream {
             title: #title,
             description: #description,
             optional: #optional,
+            is_clearable: false,
             default: #default,
             bounds: mcpfn::__private::Bounds { #bounds ..::core::default::Default::default() },
             header: #header,

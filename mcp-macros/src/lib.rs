@@ -5,16 +5,21 @@
 //! renamed dependency works.
 
 mod arg;
+mod checks;
+mod conditional;
 mod data;
 mod docs;
+mod enclosing;
 mod expand;
 mod methods;
 mod model;
 mod options;
+mod prose;
 
 use options::Kind;
 use proc_macro::TokenStream;
-use quote::quote;
+use proc_macro2::Span;
+use quote::{format_ident, quote};
 
 /// Makes a function a tool.
 ///
@@ -24,7 +29,7 @@ use quote::quote;
 /// `input_schema`, `output_schema`, `schema_style`, `icon`, `icons`, `meta`.
 ///
 /// A parameter takes a doc comment and `#[arg(..)]` with `default`, `rename`, `title`, `min`,
-/// `max`, `min_len`, `max_len`, `pattern`, `header` or `flatten`.
+/// `max`, `min_len`, `max_len`, `pattern`, `parse`, `header` or `flatten`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Tool, options, item)
@@ -55,53 +60,55 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `&self` is the value of that type that was passed to the builder's `state`.
 #[proc_macro_attribute]
 pub fn mcp(options: TokenStream, item: TokenStream) -> TokenStream {
-    with_item(item, "`#[mcp]` goes on an `impl` block", |block| {
-        methods::expand(options.into(), block)
-    })
+    expand_item("mcp", options, item, "`#[mcp]` goes on an `impl` block", methods::expand)
 }
 
 /// Derives `Serialize`, `Deserialize` and `JsonSchema`, with no other dependency.
 ///
 /// `#[data(input)]` leaves out `Serialize`, and `#[data(output)]` leaves out `Deserialize`.
 /// `#[serde(..)]` works beneath it. A field takes `#[arg(..)]` with `default`, `rename`, `title`,
-/// `min`, `max`, `min_len`, `max_len`, `pattern` or `flatten`. A variant takes `title`.
+/// `min`, `max`, `min_len`, `max_len`, `pattern`, `parse` or `flatten`. A variant takes
+/// `title`.
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
-    with_item(item, "`#[data]` goes on a struct or an enum", |input| {
-        data::expand(options.into(), input)
-    })
+    expand_item("data", options, item, "`#[data]` goes on a struct or an enum", data::expand)
 }
 
 fn function(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
-    with_item(
+    let misplaced = "this attribute goes on a function with a body";
+    expand_item(
+        kind.attribute(),
+        options,
         item,
-        "this attribute goes on a function with a body",
-        |function: &mut syn::ItemFn| {
-            let model = model::Function::new(
-                kind,
-                options.into(),
-                &function.attrs,
-                &mut function.sig,
-                None,
-            )?;
+        misplaced,
+        |options, function: &mut syn::ItemFn| {
+            let model =
+                model::Function::new(kind, options, &function.attrs, &mut function.sig, None)?;
+            if enclosing::is_in_impl() {
+                return Err(syn::Error::new(Span::call_site(), kind.needs_mcp()));
+            }
             Ok(expand::registration(&model))
         },
     )
 }
 
 /// Emits the item even if `expand` fails, so that one mistake gives one error.
-fn with_item<T: syn::parse::Parse + quote::ToTokens>(
+fn expand_item<T: syn::parse::Parse + conditional::HasParts>(
+    attribute: &str,
+    options: TokenStream,
     item: TokenStream,
     misplaced: &str,
-    expand: impl FnOnce(&mut T) -> syn::Result<proc_macro2::TokenStream>,
+    expand: impl FnOnce(proc_macro2::TokenStream, &mut T) -> syn::Result<proc_macro2::TokenStream>,
 ) -> TokenStream {
-    let (item, rest) = match syn::parse::<T>(item.clone()) {
-        Ok(mut parsed) => {
-            let rest = expand(&mut parsed);
-            (quote!(#parsed), rest)
-        }
-        Err(_) => (item.into(), Err(syn::Error::new(proc_macro2::Span::call_site(), misplaced))),
+    let options = proc_macro2::TokenStream::from(options);
+    let Ok(mut parsed) = syn::parse::<T>(item.clone()) else {
+        let error = syn::Error::new(Span::call_site(), misplaced).into_compile_error();
+        return TokenStream::from_iter([item, error.into()]);
     };
-    let rest = rest.unwrap_or_else(syn::Error::into_compile_error);
-    quote!(#item #rest).into()
+    let attribute = format_ident!("{attribute}");
+    if let Some(forms) = conditional::split(&mut parsed, quote!(#[mcpfn::#attribute(#options)])) {
+        return forms.into();
+    }
+    let rest = expand(options, &mut parsed).unwrap_or_else(syn::Error::into_compile_error);
+    quote!(#parsed #rest).into()
 }

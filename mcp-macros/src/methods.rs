@@ -1,7 +1,6 @@
 //! `#[mcp]` on an `impl` block.
 
 use proc_macro2::TokenStream;
-use quote::quote;
 use syn::{Attribute, Error, ImplItem, ImplItemFn, ItemImpl, Meta, Result, Type};
 
 use crate::expand::registration;
@@ -49,7 +48,5 @@ fn register(method: &mut ImplItemFn, owner: &Type) -> Result<TokenStream> {
             "a method is one tool, resource or prompt; write a second method",
         ));
     }
-    let conditions = method.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
-    let registration = registration(&function);
-    Ok(quote!(#(#conditions)* const _: () = { #registration };))
+    Ok(registration(&function))
 }

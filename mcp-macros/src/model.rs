@@ -1,6 +1,6 @@
 //! An annotated function, read and checked.
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -35,6 +35,8 @@ pub struct Parameter {
     pub description: Option<TokenStream>,
     pub arg: Arg,
     pub source: Source,
+    /// It is a variable of a template's `{?..}`.
+    pub is_in_query: bool,
 }
 
 /// Where a parameter's value comes from: the client's arguments, or injection.
@@ -94,11 +96,7 @@ impl Function {
         let returns = match &signature.output {
             ReturnType::Default => quote!(()),
             ReturnType::Type(_, returned) => {
-                refuse_token(
-                    returned,
-                    "impl",
-                    "`impl Trait` has no schema; name the type that is returned",
-                )?;
+                refuse_token(returned, "impl", why_not_impl(returned))?;
                 nameable(returned.to_token_stream(), owner)
             }
         };
@@ -132,27 +130,48 @@ impl Function {
             }
             function.parameters.push(parameter);
         }
+        function.check_headers()?;
         function.match_uri()?;
         Ok(function)
     }
 
-    fn receiver(&self, receiver: &syn::Receiver) -> Result<Parameter> {
-        let owner = self.owner.as_ref().ok_or_else(|| {
-            Error::new_spanned(
-                receiver,
+    fn check_headers(&self) -> Result<()> {
+        let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+        let mut seen: Vec<String> = Vec::new();
+        for Parameter { name, arg, .. } in &self.parameters {
+            let Some((option, own)) = arg.option("header").zip(arg.header.as_ref()) else {
+                continue;
+            };
+            let header = own.as_ref().map_or_else(|| name.clone(), LitStr::value);
+            let why = if header.is_empty() || !header.chars().all(is_token) {
                 format!(
-                    "`#[{}]` on a method needs `#[mcp]` on its `impl` block",
-                    self.kind.attribute()
-                ),
-            )
-        })?;
+                    "`{header}` cannot be part of a header's name; set another with `header = \"..\"`"
+                )
+            } else if seen.iter().any(|other| other.eq_ignore_ascii_case(&header)) {
+                format!("two arguments use the header `{header}`")
+            } else {
+                seen.push(header);
+                continue;
+            };
+            return Err(Error::new(own.as_ref().map_or(option.span(), LitStr::span), why));
+        }
+        Ok(())
+    }
+
+    fn receiver(&self, receiver: &syn::Receiver) -> Result<Parameter> {
+        let owner = self
+            .owner
+            .as_ref()
+            .ok_or_else(|| Error::new_spanned(receiver, self.kind.needs_mcp()))?;
         if !matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) {
             return Err(Error::new_spanned(
                 receiver,
                 "calls run at the same time, so take `&self`, and keep what changes in a `Mutex`",
             ));
         }
-        let owned = quote_spanned!(receiver.span()=> mcpfn::State<#owner>);
+        // With the user's own span, lints on paths would take this one for theirs.
+        let span = Span::call_site().located_at(receiver.span());
+        let owned = quote_spanned!(span=> mcpfn::State<#owner>);
         Ok(Parameter {
             name: String::new(),
             owned,
@@ -160,14 +179,16 @@ impl Function {
             description: None,
             arg: Arg::default(),
             source: Source::Either,
+            is_in_query: false,
         })
     }
 
     fn parameter(&self, typed: &PatType, attrs: &[Attribute]) -> Result<Parameter> {
         let extra = if self.kind == Kind::Tool { "header" } else { "complete" };
         let arg = Arg::parse(attrs, &[extra], &format!("a {}", self.kind.attribute()))?;
-        let only_in_schema =
-            |option: &&Ident| !["default", "rename", "flatten"].iter().any(|kept| option == kept);
+        let only_in_schema = |option: &&Ident| {
+            !["default", "rename", "parse", "flatten"].iter().any(|kept| option == kept)
+        };
         if self.options.has_input_schema
             && let Some(option) = arg.given.iter().find(only_in_schema)
         {
@@ -227,6 +248,7 @@ impl Function {
             is_borrowed,
             description: docs::description(attrs),
             source,
+            is_in_query: false,
             arg,
         })
     }
@@ -251,6 +273,21 @@ impl Function {
         if let Some(list) = self.options.list.as_ref().filter(|_| variables.is_empty()) {
             return Err(Error::new_spanned(list, "only a template lists resources; remove `list`"));
         }
+        if let Some(size) = self.options.size.as_ref().filter(|_| !variables.is_empty()) {
+            return Err(Error::new_spanned(
+                size,
+                "a template has no one `size`; give each `Listed` its own",
+            ));
+        }
+        for (index, variable) in variables.iter().enumerate() {
+            if variables[..index].contains(variable) {
+                return Err(Error::new(
+                    uri.span(),
+                    format!("`{variable}` is in the template twice"),
+                ));
+            }
+        }
+        let query = text.split_once("{?").map_or("", |(_, query)| query);
         let is_taken = |variable: &&str| {
             self.parameters.iter().any(|one| one.name == *variable || one.arg.flatten)
         };
@@ -261,6 +298,7 @@ impl Function {
             ));
         }
         for parameter in self.parameters.iter_mut().filter(|parameter| !parameter.name.is_empty()) {
+            parameter.is_in_query = query.split([',', '}']).any(|name| name == parameter.name);
             parameter.source = if variables.contains(&parameter.name.as_str()) {
                 Source::Client
             } else {
@@ -268,6 +306,15 @@ impl Function {
             };
         }
         Ok(())
+    }
+}
+
+fn why_not_impl(returned: &Type) -> &'static str {
+    let spelled = returned.to_token_stream().to_string();
+    if spelled.contains("Iterator") || spelled.contains("Stream") {
+        "an iterator or a stream cannot be returned to a client; `collect` it, and return a `Vec`"
+    } else {
+        "`impl Trait` has no schema; name the type that is returned"
     }
 }
 

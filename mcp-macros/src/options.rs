@@ -7,7 +7,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, Ident, LitBool, LitStr, Result, Token};
+use syn::{Error, Expr, ExprLit, Ident, Lit, LitBool, LitStr, Result, Token};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -25,6 +25,10 @@ impl Kind {
             Kind::Resource => "resource",
             Kind::Prompt => "prompt",
         }
+    }
+
+    pub fn needs_mcp(self) -> String {
+        format!("`#[{}]` on a method needs `#[mcp]` on its `impl` block", self.attribute())
     }
 
     fn options(self) -> Vec<&'static str> {
@@ -67,6 +71,7 @@ pub struct Options {
     pub name: Option<LitStr>,
     pub rename_all: Option<Rename>,
     pub list: Option<Expr>,
+    pub size: Option<Ident>,
     pub is_task: bool,
     pub has_input_schema: bool,
     /// Calls to the methods of `Item` that the other options stand for.
@@ -139,9 +144,13 @@ impl Options {
                 };
                 let scopes: Punctuated<Expr, Token![,]> =
                     value::<syn::ExprArray>(meta).map_err(fix)?.elems;
+                scopes.iter().try_for_each(check_scope)?;
                 self.calls.extend(quote!(.scopes(<[&str]>::iter(&[#scopes]).copied())));
             }
             _ => {
+                if option == "size" {
+                    self.size = Some(option.clone());
+                }
                 self.has_input_schema |= option == "input_schema";
                 let given: Expr = value(meta)?;
                 self.calls.extend(quote_spanned!(given.span()=> .#option(#given)));
@@ -151,11 +160,26 @@ impl Options {
     }
 }
 
+fn check_scope(scope: &Expr) -> Result<()> {
+    let Expr::Lit(ExprLit { lit: Lit::Str(literal), .. }) = scope else { return Ok(()) };
+    let is_allowed = |letter: char| letter.is_ascii_graphic() && !matches!(letter, '"' | '\\');
+    if literal.value().is_empty() || !literal.value().chars().all(is_allowed) {
+        let why =
+            "a scope is printable ASCII with no spaces or quotes; list several as `[\"a\", \"b\"]`";
+        return Err(Error::new(literal.span(), why));
+    }
+    Ok(())
+}
+
 fn leading_uri(input: ParseStream) -> Result<(LitStr, TokenStream)> {
     let span = if input.is_empty() { Span::call_site() } else { input.span() };
-    let uri = input
-        .parse()
-        .map_err(|_| Error::new(span, "the URI comes first: `#[resource(\"notes://{id}\")]`"))?;
+    let is_option = input.is_empty() || input.peek2(Token![=]);
+    let why = if is_option {
+        "the URI comes first: `#[resource(\"notes://{id}\")]`"
+    } else {
+        "write the URI itself here, as in `#[resource(\"notes://{id}\")]`: a macro cannot read a constant. For a URI that is computed, use `Item::resource`"
+    };
+    let uri = input.parse().map_err(|_| Error::new(span, why))?;
     if !input.is_empty() {
         input.parse::<Token![,]>()?;
     }

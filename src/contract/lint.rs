@@ -1,8 +1,11 @@
 //! What hosts or models trip on, and only the server's author can fix.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use mcpfn_core::{ItemInfo, Kind, Server};
+
+use crate::registry::LeftOut;
 
 /// Claude Code is reported to cut descriptions here.
 const LONGEST_DESCRIPTION: usize = 2048;
@@ -16,7 +19,7 @@ pub struct Lint {
 }
 
 impl Lint {
-    /// The item's name, or a resource's URI.
+    /// The item's name, a resource's URI, or the name of a library that was left out.
     pub fn item(&self) -> &str {
         &self.item
     }
@@ -39,20 +42,39 @@ impl fmt::Debug for Lint {
     }
 }
 
-/// Looks for names that some hosts refuse, descriptions that are missing or too long, and
-/// arguments that take any value. In a test: `assert_eq!(lint(&server), []);`.
+/// Looks for names that some hosts refuse, descriptions that are missing or too long, arguments
+/// that take any value, and libraries whose annotated functions `server!()` left out. In a test:
+/// `assert_eq!(lint(&server), []);`.
 pub fn lint(server: &Server) -> Vec<Lint> {
-    let items = server.items();
-    items
-        .iter()
-        .flat_map(|item| {
-            problems(item).into_iter().map(|problem| Lint {
-                item: item.key().to_owned(),
-                origin: item.origin(),
-                problem,
-            })
-        })
-        .collect()
+    let mut lints = Vec::new();
+    for item in server.items() {
+        for problem in problems(&item) {
+            lints.push(Lint { item: item.key().to_owned(), origin: item.origin(), problem });
+        }
+    }
+    if let Ok(left_out) = server.state::<LeftOut>() {
+        lints.extend(unserved_libraries(server, &left_out));
+    }
+    lints
+}
+
+/// A library that is served in another way, as by a mount, has not been forgotten.
+fn unserved_libraries(server: &Server, left_out: &LeftOut) -> Vec<Lint> {
+    let served: HashSet<_> = server.items().iter().map(|item| item.location()).collect();
+    let mut is_served = BTreeMap::<_, bool>::new();
+    for function in &left_out.functions {
+        let location = (function.item)().location();
+        *is_served.entry(function.crate_name()).or_default() |= served.contains(location);
+    }
+    is_served.retain(|_, is_served| !*is_served);
+    let lint = |library: &str| Lint {
+        item: library.to_owned(),
+        origin: format!("`server!()` at {}:{}", left_out.by.file(), left_out.by.line()),
+        problem: format!(
+            "it leaves out the annotated functions of `{library}`; write `server!(crate, {library})` to serve them, or `server!(crate)` to say that you do not want them"
+        ),
+    };
+    is_served.into_keys().map(lint).collect()
 }
 
 fn problems(item: &ItemInfo) -> Vec<String> {

@@ -55,14 +55,61 @@ impl Error {
 
     /// The error that `?` converted, if it is an `E`.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        match &*self.0 {
-            Cause::Foreign(error) => error.downcast_ref(),
-            _ => None,
+        let Cause::Foreign(error) = &*self.0 else { return None };
+        match error.downcast_ref::<WithContext>() {
+            Some(outer) => outer.cause.0.downcast_ref(),
+            None => error.downcast_ref(),
+        }
+    }
+
+    /// Makes it a standard error, so that `?` takes it where anyhow's is returned:
+    /// `.map_err(Error::into_std)?`.
+    pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
+        Standard(self)
+    }
+
+    /// Puts `context` before its message. It stays the kind of error that it was.
+    pub(super) fn after(self, context: String) -> Error {
+        match *self.0 {
+            Cause::Message(text) => Cause::Message(format!("{context}: {text}")).into(),
+            Cause::Arguments(text) => Cause::Arguments(format!("{context}: {text}")).into(),
+            Cause::Foreign(_) => Error::other(WithContext { context, cause: Standard(self) }),
+            Cause::Rpc(_) | Cause::Panic => self,
         }
     }
 
     pub(crate) fn cause(&self) -> &Cause {
         &self.0
+    }
+}
+
+/// An [`Error`] as a standard error, which it cannot be itself and still take every other by `?`.
+#[derive(Debug)]
+struct Standard(Error);
+
+impl fmt::Display for Standard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl StdError for Standard {}
+
+#[derive(Debug)]
+struct WithContext {
+    context: String,
+    cause: Standard,
+}
+
+impl fmt::Display for WithContext {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.context)
+    }
+}
+
+impl StdError for WithContext {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(&self.cause)
     }
 }
 
@@ -132,6 +179,10 @@ impl BuildError {
     #[doc(hidden)]
     pub fn of(fault: String) -> BuildError {
         BuildError(vec![fault])
+    }
+
+    pub(crate) fn of_all(faults: Vec<String>) -> BuildError {
+        BuildError(faults)
     }
 
     pub(crate) fn check(faults: Vec<String>) -> Result<(), BuildError> {

@@ -1,6 +1,7 @@
 //! What every other folder needs: errors, limits, the caller and a few helpers.
 
 pub mod caller;
+pub mod context;
 pub mod error;
 pub mod limits;
 pub mod tracker;

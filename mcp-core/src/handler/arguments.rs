@@ -1,14 +1,13 @@
 //! Reads a call's arguments from JSON text into the types of its parameters.
 
 use mcpfn_wire::json::{self, Members};
-use serde::de::value::Error as PlainError;
-use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
-use serde::forward_to_deserialize_any;
+use serde::de::DeserializeOwned;
 
 use super::kept;
+use super::optional::{absent, cleared};
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
-use crate::schema::conform::declares;
+use crate::schema::conform::{Rules, declares};
 use crate::schema::fault::{Faults, locate};
 use crate::schema::input::Input;
 
@@ -43,15 +42,28 @@ fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults 
     {
         return Faults::default();
     }
-    let (repaired, faults) = input.compiled.conform(raw, input.rules);
-    let mut arguments =
-        Arguments { input, members: json::members(&repaired).unwrap_or_default(), faults };
-    // Even after faults, because serde knows of others: a malformed date, say.
-    take(&mut arguments);
-    arguments.faults
+    let mut check = |rules| {
+        let (repaired, faults) = input.compiled.conform(raw, rules);
+        let known_faults = faults.count;
+        let members = json::members(&repaired).unwrap_or_default();
+        let mut arguments = Arguments { input, members, faults };
+        // Even after faults, because serde knows of others: a malformed date, say.
+        take(&mut arguments);
+        let serde_refused = arguments.faults.count > known_faults;
+        (arguments.faults, serde_refused)
+    };
+    match check(input.rules) {
+        // If it was a date that serde refused, the schema explains that better.
+        (_, true) => check(Rules { formats: true, ..input.rules }).0,
+        (faults, false) => faults,
+    }
 }
 
 impl Arguments<'_> {
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.members.iter().any(|(key, _)| key == name)
+    }
+
     pub(crate) fn take<T: DeserializeOwned>(
         &mut self,
         name: &str,
@@ -73,6 +85,11 @@ impl Arguments<'_> {
             }
             return value;
         };
+        if raw == "null"
+            && let Some(cleared) = cleared()
+        {
+            return Some(cleared);
+        }
         let value = serde_json::from_str(raw);
         if let Err(error) = &value {
             explain(&mut self.faults, name, raw, error);
@@ -107,23 +124,4 @@ pub(crate) fn explain(faults: &mut Faults, name: &str, raw: &str, error: &serde_
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
     faults.add(path, || format!("{}, got {}", json::shorten(message, 300), json::excerpt(value)));
-}
-
-/// The value that a missing argument has, if its type allows one: `None` for an `Option`.
-pub(crate) fn absent<T: DeserializeOwned>() -> Option<T> {
-    struct Absent;
-    impl<'de> Deserializer<'de> for Absent {
-        type Error = PlainError;
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, PlainError> {
-            Err(PlainError::custom("missing"))
-        }
-        fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PlainError> {
-            visitor.visit_none()
-        }
-        forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-            unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-        }
-    }
-    T::deserialize(Absent).ok()
 }

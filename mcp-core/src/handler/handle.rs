@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::kept::{Owner, Place, unavailable};
 use crate::base::error::{Error, Result};
 use crate::base::now;
+use crate::schema::facts::{Facts, Known};
 use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::{digest, random_id};
 
@@ -227,4 +228,8 @@ impl<T: JsonSchema> JsonSchema for Handle<T> {
         let description = format!("The id of one {}, as this server gave it.", T::schema_name());
         json_schema!({"type": "string", "description": description})
     }
+}
+
+impl<T> Known for Handle<T> {
+    const FACTS: Facts = Facts::TEXT;
 }

@@ -13,8 +13,11 @@ pub mod inject;
 mod kept;
 pub mod method;
 mod nested;
+mod optional;
 #[allow(missing_docs)]
 pub mod param;
+#[allow(missing_docs)]
+pub mod parsed;
 mod question;
 #[allow(missing_docs)]
 pub mod returns;

@@ -6,8 +6,9 @@ use std::task::{Context, Poll};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::arguments::{Arguments, absent};
+use super::arguments::Arguments;
 use super::inject::Inject;
+use super::optional::{absent, cleared};
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
@@ -65,6 +66,7 @@ impl<T> Future for Finishing<'_, T> {
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Param<FromClient> for T {
     fn declare(signature: &mut Signature, mut argument: Argument) {
         argument.optional |= absent::<T>().is_some();
+        argument.is_clearable = cleared::<T>().is_some();
         signature.parameters.push::<T>(argument);
     }
 

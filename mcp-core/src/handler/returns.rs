@@ -10,6 +10,7 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use futures_core::Stream;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
@@ -159,19 +160,47 @@ impl<L: Serialize + JsonSchema> Data for Structured<L> {
 }
 
 pub trait DataLeaf<R, T, E, L> {
-    fn leaf(self) -> Shape<R, T, E, L>
-    where
-        L: Data;
+    fn leaf(self) -> Shape<R, T, E, L>;
 }
 
-impl<R, T, E, L> DataLeaf<R, T, E, L> for Optional<R, T, E, L> {
-    fn leaf(self) -> Shape<R, T, E, L>
-    where
-        L: Data,
-    {
+impl<R, T, E, L: Data> DataLeaf<R, T, E, L> for Optional<R, T, E, L> {
+    fn leaf(self) -> Shape<R, T, E, L> {
         Shape { schema: Some(L::schema(self.is_option)), optional: self, output: L::output }
     }
 }
+
+/// No type has this, so it only carries its message.
+#[diagnostic::on_unimplemented(
+    message = "an iterator or a stream cannot be returned to a client",
+    label = "a result is sent whole",
+    note = "`collect` it, and return a `Vec`"
+)]
+pub trait Collected {}
+
+/// A `leaf` for what cannot be returned. It asks for a trait that the type lacks, and so picks the
+/// error. The compiler tries a receiver by value, then by `&`, and last by `&mut`.
+macro_rules! refused_leaf {
+    ($Trait:ident for $Receiver:ty where L: $Is:path, lacks $Lacks:ident) => {
+        pub trait $Trait<R, T, E, L> {
+            fn leaf(self) -> Shape<R, T, E, L>
+            where
+                L: $Lacks;
+        }
+
+        impl<R, T, E, L: $Is> $Trait<R, T, E, L> for $Receiver {
+            fn leaf(self) -> Shape<R, T, E, L>
+            where
+                L: $Lacks,
+            {
+                unreachable!("a call of this does not compile")
+            }
+        }
+    };
+}
+
+refused_leaf!(IteratorLeaf for &Optional<R, T, E, L> where L: Iterator, lacks Collected);
+refused_leaf!(StreamLeaf for &Optional<R, T, E, L> where L: Stream, lacks Collected);
+refused_leaf!(OtherLeaf for &mut Optional<R, T, E, L> where L: Sized, lacks Data);
 
 pub struct Shape<R, T, E, L> {
     optional: Optional<R, T, E, L>,

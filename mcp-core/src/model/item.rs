@@ -89,6 +89,11 @@ impl Item {
         }
     }
 
+    #[doc(hidden)]
+    pub fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+
     /// Names it, and the line that defines it, for a message.
     pub(super) fn origin(&self, key: &str) -> String {
         format!("{} `{key}` at {}:{}", self.kind, self.location.file(), self.location.line())

@@ -1,5 +1,6 @@
 //! An item as a catalog holds it: checked, named and ready to be listed.
 
+use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 
 use mcpfn_wire::kind::Kind;
@@ -12,6 +13,7 @@ use super::settings::Settings;
 use super::syntax::name_fault;
 use super::template::Template;
 use crate::base::caller::Caller;
+use crate::base::error::BuildError;
 use crate::schema::compile::{ANY, BOOLEAN, NULL};
 use crate::schema::headers::Mirrored;
 use crate::schema::input::{self, Input};
@@ -118,6 +120,10 @@ impl ItemInfo {
 
     pub fn mirrored(&self) -> &[Mirrored] {
         &self.input().headers
+    }
+
+    pub fn location(&self) -> &'static Location<'static> {
+        self.item().location
     }
 
     pub fn origin(&self) -> String {
@@ -256,6 +262,14 @@ impl std::fmt::Debug for ItemInfo {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.origin())
     }
+}
+
+/// The entry that `item` would have in its list. A `style` wins even over the tool's own.
+pub fn definition(mut item: Item, style: Option<SchemaStyle>) -> Result<Value, BuildError> {
+    item.signature.states.clear();
+    item.schema_style = style.or(item.schema_style);
+    let prepared = ItemInfo::prepare(item, &Settings::default(), &mut CheckedTypes::default());
+    prepared.map(|info| info.definition()).map_err(BuildError::of_all)
 }
 
 /// A prompt's arguments are listed by name, with no schema. Only the `full` one has titles.

@@ -9,7 +9,7 @@ use super::item::Item;
 use super::settings::Settings;
 use super::syntax::{is_scope, name_fault, template_fault, to_ascii};
 use super::template::Template;
-use crate::schema::conform::UnknownKeys;
+use crate::schema::conform::{Rules, UnknownKeys};
 use crate::schema::input::Input;
 use crate::schema::output::OutputSchema;
 use crate::schema::{SchemaStyle, path};
@@ -28,7 +28,8 @@ pub struct Prepared {
     pub template: Option<Box<Template>>,
     pub style: SchemaStyle,
     input: OnceLock<Box<Input>>,
-    strict_arguments: bool,
+    repair: bool,
+    unknown_keys: UnknownKeys,
 }
 
 impl Prepared {
@@ -38,6 +39,7 @@ impl Prepared {
         checked: &mut CheckedTypes,
     ) -> Result<Prepared, Vec<String>> {
         let mut faults = std::mem::take(&mut item.faults);
+        faults.append(&mut item.signature.faults);
         let key_fault = match item.kind {
             Kind::Resource => template_fault(&item.key),
             _ => name_fault(&item.key),
@@ -67,7 +69,12 @@ impl Prepared {
             output: None,
             template: None,
             input: OnceLock::new(),
-            strict_arguments: settings.strict_arguments,
+            repair: !settings.strict_arguments,
+            unknown_keys: if settings.strict_arguments || settings.refuse_unknown_keys {
+                UnknownKeys::Refuse
+            } else {
+                UnknownKeys::RefuseMisspelled
+            },
         };
         if key_fault.is_none() {
             faults.extend(prepared.check_schemas(checked).err());
@@ -87,11 +94,15 @@ impl Prepared {
 
     fn compile_input(&self) -> Result<Input, String> {
         let item = &self.item;
-        // Prompts and URIs carry only strings, so theirs are always converted.
-        let repair = !self.strict_arguments || item.kind != Kind::Tool;
-        let unknown_keys =
-            if self.strict_arguments { UnknownKeys::Refuse } else { UnknownKeys::RefuseMisspelled };
-        Input::new(&item.signature.parameters, item.input_schema.as_ref(), repair, unknown_keys)
+        let is_tool = item.kind == Kind::Tool;
+        let rules = Rules {
+            // Prompts and URIs carry only strings, so theirs are always converted.
+            repair: self.repair || !is_tool,
+            unknown_keys: self.unknown_keys,
+            strict_mode: is_tool && self.style == SchemaStyle::OpenAiStrict,
+            ..Rules::FORGIVING
+        };
+        Input::new(&item.signature.parameters, item.input_schema.as_ref(), rules)
     }
 
     fn check_schemas(&mut self, checked: &mut CheckedTypes) -> Result<(), String> {

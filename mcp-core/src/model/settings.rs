@@ -47,6 +47,7 @@ pub struct Settings {
     pub limits: Limits,
     pub schema_style: SchemaStyle,
     pub strict_arguments: bool,
+    pub refuse_unknown_keys: bool,
     pub list_ttl: Duration,
     pub dynamic: bool,
     pub mask_errors: bool,

@@ -22,6 +22,7 @@ pub struct Signature {
     /// Each with the name of the argument that it completes.
     pub(crate) completers: Vec<(String, Function<Vec<String>>)>,
     pub(crate) lister: Option<Function<Vec<Listed>>>,
+    pub(crate) faults: Vec<String>,
     pub output: Option<Derive>,
 }
 

@@ -6,7 +6,9 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use super::bounds::ALIASES;
+use super::facts::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT};
 use super::number::Number;
+use super::patch::CLEARABLE;
 use super::{list, resolve, type_names};
 
 /// A set of JSON types.
@@ -37,6 +39,8 @@ pub struct Node {
     pub header: Option<String>,
     /// Other names that serde takes for its one value, or else for the property that it describes.
     pub aliases: Vec<String>,
+    /// It is an `Option<Option<T>>`, for which null and absence differ.
+    pub is_clearable: bool,
     pub values: Option<Vec<Value>>,
     /// Each with whether it is exclusive.
     pub minimum: Option<(Number, bool)>,
@@ -178,6 +182,10 @@ impl Compiled {
         self.nodes.iter().filter_map(|node| node.header.as_deref())
     }
 
+    pub fn has_clearable(&self) -> bool {
+        self.nodes.iter().any(|node| node.is_clearable)
+    }
+
     pub fn has_floats(&self) -> bool {
         self.nodes.iter().any(|node| node.types != ANY && node.types & FRACTION != 0)
     }
@@ -197,15 +205,16 @@ impl Compiled {
     /// A bound that no value of its type could break, such as a minimum on a string.
     pub fn misplaced_bound(&self) -> Option<&'static str> {
         self.nodes.iter().find_map(|node| {
-            let counted = [(node.length, STRING), (node.item_count, ARRAY), (node.property_count, OBJECT)];
+            let counted =
+                [(node.length, STRING), (node.item_count, ARRAY), (node.property_count, OBJECT)];
             let counted = counted.iter().filter(|(count, _)| *count != (None, None));
             let countable = counted.fold(0, |all, (_, types)| all | types);
             if node.minimum.or(node.maximum).is_some() && node.types & NUMBER == 0 {
-                Some("`min` and `max` bound numbers; for text and lists use `min_len` and `max_len`")
+                Some(NOT_A_NUMBER)
             } else if countable != 0 && node.types & countable == 0 {
-                Some("`min_len` and `max_len` bound text, lists and maps; for numbers use `min` and `max`")
+                Some(HAS_NO_LENGTH)
             } else if node.pattern.is_some() && node.types & STRING == 0 {
-                Some("`pattern` applies only to text")
+                Some(NOT_TEXT)
             } else {
                 None
             }
@@ -286,6 +295,7 @@ impl<'a> Compiler<'a> {
             }
             "default" => node.default = Some(value.to_string()),
             "x-mcp-header" => node.header = value.as_str().map(str::to_owned),
+            CLEARABLE => node.is_clearable = true,
             ALIASES => node.aliases = serde_json::from_value(value.clone()).unwrap_or_default(),
             "minimum" | "exclusiveMinimum" => tighten(
                 &mut node.minimum,

@@ -10,7 +10,7 @@ use super::compile::*;
 use super::describe::notes;
 use super::fault::{Faults, Path, is_misspelling};
 use super::number::Number;
-use super::repair;
+use super::{formats, patch, repair};
 
 /// How forgiving a check is.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +21,10 @@ pub struct Rules {
     pub derived: bool,
     /// Bounds that serde knows nothing of are checked.
     pub bounds: bool,
+    /// Dates and times are held to their usual shapes.
+    pub formats: bool,
+    /// The client was shown OpenAI's strict mode, in which null stands for an absent value.
+    pub strict_mode: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,13 +36,19 @@ pub enum UnknownKeys {
 
 impl Rules {
     /// What the schema says, no more and no less.
-    pub const EXACT: Rules =
-        Rules { repair: false, unknown_keys: UnknownKeys::Allow, derived: false, bounds: true };
+    pub const EXACT: Rules = Rules {
+        repair: false,
+        unknown_keys: UnknownKeys::Allow,
+        derived: false,
+        bounds: true,
+        formats: false,
+        strict_mode: false,
+    };
     pub const FORGIVING: Rules = Rules {
         repair: true,
         unknown_keys: UnknownKeys::RefuseMisspelled,
         derived: true,
-        bounds: true,
+        ..Rules::EXACT
     };
 }
 
@@ -200,6 +210,11 @@ impl<'s> Walk<'s> {
             })
         {
             self.mismatch(node, raw, path);
+        } else if self.rules.formats
+            && let Some((format, text)) = node.format.as_ref().zip(json::text(raw))
+            && let Some(expected) = formats::expected_instead(format, &text)
+        {
+            self.fault(path, || format!("expected {expected}, got {}", json::excerpt(raw)));
         }
     }
 
@@ -284,19 +299,16 @@ impl<'s> Walk<'s> {
                 }
                 seen[position] = true;
             }
-            if self.rules.repair
-                && property.is_some_and(|property| repair::means_absent(schema, property, value))
-            {
-                changed = true;
-                continue;
-            }
+            let meant = property.map_or(Some(*value), |property| self.meaning(property, value));
+            changed |= !meant.is_some_and(|meant| std::ptr::eq(meant, *value));
+            let Some(value) = meant else { continue };
             if let Some(position) = position {
                 supplied[position] = true;
             }
             // An alias takes its real name, so that middleware finds the value where the function will.
             let name = property.map_or(&**key, |property| &property.name);
             changed |= name != key;
-            let mut value = Cow::Borrowed(*value);
+            let mut value = Cow::Borrowed(value);
             for id in targets.chain(additional) {
                 if let Some(repaired) = self.value(&schema[id], &value, &here) {
                     value = Cow::Owned(repaired);
@@ -322,6 +334,19 @@ impl<'s> Walk<'s> {
             self.mismatch(node, raw, path);
         }
         changed.then(|| json::object(kept))
+    }
+
+    /// What the value that was sent for `property` stands for; `None` if it was left out.
+    fn meaning<'a>(&self, property: &Property, raw: &'a str) -> Option<&'a str> {
+        if self.rules.repair && repair::means_absent(self.schema, property, raw) {
+            return None;
+        }
+        let is_clearable = property.node.is_some_and(|id| self.schema[id].is_clearable);
+        if self.rules.strict_mode && is_clearable {
+            patch::from_strict_mode(raw)
+        } else {
+            Some(raw)
+        }
     }
 
     /// Looks at the keys that no part of an object's schema names.

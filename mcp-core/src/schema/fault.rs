@@ -106,15 +106,37 @@ pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) 
     }
 }
 
-/// Whether `sent` is `name` but for case, separators or one mistyped letter.
+/// Words that models put around a name without changing its meaning, as in `is_dry_run`.
+const FILLERS_BEFORE: &[&str] = &["is", "has", "should", "do", "use", "with", "enable", "include"];
+const FILLERS_AFTER: &[&str] = &["flag", "enabled", "mode"];
+
+/// Whether `sent` is `name` but for case, separators, a filler word or one mistyped letter.
 pub fn is_misspelling(sent: &str, name: &str) -> bool {
     let fold = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
-    if sent.len() > name.len() * 2 + 2 {
+    if sent.len() > name.len() * 2 + 10 {
         return false;
     }
+    let is_padded = without_filler(sent).is_some_and(|bare| fold(bare) == fold(name))
+        || without_filler(name).is_some_and(|bare| fold(bare) == fold(sent));
     let sent = fold(sent);
     let name = fold(name);
-    sent == name || (name.len() >= 4 && strsim::osa_distance(&sent, &name) == 1)
+    is_padded || sent == name || (name.len() >= 4 && strsim::osa_distance(&sent, &name) == 1)
+}
+
+/// `name` less its first or last word, if that is a filler.
+fn without_filler(name: &str) -> Option<&str> {
+    let is_filler = |word: &str, fillers: &[&str]| {
+        fillers.iter().any(|filler| filler.eq_ignore_ascii_case(word.trim_matches(['_', '-'])))
+    };
+    let starts_word = |letter: char| matches!(letter, '_' | '-') || letter.is_uppercase();
+    let mut splits = name.match_indices(starts_word).map(|(at, _)| name.split_at(at));
+    splits.find_map(|(head, tail)| {
+        if is_filler(head, FILLERS_BEFORE) {
+            Some(tail)
+        } else {
+            is_filler(tail, FILLERS_AFTER).then_some(head)
+        }
+    })
 }
 
 /// A sentence that suggests the name nearest to `sent`, or nothing if none is near.

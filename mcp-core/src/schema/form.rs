@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::patch::CLEARABLE;
 use super::portable::{self, copy};
-use super::{Derive, input_generator, list, remove, resolve, standalone};
+use super::{Derive, input_generator, list, remove, resolve, standalone, visit};
 
 /// The one field of a form that asks for something other than a struct.
 pub const SOLE_FIELD: &str = "value";
@@ -21,6 +22,10 @@ impl Form {
     pub fn derive(derive: Derive, titled_options: bool) -> Result<Form, String> {
         let mut generator = input_generator();
         let mut full = standalone(derive(&mut generator).to_value(), generator);
+        // A form has no null.
+        visit(&mut full, &mut |node| {
+            remove(node, CLEARABLE);
+        });
         let wrapped = full["type"] != "object";
         if wrapped {
             let definitions = remove(&mut full, "$defs").unwrap_or_else(|| json!({}));

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::bounds::ALIASES;
 use super::compile::Compiled;
-use super::conform::{Rules, UnknownKeys};
+use super::conform::Rules;
 use super::headers::{self, Mirrored};
 use super::parameters::Parameters;
-use super::{SchemaStyle, portable, remove, strict, visit};
+use super::{SchemaStyle, patch, portable, remove, strict, visit};
 
 pub struct Input {
     pub compiled: Compiled,
@@ -27,8 +27,7 @@ impl Input {
     pub fn new(
         parameters: &Parameters,
         raw: Option<&Value>,
-        repair: bool,
-        unknown_keys: UnknownKeys,
+        rules: Rules,
     ) -> Result<Input, String> {
         let derived = parameters.derive()?;
         let full = raw.unwrap_or(&derived.schema);
@@ -45,8 +44,10 @@ impl Input {
             }
         }
         Ok(Input {
-            is_plain: raw.is_none() && compiled.is_plain(),
-            rules: Rules { derived: raw.is_none(), bounds: true, repair, unknown_keys },
+            is_plain: raw.is_none()
+                && compiled.is_plain()
+                && !(rules.strict_mode && compiled.has_clearable()),
+            rules: Rules { derived: raw.is_none(), ..rules },
             named: parameters.names(),
             is_unit: derived.is_unit,
             headers: headers::find(&compiled)?,
@@ -68,7 +69,7 @@ impl Input {
 pub fn published(parameters: &Parameters, style: SchemaStyle) -> Value {
     // `Input::new` has reported any fault.
     let mut full = parameters.derive().unwrap_or_default().schema;
-    match style {
+    let mut published = match style {
         SchemaStyle::Full => {
             visit(&mut full, &mut |node| {
                 remove(node, ALIASES);
@@ -81,5 +82,7 @@ pub fn published(parameters: &Parameters, style: SchemaStyle) -> Value {
         }
         SchemaStyle::OpenAiStrict => strict::input(portable::input(&full)),
         SchemaStyle::Portable => portable::input(&full),
-    }
+    };
+    patch::describe_marks(&mut published);
+    published
 }

@@ -1,17 +1,22 @@
 //! JSON Schema: deriving it, rewriting it for hosts, and holding values to it.
 
 pub mod bounds;
+pub mod bytes;
 pub mod compile;
 pub mod conform;
 pub mod describe;
+#[allow(missing_docs)]
+pub mod facts;
 pub mod fault;
 pub mod form;
+mod formats;
 pub mod headers;
 pub mod input;
 pub mod number;
 pub mod output;
 #[allow(missing_docs)]
 pub mod parameters;
+pub mod patch;
 pub mod path;
 pub mod portable;
 mod repair;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::bounds::ALIASES;
 use super::compile::{ANY, Compiled, OBJECT};
 use super::conform::Rules;
+use super::patch::CLEARABLE;
 use super::{Derive, remove, standalone, visit};
 use crate::base::error::{Error, Result};
 
@@ -29,6 +30,7 @@ impl OutputSchema {
                 *node = json!({});
             }
             remove(node, ALIASES);
+            remove(node, CLEARABLE);
             // Validators warn of formats that they do not know, or refuse the schema.
             if !matches!(node["format"].as_str(), Some("date-time" | "date" | "uuid")) {
                 remove(node, "format");

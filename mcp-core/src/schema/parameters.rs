@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::bounds::Bounds;
 use super::compile::{Compiled, OBJECT};
-use super::{Derive, input_generator, list, portable, remove, resolve, standalone};
+use super::{Derive, input_generator, list, patch, portable, remove, resolve, standalone};
 
 /// What the attributes say of one parameter.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Argument {
     pub title: Option<&'static str>,
     pub description: Option<&'static str>,
     pub optional: bool,
+    pub is_clearable: bool,
     pub default: Option<Value>,
     pub bounds: Bounds,
     pub header: Option<&'static str>,
@@ -119,6 +120,9 @@ impl Object {
         mut schema: schemars::Schema,
     ) -> Result<(), String> {
         argument.bounds.clone().transform(&mut schema);
+        if argument.is_clearable {
+            patch::mark_clearable(&mut schema);
+        }
         let keywords = schema.ensure_object();
         for (keyword, value) in [
             ("title", argument.title.map(Value::from)),

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::compile::Compiled;
 use super::describe::notes;
+use super::patch::CLEARABLE;
 use super::{list, remove, resolve, type_names};
 
 pub const ANY_VALUE: &str = "Any JSON value.";
@@ -51,6 +52,8 @@ impl<'a> Rewriter<'a> {
         let mut flat = json!({});
         let mut nullable = false;
         self.flatten(schema, &mut flat, &mut nullable);
+        // A header must be declared on a plain type, so such an argument cannot show its null.
+        let is_clearable = flat.get(CLEARABLE).is_some() && flat.get("x-mcp-header").is_none();
         let mut types: Vec<String> = type_names(&flat).into_iter().map(str::to_owned).collect();
         if types.len() > 1 && types.iter().any(|name| name == "null") {
             types.retain(|name| name != "null");
@@ -68,7 +71,7 @@ impl<'a> Rewriter<'a> {
         }
         if out.as_object().is_some_and(Map::is_empty) {
             say(&mut out, ANY_VALUE);
-        } else if nullable && !optional {
+        } else if nullable && (is_clearable || !optional) {
             out = json!({"anyOf": [out, {"type": "null"}]});
         }
         let own = remove(&mut out, "description");
@@ -82,6 +85,9 @@ impl<'a> Rewriter<'a> {
             say(&mut out, &format!("Default: {}.", flat["default"]));
         }
         copy(&flat, &mut out, "x-mcp-header");
+        if is_clearable {
+            copy(&flat, &mut out, CLEARABLE);
+        }
         self.open.truncate(depth);
         out
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::portable::{copy, say};
-use super::{list, remove};
+use super::{list, patch, remove};
 
 pub fn input(mut portable: Value) -> Value {
     close(&mut portable);
@@ -38,6 +38,9 @@ fn close(object: &mut Value) {
     for (name, property) in object["properties"].as_object_mut().into_iter().flatten() {
         rewrite(property);
         names.push(Value::from(name.as_str()));
+        if patch::rewrite_for_strict_mode(property) {
+            continue;
+        }
         // A header must be declared on a plain type.
         if !required.iter().any(|entry| entry == name) && property.get("x-mcp-header").is_some() {
             property["type"] = json!([property["type"], "null"]);

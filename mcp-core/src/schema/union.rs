@@ -107,6 +107,8 @@ impl<'s> Walk<'s> {
     ) -> Option<String> {
         let as_sent = Rules { repair: false, ..self.rules };
         if self.rules.repair && self.rules.derived && !union.exclusive && self.schema.is_bounded() {
+            // Its nulls have been read once, and now mean what they do in any other mode.
+            let as_sent = Rules { strict_mode: false, ..as_sent };
             let (_, faults) =
                 self.attempt(as_sent, false, |walk| walk.union(node, union, &repaired, path));
             self.faults.absorb(faults);

@@ -5,6 +5,9 @@ struct Db;
 impl Db {
     #[tool]
     fn outside(&self) {}
+
+    #[tool]
+    fn associated() {}
 }
 
 #[mcp]

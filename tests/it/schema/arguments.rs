@@ -292,7 +292,7 @@ fn all_faults_come_at_once() {
     each_revision(&server!(items).build().unwrap(), async |client| {
         let reply =
             client.call("find", json!({"q": [], "dry_run": "maybe", "day": "soon"})).await.unwrap();
-        let expected = "Invalid arguments:\n- `q`: expected a string, got []\n- `dry_run`: expected true or false, got \"maybe\"\n- `day`: input contains invalid characters, got \"soon\"";
+        let expected = "Invalid arguments:\n- `q`: expected a string, got []\n- `dry_run`: expected true or false, got \"maybe\"\n- `day`: expected a date such as \"2026-01-31\", got \"soon\"";
         assert_eq!((reply.is_error(), reply.text().as_str()), (true, expected));
         let failure = client.prompt("paint", json!({"coats": "4"})).await.unwrap_err();
         let expected = "Invalid arguments:\n- `coats`: expected a number that is at least 0, at most 3, got 4\n- `colour`: missing; expected one of \"Red\", \"Blue\"";

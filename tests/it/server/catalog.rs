@@ -83,16 +83,19 @@ fn selectors_name_modules_types_and_functions() {
 fn build_reports_every_fault_at_once_with_its_place() {
     #[tool(name = "first")]
     fn clash() {}
+    // Constants and foreign types keep these faults from the compiler.
+    const ZERO: u8 = 0;
+    const UNCLOSED: &str = "(";
     #[tool]
-    fn idle(#[arg(min = 1)] _text: String) {}
+    fn idle(#[arg(min = 1)] _text: url::Url) {}
     #[tool]
-    fn bad_default(#[arg(default = 0, min = 1)] _n: u8) {}
+    fn bad_default(#[arg(default = ZERO, min = 1)] _n: u8) {}
     #[tool]
-    fn bad_pattern(#[arg(pattern = "(")] _text: String) {}
+    fn bad_pattern(#[arg(pattern = UNCLOSED)] _text: String) {}
     #[tool]
-    fn bad_header(#[arg(header)] _ratio: f64) {}
+    fn bad_header(#[arg(header)] _ratio: serde_json::Number) {}
     #[resource("x://a{?page}")]
-    fn needs_query(_page: u8) {}
+    fn needs_query(_page: uuid::Uuid) {}
     let resource = |uri| Item::resource(uri, |_, _: Value| async { Ok("") });
     let builder = server!(
         outer::first,
