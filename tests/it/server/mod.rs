@@ -6,5 +6,7 @@ mod allocations;
 mod catalog;
 #[cfg(unix)]
 mod examples;
+#[cfg(unix)]
+mod memory_example;
 mod middleware;
 mod telemetry;
