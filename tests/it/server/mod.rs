@@ -10,3 +10,4 @@ mod examples;
 mod memory_example;
 mod middleware;
 mod telemetry;
+mod tracker_example;
