@@ -21,8 +21,8 @@ use crate::store::backend::Table;
 /// Take it as a parameter. `T` is a `#[data]` type, and starts as its `Default`. It is stored as
 /// JSON where every replica finds it, and ends with its session.
 ///
-/// A stateless HTTP request has no session, and the call then fails. A `Handle` works for every
-/// client.
+/// A stateless HTTP request has no session, and the call then fails, unless the parameter is an
+/// `Option` of this. A `Handle` works for every client.
 pub struct SessionState<T> {
     owner: Owner,
     session: Arc<Session>,
@@ -75,7 +75,7 @@ impl<T: 'static> Inject for SessionState<T> {
         let Some(session) = request.link.session.clone() else {
             return Err(Error::msg(
                 "This keeps state in a session, and the request has none. To serve stateless \
-                 clients, the server must use a `Handle` in place of `SessionState`.",
+                 clients, the server must use a `Handle`, or an `Option` of `SessionState`.",
             ));
         };
         Ok(SessionState { owner: Owner::of(request), session, value: PhantomData })
