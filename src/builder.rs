@@ -219,7 +219,7 @@ impl Builder {
         self.with(|plan| plan.settings.hide_forbidden = true)
     }
 
-    /// How input schemas are written.
+    /// How input schemas are written, unless the operator sets `MCPFN_SCHEMA_STYLE`.
     pub fn schema_style(self, style: SchemaStyle) -> Self {
         self.with(|plan| plan.settings.schema_style = style)
     }
@@ -304,6 +304,11 @@ impl Builder {
         };
         let mut plan = self.plan;
         plan.keys = plan.keys.or_else(|| variable("MCPFN_KEY"));
+        match variable("MCPFN_SCHEMA_STYLE").map(|name| schema_style(&name)) {
+            Some(Ok(style)) => plan.settings.schema_style = style,
+            Some(Err(fault)) => plan.faults.push(fault),
+            None => {}
+        }
         if let Some(url) = self.redis_url.or_else(|| variable("MCPFN_REDIS_URL")) {
             match redis(&url) {
                 Ok(replicas) => plan.replicas = Some(replicas),
@@ -311,6 +316,17 @@ impl Builder {
             }
         }
         plan.build()
+    }
+}
+
+fn schema_style(name: &str) -> Result<SchemaStyle, String> {
+    match name.trim().replace(['-', '_'], "").to_lowercase().as_str() {
+        "portable" => Ok(SchemaStyle::Portable),
+        "full" => Ok(SchemaStyle::Full),
+        "openaistrict" => Ok(SchemaStyle::OpenAiStrict),
+        _ => Err(format!(
+            "MCPFN_SCHEMA_STYLE is {name:?}; set it to portable, full or openai-strict"
+        )),
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ArgMatches;
-use mcpfn_core::{Error, Kind, Result, Revision, SchemaStyle, Server, lock};
+use mcpfn_core::{Error, Kind, Result, Revision, Server, lock};
 use mcpfn_stdio::Pipes;
 use serde_json::{Value, json};
 
@@ -29,8 +29,7 @@ pub async fn run(server: &Server, command: &str, matches: &ArgMatches, pipes: Pi
     };
     let kind = if command == "call" { Kind::Tool } else { Kind::Prompt };
     let item = server.items().into_iter().find(|item| item.kind() == kind && item.name() == target);
-    let schema =
-        item.as_ref().map(|item| item.input_schema_in(SchemaStyle::Portable)).unwrap_or_default();
+    let schema = item.as_ref().map(|item| item.simplified_schema()).unwrap_or_default();
 
     let arguments = if command == "read" {
         Value::Null

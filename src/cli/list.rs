@@ -49,7 +49,7 @@ fn signature(item: &ItemInfo) -> String {
     let definition = item.definition();
     let mut text = match item.kind() {
         Kind::Resource => String::new(),
-        _ => format!("({})", fields(&item.input_schema(), 1)),
+        _ => format!("({})", fields(&item.simplified_schema(), 1)),
     };
     if let Some(output) = definition.get("outputSchema") {
         let is_wrapped = output["properties"]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use mcpfn_core::{Kind, SchemaStyle, Server};
+use mcpfn_core::{Kind, Server};
 use serde_json::{Value, json};
 
 use super::compare::{Direction, breaks};
@@ -24,7 +24,7 @@ fn contract(server: &Server) -> Value {
     for item in server.items() {
         let mut entry = item.definition();
         // What hosts are shown leaves out the width of an integer, a format and much else.
-        entry["enforcedSchema"] = item.input_schema_in(SchemaStyle::Full);
+        entry["enforcedSchema"] = item.enforced_schema();
         if !item.scopes().is_empty() {
             entry["scopes"] = item.scopes().into();
         }
@@ -83,8 +83,13 @@ fn load(path: &Path) -> Result<Value, String> {
 }
 
 pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
-    let old =
+    let mut old =
         load(path).map_err(|why| format!("cannot read the manifest {}: {why}", path.display()))?;
+    for item in server.items() {
+        if let Some(saved) = old[format!("{}s", item.kind())].get_mut(item.key()) {
+            item.bring_up_to_date(saved);
+        }
+    }
     let new = contract(server);
     let mut changes = Changes::default();
     if old["server"] != new["server"] {
@@ -117,11 +122,8 @@ fn compare_item(old: &Value, new: &Value) -> Changes {
     let mut changes = Changes::default();
     let fields: std::collections::BTreeSet<_> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
-    // These two are derived from the enforced schema.
-    let is_derived = |field: &str| {
-        ["arguments", "inputSchema"].contains(&field)
-            && old["enforcedSchema"] != new["enforcedSchema"]
-    };
+    // These two are derived from the enforced schema, in ways that a release or an operator chooses.
+    let is_derived = |field: &str| ["arguments", "inputSchema"].contains(&field);
     for field in fields.into_iter().filter(|field| old[field] != new[field] && !is_derived(field)) {
         let before = &old[field];
         let after = &new[field];

@@ -81,8 +81,8 @@ impl ItemInfo {
         match self.kind() {
             Kind::Tool => definition["inputSchema"] = self.input_schema(),
             Kind::Prompt => {
-                let full = self.input_schema_in(SchemaStyle::Full);
-                definition["arguments"] = prompt_arguments(&self.input_schema(), &full);
+                let full = self.enforced_schema();
+                definition["arguments"] = prompt_arguments(&self.simplified_schema(), &full);
             }
             _ if self.template().is_some() => definition["uriTemplate"] = self.key().into(),
             _ => definition["uri"] = self.key().into(),
@@ -106,10 +106,29 @@ impl ItemInfo {
 #[doc(hidden)]
 impl ItemInfo {
     /// The schema of its arguments, whatever style clients are shown.
-    pub fn input_schema_in(&self, style: SchemaStyle) -> Value {
+    fn input_schema_in(&self, style: SchemaStyle) -> Value {
         match &self.item().input_schema {
             Some(raw) => raw.clone(),
             None => input::published(&self.item().signature.parameters, style),
+        }
+    }
+
+    /// The schema of its arguments in few keywords, for the command line.
+    pub fn simplified_schema(&self) -> Value {
+        let derived = || input::simplified(&self.item().signature.parameters);
+        self.item().input_schema.clone().unwrap_or_else(derived)
+    }
+
+    /// The schema that its arguments are held to.
+    pub fn enforced_schema(&self) -> Value {
+        let derived = || input::enforced(&self.item().signature.parameters);
+        self.item().input_schema.clone().unwrap_or_else(derived)
+    }
+
+    /// Rewrites the schemas in a definition that an earlier release gave, as this one would.
+    pub fn bring_up_to_date(&self, saved: &mut Value) {
+        if let Some((output, saved)) = self.output_schema().zip(saved.get_mut("outputSchema")) {
+            *saved = output.up_to_date(saved.take());
         }
     }
 

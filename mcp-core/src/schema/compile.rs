@@ -1,15 +1,17 @@
 //! Turns a schema into nodes that are quick to check against.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 
 use regex_lite::Regex;
 use serde_json::Value;
 
 use super::bounds::ALIASES;
 use super::facts::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT};
+use super::layers::reachable_types;
 use super::number::Number;
 use super::patch::CLEARABLE;
-use super::{list, resolve, type_names};
+use super::{dialect, list, resolve, type_names};
 
 /// A set of JSON types.
 pub type Types = u8;
@@ -112,16 +114,14 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// For a schema that was derived.
     pub fn new(schema: &Value) -> Result<Compiled, String> {
-        let mut compiler = Compiler { root: schema, nodes: Vec::new(), references: vec![("#", 0)] };
-        compiler.add(schema)?;
-        compiler.nodes.shrink_to_fit();
-        let bounded = compiler.nodes.iter().any(|node| node.bounded);
-        let mut compiled = Compiled { nodes: compiler.nodes, bounded };
-        for id in 0..compiled.nodes.len() {
-            compiled.nodes[id].types = compiled.reachable_types(id, 0)?;
-        }
-        Ok(compiled)
+        Compiler::run(schema, false)
+    }
+
+    /// For one of the user's own, which may have been written for another draft.
+    pub fn raw(schema: &Value) -> Result<Compiled, String> {
+        Compiler::run(schema, true)
     }
 
     pub fn root(&self) -> &Node {
@@ -132,33 +132,6 @@ impl Compiled {
     pub fn argument(&self, name: &str) -> Option<&Node> {
         let property = self.root().properties.iter().find(|property| property.name == name)?;
         Some(&self[property.node?])
-    }
-
-    fn reachable_types(&self, id: NodeId, depth: usize) -> Result<Types, String> {
-        if depth > 32 {
-            return Err("the schema refers to itself without going into a value".to_owned());
-        }
-        let node = &self[id];
-        let mut types = node.types;
-        for &part in &node.all_of {
-            types &= self.reachable_types(part, depth + 1)?;
-        }
-        for union in &node.unions {
-            let mut each =
-                union.branches.iter().map(|&branch| self.reachable_types(branch, depth + 1));
-            types &= each.try_fold(0, |all, types| types.map(|types| all | types))?;
-        }
-        for &test in node.not.iter().chain(node.condition.iter().flatten()) {
-            self.reachable_types(test, depth + 1)?;
-        }
-        Ok(types)
-    }
-
-    /// `node`, and every node that describes the same value through a reference or a union.
-    pub fn layers<'a>(&'a self, node: &'a Node) -> Vec<&'a Node> {
-        let branches = node.unions.iter().flat_map(|union| &union.branches);
-        let inner = node.all_of.iter().chain(branches).flat_map(|&id| self.layers(&self[id]));
-        std::iter::once(node).chain(inner).collect()
     }
 
     /// Whether deserializing the arguments enforces all that the schema says. A nested object
@@ -245,14 +218,64 @@ pub fn natural_range(format: &str) -> (Option<i128>, Option<i128>) {
 
 struct Compiler<'a> {
     root: &'a Value,
+    is_raw: bool,
     nodes: Vec<Node>,
-    references: Vec<(&'a str, NodeId)>,
+    references: HashMap<&'a str, NodeId>,
+    /// What references have led to. A list, not recursion, as their chains can be very long.
+    waiting: Vec<(NodeId, &'a Value)>,
 }
 
 impl<'a> Compiler<'a> {
-    fn add(&mut self, schema: &'a Value) -> Result<NodeId, String> {
-        let id = self.nodes.len();
+    fn run(root: &'a Value, is_raw: bool) -> Result<Compiled, String> {
+        let mut compiler = Compiler {
+            root,
+            is_raw,
+            nodes: Vec::new(),
+            references: HashMap::new(),
+            waiting: Vec::new(),
+        };
+        compiler.add(root)?;
+        while let Some((id, schema)) = compiler.waiting.pop() {
+            compiler.fill(id, schema)?;
+        }
+        let mut nodes = compiler.nodes;
+        nodes.shrink_to_fit();
+        let reachable = reachable_types(&nodes)?;
+        nodes.iter_mut().zip(reachable).for_each(|(node, types)| node.types = types);
+        Ok(Compiled { bounded: nodes.iter().any(|node| node.bounded), nodes })
+    }
+
+    fn reserve(&mut self) -> NodeId {
         self.nodes.push(Node::default());
+        self.nodes.len() - 1
+    }
+
+    fn add(&mut self, schema: &'a Value) -> Result<NodeId, String> {
+        let id = self.reserve();
+        self.fill(id, schema).map(|()| id)
+    }
+
+    fn follow(&mut self, reference: &'a Value) -> Result<NodeId, String> {
+        let pointer = reference.as_str().unwrap_or_default();
+        if pointer == "#" {
+            return Ok(0);
+        }
+        if let Some(&id) = self.references.get(pointer) {
+            return Ok(id);
+        }
+        let target = resolve(self.root, pointer).ok_or_else(|| {
+            format!("`$ref` {reference} is not a JSON pointer into the same schema")
+        })?;
+        let id = self.reserve();
+        self.references.insert(pointer, id);
+        self.waiting.push((id, target));
+        Ok(id)
+    }
+
+    fn fill(&mut self, id: NodeId, schema: &'a Value) -> Result<(), String> {
+        if self.is_raw {
+            dialect::check(schema, id == 0)?;
+        }
         let mut node = Node { types: ANY, ..Node::default() };
         match schema {
             Value::Bool(allowed) => node.types = if *allowed { ANY } else { 0 },
@@ -273,7 +296,7 @@ impl<'a> Compiler<'a> {
             node.bounded |= *bound != natural.map(|limit| (limit, false));
         }
         self.nodes[id] = node;
-        Ok(id)
+        Ok(())
     }
 
     fn add_all(&mut self, schemas: &'a Value) -> Result<Vec<NodeId>, String> {
@@ -321,19 +344,7 @@ impl<'a> Compiler<'a> {
                 node.types &= values.iter().fold(0, |all, value| all | type_of(&value.to_string()));
                 node.values = Some(values);
             }
-            "$ref" => {
-                let reference = value.as_str().unwrap_or_default();
-                let target = resolve(self.root, reference).ok_or_else(|| {
-                    format!("`$ref` {value} is not a JSON pointer into the same schema")
-                })?;
-                match self.references.iter().find(|(known, _)| *known == reference) {
-                    Some(&(_, id)) => node.all_of.push(id),
-                    None => {
-                        self.references.push((reference, self.nodes.len()));
-                        node.all_of.push(self.add(target)?);
-                    }
-                }
-            }
+            "$ref" => node.all_of.push(self.follow(value)?),
             "allOf" => node.all_of.extend(self.add_all(value)?),
             "anyOf" | "oneOf" => {
                 node.unions

@@ -65,8 +65,15 @@ impl Compiled {
     fn conform_to<'a>(&self, node: &Node, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
         // Untagged unions that nest can take exponential time, so the work is rationed.
         let budget = raw.len().saturating_mul(512).clamp(1 << 22, (1 << 29) + raw.len() * 8);
-        let mut walk =
-            Walk { schema: self, rules, faults: Faults::default(), quiet: false, budget, depth: 0 };
+        let mut walk = Walk {
+            schema: self,
+            rules,
+            faults: Faults::default(),
+            quiet: false,
+            budget,
+            depth: 0,
+            open_layers: 0,
+        };
         let repaired = walk.value(node, raw, &Path::Root);
         if walk.budget == 0 {
             walk.faults = Faults::default();
@@ -75,6 +82,9 @@ impl Compiled {
         (repaired.map_or(Cow::Borrowed(raw), Cow::Owned), walk.faults)
     }
 }
+
+/// Each takes room on the stack.
+const MOST_OPEN_LAYERS: usize = 600;
 
 /// Each step returns the value's new text, or `None` if it stays as it is.
 pub(super) struct Walk<'s> {
@@ -85,6 +95,7 @@ pub(super) struct Walk<'s> {
     pub quiet: bool,
     budget: usize,
     depth: usize,
+    open_layers: usize,
 }
 
 impl<'s> Walk<'s> {
@@ -100,7 +111,7 @@ impl<'s> Walk<'s> {
     }
 
     /// Checks a value that has a place of its own: the root, a member or an item.
-    fn value(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+    pub fn value(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
         // JSON that is unpacked from a string has not passed the envelope's limit on depth.
         if self.depth > 120 {
             self.budget = 0;
@@ -126,12 +137,27 @@ impl<'s> Walk<'s> {
 
     /// Applies one node, and those it refers to, to a value.
     pub fn layer(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
+        self.part(node, raw, path, &mut Vec::new())
+    }
+
+    /// `applied` has the nodes with several parts that this value has been through already.
+    fn part(
+        &mut self,
+        node: &'s Node,
+        raw: &str,
+        path: &Path,
+        applied: &mut Vec<NodeId>,
+    ) -> Option<String> {
+        if self.open_layers > MOST_OPEN_LAYERS {
+            self.budget = 0;
+        }
         self.budget = self.budget.saturating_sub(raw.len() + 16);
         let found = type_of(raw);
         if self.budget == 0 || node.types & found == 0 || !is_listed(node, raw) {
             self.mismatch(node, raw, path);
             return None;
         }
+        self.open_layers += 1;
         let mut repaired = match found {
             OBJECT => self.object(node, raw, path),
             ARRAY => self.array(node, raw, path),
@@ -143,8 +169,14 @@ impl<'s> Walk<'s> {
         };
         let schema = self.schema;
         for &part in &node.all_of {
-            repaired =
-                self.layer(&schema[part], repaired.as_deref().unwrap_or(raw), path).or(repaired);
+            if schema[part].all_of.len() > 1 {
+                if applied.contains(&part) {
+                    continue;
+                }
+                applied.push(part);
+            }
+            let current = repaired.as_deref().unwrap_or(raw);
+            repaired = self.part(&schema[part], current, path, applied).or(repaired);
         }
         for union in &node.unions {
             repaired =
@@ -155,9 +187,14 @@ impl<'s> Walk<'s> {
             let branch = if self.fits(test, current) { then } else { otherwise };
             repaired = self.layer(&schema[branch], current, path).or(repaired);
         }
+        if let Some(rest) = node.unevaluated.filter(|_| found == OBJECT) {
+            let current = repaired.as_deref().unwrap_or(raw);
+            repaired = self.unevaluated(node, &schema[rest], current, path).or(repaired);
+        }
         if node.not.is_some_and(|banned| self.fits(banned, repaired.as_deref().unwrap_or(raw))) {
             self.fault(path, || format!("{} is not allowed here", json::excerpt(raw)));
         }
+        self.open_layers -= 1;
         repaired
     }
 
@@ -259,8 +296,7 @@ impl<'s> Walk<'s> {
 
     fn object(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
         let schema = self.schema;
-        let is_map =
-            node.additional.or(node.unevaluated).is_some() || !node.pattern_properties.is_empty();
+        let is_map = node.additional.is_some() || !node.pattern_properties.is_empty();
         if node.properties.is_empty() && !is_map && !node.bounded {
             return None;
         }
@@ -268,7 +304,6 @@ impl<'s> Walk<'s> {
             self.fault(path, || "a key is not valid Unicode".to_owned());
             return None;
         };
-        let evaluated = node.unevaluated.map(|_| schema.layers(node)).unwrap_or_default();
         let mut seen = vec![false; node.properties.len()];
         let mut supplied = vec![false; node.properties.len()];
         let mut kept = Vec::with_capacity(members.len());
@@ -284,8 +319,7 @@ impl<'s> Walk<'s> {
                 .into_iter()
                 .chain(patterns.map(|entry| entry.1))
                 .peekable();
-            let unevaluated = node.unevaluated.filter(|_| !declares(&evaluated, key));
-            let additional = node.additional.or(unevaluated).filter(|_| targets.peek().is_none());
+            let additional = node.additional.filter(|_| targets.peek().is_none());
             if additional.is_some_and(|id| schema[id].types == 0)
                 || node.property_names.is_some_and(|names| !self.fits(names, &json::quoted(key)))
             {

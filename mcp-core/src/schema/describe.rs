@@ -1,13 +1,28 @@
 //! Says in words what a schema expects.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
 use super::compile::*;
 
+type Choices<'a> = Option<Vec<&'a Value>>;
+
+const MOST_VALUES: usize = 40;
+/// Past this many nodes, a part is told only by its type.
+const MOST_NODES: usize = 100;
+
 impl Compiled {
     /// For example: `an integer (at least 1, at most 100)`.
     pub fn expected(&self, node: &Node) -> String {
-        const MOST_VALUES: usize = 40;
+        self.expected_within(node, &mut { MOST_NODES })
+    }
+
+    fn expected_within(&self, node: &Node, nodes_left: &mut usize) -> String {
+        if *nodes_left == 0 {
+            return type_words(node.types);
+        }
+        *nodes_left -= 1;
         if let Some(values) = self.choices(node) {
             let shown: Vec<_> = values.iter().take(MOST_VALUES).map(ToString::to_string).collect();
             return match values.len() {
@@ -20,12 +35,15 @@ impl Compiled {
         let branches: Vec<_> = branches.filter(|branch| branch.types != NULL).collect();
         let mut text = match (&node.all_of[..], &branches[..]) {
             _ if !node.properties.is_empty() => format!("an object with {}", self.keys(node)),
-            (_, [_, ..]) => branches
-                .iter()
-                .map(|branch| self.expected(branch))
-                .collect::<Vec<_>>()
-                .join(", or "),
-            ([part, ..], _) => self.expected(&self[*part]),
+            (_, [_, ..]) => {
+                let mut each: Vec<_> = branches
+                    .iter()
+                    .map(|branch| self.expected_within(branch, nodes_left))
+                    .collect();
+                each.dedup();
+                each.join(", or ")
+            }
+            ([part, ..], _) => self.expected_within(&self[*part], nodes_left),
             _ => type_words(node.types),
         };
         let notes = notes(node, false);
@@ -48,20 +66,37 @@ impl Compiled {
     }
 
     /// Every value but null that `node` allows, if they can be listed.
-    pub fn choices<'a>(&'a self, node: &'a Node) -> Option<Vec<&'a Value>> {
+    pub fn choices<'a>(&'a self, node: &'a Node) -> Choices<'a> {
+        self.choices_of(node, &mut HashMap::new())
+    }
+
+    /// `known` has the answer for each node met so far, as many paths can lead to one.
+    fn choices_of<'a>(
+        &'a self,
+        node: &'a Node,
+        known: &mut HashMap<NodeId, Choices<'a>>,
+    ) -> Choices<'a> {
         if let Some(values) = &node.values {
             return Some(values.iter().filter(|value| !value.is_null()).collect());
         }
-        let from_union = |union: &'a Union| {
-            let branches =
-                union.branches.iter().map(|&id| &self[id]).filter(|branch| branch.types != NULL);
-            branches
-                .map(|branch| self.choices(branch))
-                .collect::<Option<Vec<_>>>()
-                .map(|each| each.concat())
+        let mut inner = |id: NodeId| {
+            if !known.contains_key(&id) {
+                let choices = self.choices_of(&self[id], known);
+                known.insert(id, choices);
+            }
+            known[&id].clone()
         };
-        let from_parts = node.all_of.iter().find_map(|&id| self.choices(&self[id]));
-        from_parts.or_else(|| node.unions.iter().find_map(from_union))
+        if let Some(choices) = node.all_of.iter().find_map(|&id| inner(id)) {
+            return Some(choices);
+        }
+        node.unions.iter().find_map(|union| {
+            let mut all = Vec::new();
+            let mut listed = HashSet::new();
+            for &branch in union.branches.iter().filter(|&&id| self[id].types != NULL) {
+                all.extend(inner(branch)?.into_iter().filter(|&value| listed.insert(value)));
+            }
+            Some(all)
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use super::compile::Compiled;
 use super::conform::Rules;
 use super::headers::{self, Mirrored};
 use super::parameters::Parameters;
-use super::{SchemaStyle, patch, portable, remove, strict, visit};
+use super::{SchemaStyle, hosts, patch, portable, remove, strict, visit};
 
 pub struct Input {
     pub compiled: Compiled,
@@ -34,7 +34,7 @@ impl Input {
         if full["type"] != "object" {
             return Err("an input schema must have `\"type\": \"object\"`".to_owned());
         }
-        let compiled = Compiled::new(full)?;
+        let compiled = if raw.is_some() { Compiled::raw(full) } else { Compiled::new(full) }?;
         if raw.is_none() {
             if let Some(fault) = compiled.misplaced_bound() {
                 return Err(fault.to_owned());
@@ -65,24 +65,43 @@ impl Input {
     }
 }
 
-/// The derived schema, as clients are shown it.
-pub fn published(parameters: &Parameters, style: SchemaStyle) -> Value {
+/// The derived schema, with all that it enforces.
+pub fn enforced(parameters: &Parameters) -> Value {
     // `Input::new` has reported any fault.
     let mut full = parameters.derive().unwrap_or_default().schema;
-    let mut published = match style {
-        SchemaStyle::Full => {
-            visit(&mut full, &mut |node| {
-                remove(node, ALIASES);
-                // Before 2026-07-28, a property's schema must be an object.
-                if *node == true {
-                    *node = json!({});
-                }
-            });
-            full
+    visit(&mut full, &mut |node| {
+        remove(node, ALIASES);
+        // Before 2026-07-28, a property's schema must be an object.
+        if *node == true {
+            *node = json!({});
         }
-        SchemaStyle::OpenAiStrict => strict::input(portable::input(&full)),
-        SchemaStyle::Portable => portable::input(&full),
-    };
+    });
+    patch::describe_marks(&mut full);
+    full
+}
+
+/// The derived schema, as clients are shown it.
+pub fn published(parameters: &Parameters, style: SchemaStyle) -> Value {
+    if style == SchemaStyle::Full {
+        let mut full = enforced(parameters);
+        hosts::describe_patterns(&mut full);
+        return full;
+    }
+    let mut published = portable::input(&parameters.derive().unwrap_or_default().schema);
+    hosts::drop_refused_keywords(&mut published);
+    if style == SchemaStyle::OpenAiStrict {
+        published = strict::input(published);
+    }
     patch::describe_marks(&mut published);
+    if style == SchemaStyle::Portable {
+        hosts::spell_out_open_values(&mut published);
+    }
     published
+}
+
+/// The derived schema in few keywords, for showing to people.
+pub fn simplified(parameters: &Parameters) -> Value {
+    let mut simple = portable::input(&parameters.derive().unwrap_or_default().schema);
+    patch::describe_marks(&mut simple);
+    simple
 }

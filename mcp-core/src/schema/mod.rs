@@ -5,13 +5,17 @@ pub mod bytes;
 pub mod compile;
 pub mod conform;
 pub mod describe;
+mod dialect;
+mod ecma;
 #[allow(missing_docs)]
 pub mod facts;
 pub mod fault;
 pub mod form;
 mod formats;
 pub mod headers;
+pub mod hosts;
 pub mod input;
+mod layers;
 pub mod number;
 pub mod output;
 #[allow(missing_docs)]
@@ -23,6 +27,7 @@ mod repair;
 #[allow(missing_docs)]
 pub mod shown;
 pub mod strict;
+mod unevaluated;
 mod union;
 
 use schemars::generate::SchemaSettings;

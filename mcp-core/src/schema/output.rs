@@ -7,7 +7,7 @@ use super::bounds::ALIASES;
 use super::compile::{ANY, Compiled, OBJECT};
 use super::conform::Rules;
 use super::patch::CLEARABLE;
-use super::{Derive, remove, standalone, visit};
+use super::{Derive, hosts, remove, standalone, visit};
 use crate::base::error::{Error, Result};
 
 pub struct OutputSchema {
@@ -51,6 +51,7 @@ impl OutputSchema {
         } else {
             schema["type"] = "object".into();
         }
+        finish(&mut schema, wrapped);
         Ok(Some(OutputSchema { published: schema, wrapped, compiled, is_raw: false }))
     }
 
@@ -59,11 +60,19 @@ impl OutputSchema {
             return Err("an output schema must have `\"type\": \"object\"`".to_owned());
         }
         Ok(OutputSchema {
-            compiled: Compiled::new(&schema)?,
+            compiled: Compiled::raw(&schema)?,
             published: schema,
             wrapped: false,
             is_raw: true,
         })
+    }
+
+    /// What `saved`, which an earlier release published for this tool, would be published as now.
+    pub fn up_to_date(&self, mut saved: Value) -> Value {
+        if !self.is_raw && saved.is_object() {
+            finish(&mut saved, self.wrapped);
+        }
+        saved
     }
 
     /// Whether `data` travels as `{"result": ..}`. A raw schema describes what travels.
@@ -91,5 +100,13 @@ impl OutputSchema {
                 )))
             }
         }
+    }
+}
+
+fn finish(schema: &mut Value, wrapped: bool) {
+    hosts::output(schema);
+    if wrapped {
+        // FastMCP's client then hands over the value, and not its wrapper.
+        schema["x-fastmcp-wrap-result"] = true.into();
     }
 }

@@ -29,6 +29,7 @@ pub fn input(schema: &Value) -> Value {
     }
     if root["description"] == ANY_VALUE {
         remove(&mut root, "description");
+        root["additionalProperties"] = json!({"description": ANY_VALUE});
     }
     root
 }
@@ -193,7 +194,7 @@ impl<'a> Rewriter<'a> {
             say(out, &format!("Keys match `{pattern}`."));
         }
         let values = patterned.map_or(&flat["additionalProperties"], |(_, values)| values);
-        if values.is_object() {
+        if values.is_object() || *values == true {
             out["additionalProperties"] = self.node(values, false);
         }
         if let Some(names) = flat.get("propertyNames").map(|names| self.node(names, false)) {
@@ -293,7 +294,7 @@ fn bounds_in_words(flat: &Value, type_name: &str) -> String {
             || ["pattern", "multipleOf", "uniqueItems", "format"].contains(&keyword)
     };
     let mut bounds: Map<_, _> = (flat.as_object().into_iter().flatten())
-        .filter(|(keyword, value)| is_bound(keyword) && *value != "date-time")
+        .filter(|(keyword, _)| is_bound(keyword))
         .map(|(keyword, value)| (keyword.clone(), value.clone()))
         .collect();
     bounds.insert("type".into(), type_name.into());

@@ -5,4 +5,5 @@ mod compiler;
 mod corpus;
 mod ordinary_rust;
 mod published;
+mod raw;
 mod returns;

@@ -60,6 +60,23 @@ macro_rules! cases {
     )*};
 }
 
+#[data]
+enum Unit {
+    #[serde(rename = "")]
+    Count,
+    #[serde(rename = "kg")]
+    Kilogram,
+}
+
+fn any_value() -> Value {
+    json!({"description": "Any JSON value.", "anyOf": [
+        {"type": "string"}, {"type": "number"}, {"type": "boolean"},
+        {"type": "array", "items": {"minLength": 0}},
+        {"type": "object", "additionalProperties": {"minLength": 0}},
+        {"type": "null"},
+    ]})
+}
+
 type Maybe<T> = Option<T>;
 
 cases! {
@@ -67,15 +84,22 @@ cases! {
         {"type": "object", "properties": {"city": {"type": "string", "description": "The town."}}, "required": ["city"]};
     recursion_is_cut: Tree => true, {"type": "object", "required": ["children"], "properties": {
         "label": {"type": "string"},
-        "children": {"type": "array", "items": {"type": "object", "description": "A nested Tree, of the same form as the Tree that holds it."}},
+        "children": {"type": "array", "items": {"type": "object", "additionalProperties": any_value(), "description": "A nested Tree, of the same form as the Tree that holds it."}},
     }};
     an_option_is_the_plain_type: Option<u32> => false, {"type": "integer", "minimum": 0};
     an_option_is_known_by_type_not_spelling: Maybe<Speed> => false,
         {"type": "string", "enum": ["slow", "fast"], "description": "\"slow\": Takes its time. \"fast\": Cuts corners."};
     integer_formats_go: usize => true, {"type": "integer", "minimum": 0};
     other_formats_are_said: url::Url => true, {"type": "string", "description": "Format uri."};
-    date_time_stays: chrono::DateTime<chrono::Utc> => true, {"type": "string", "format": "date-time"};
-    any_value_is_no_boolean_schema: Value => true, {"description": "Any JSON value."};
+    date_time_stays: chrono::DateTime<chrono::Utc> => true, {"type": "string", "format": "date-time", "description": "Format date-time."};
+    any_value_is_no_boolean_schema: Value => true, (any_value());
+    a_huge_bound_is_only_said: #[arg(min = 1, max = 9223372036854775807)] u64 => true,
+        {"type": "integer", "minimum": 1, "description": "At least 1, at most 9223372036854775807."};
+    an_enum_with_an_empty_member_is_only_said: Unit => true, {"type": "string", "description": "One of \"\", \"kg\"."};
+    a_shared_pattern_stays: #[arg(pattern = r"^\d+$")] String => true,
+        {"type": "string", "pattern": r"^\d+$", "description": r"Matching `^\d+$`."};
+    another_pattern_is_only_said: #[arg(pattern = "(?i)^a$")] String => true,
+        {"type": "string", "description": "Matching `(?i)^a$`."};
     enums_with_data_are_any_of: Shape => true, {"anyOf": [
         {"type": "object", "properties": {"radius": {"type": "number"}, "kind": {"type": "string", "enum": ["circle"]}}, "required": ["kind", "radius"]},
         {"type": "object", "properties": {"side": {"type": "number"}, "kind": {"type": "string", "enum": ["square"]}}, "required": ["kind", "side"]},
@@ -92,7 +116,7 @@ cases! {
     }};
     maps_have_no_property_names: BTreeMap<u8, bool> => true,
         {"type": "object", "additionalProperties": {"type": "boolean"}, "description": "Keys match `^\\d+$`."};
-    free_maps_have_no_boolean_schema: HashMap<String, Value> => true, {"type": "object"};
+    free_maps_are_said_to_be_open: HashMap<String, Value> => true, {"type": "object", "additionalProperties": any_value()};
 }
 
 mod items {

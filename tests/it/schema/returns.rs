@@ -203,3 +203,45 @@ fn a_debug_build_finds_a_type_that_is_not_written_as_its_schema_says() {
     let reply = call(&server!(record).build().unwrap(), "record", json!({}));
     assert_has(reply.text(), "`id`: expected an integer (at least 0), got \"7\"");
 }
+
+#[test]
+fn an_output_schema_keeps_to_what_every_client_reads() {
+    #[data]
+    struct Commit {
+        #[arg(pattern = "(?i)^[a-f0-9]+$")]
+        id: String,
+        /// How many.
+        #[arg(max = 9)]
+        parents: Option<u8>,
+        extra: Value,
+    }
+
+    #[tool]
+    fn commit(id: String) -> Commit {
+        Commit { id, parents: None, extra: json!([{"deep": [null]}]) }
+    }
+
+    #[tool]
+    fn three() -> u8 {
+        3
+    }
+
+    let server = server!(commit, three).build().unwrap();
+    let schema = &definition(&server, "commit")["outputSchema"];
+    let properties = &schema["properties"];
+    assert_eq!(
+        properties["id"],
+        json!({"type": "string", "description": "Matching `(?i)^[a-f0-9]+$`."})
+    );
+    assert_eq!(
+        properties["parents"],
+        json!({"description": "How many.", "anyOf": [{"type": "integer", "minimum": 0, "maximum": 9}, {"type": "null"}]})
+    );
+    assert_eq!(properties["extra"]["anyOf"].as_array().unwrap().len(), 6);
+    let reply = call(&server, "commit", json!({"id": "AB12"}));
+    assert_eq!(reply.structured()["id"], "AB12");
+    assert_has(call(&server, "commit", json!({"id": "xyz"})).text(), "does not fit");
+
+    assert_eq!(schema.get("x-fastmcp-wrap-result"), None);
+    assert_eq!(definition(&server, "three")["outputSchema"]["x-fastmcp-wrap-result"], true);
+}
