@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::run::{Handler, TimeLimit};
 use crate::base::error::{Cause, Error, Result};
+use crate::model::masking::{ErrorText, is_masked, may_hold_secrets};
 use crate::model::middleware::Call;
 use crate::model::output::Output;
 use crate::model::request::Request;
@@ -41,6 +42,10 @@ pub async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<
         // They are not the arguments that the client sent.
         Err(error) if matches!(error.cause(), Cause::Arguments(_)) => {
             Err(Error::msg(format!("`{name}`: {error}")))
+        }
+        // It comes from a mounted server that masks errors, and the outer call would not mask it.
+        Err(error) if may_hold_secrets(&error) && is_masked(&request) && !is_masked(outer) => {
+            Err(Error::msg(ErrorText::of(&error).shown_to(&request)))
         }
         Err(error) => Err(error),
     }

@@ -15,24 +15,30 @@ pub struct ErrorText {
 
 impl ErrorText {
     pub fn of(error: &Error) -> ErrorText {
-        let is_foreign = matches!(error.cause(), Cause::Foreign(_));
-        let may_hold_secrets = is_foreign && error.downcast_ref::<AskError>().is_none();
-        ErrorText { text: error.to_string(), may_hold_secrets }
+        ErrorText { text: error.to_string(), may_hold_secrets: may_hold_secrets(error) }
     }
 
     /// The text for the client of `request`. What is masked goes to the log.
     pub fn shown_to(self, request: &Request) -> String {
-        let info = request.item.get();
-        let mounts = info.into_iter().flat_map(|info| info.mounts());
-        let mut servers = std::iter::once(&request.server).chain(mounts);
-        if !self.may_hold_secrets || !servers.any(|server| server.settings().mask_errors) {
+        if !self.may_hold_secrets || !is_masked(request) {
             return self.text;
         }
+        let info = request.item.get();
         let what =
             info.map_or("a request".to_owned(), |info| format!("{} `{}`", info.kind(), info.key()));
         tracing::error!(target: "mcpfn", error = ?self.text, "{what} failed");
         GENERIC_FAILURE.to_owned()
     }
+}
+
+pub fn may_hold_secrets(error: &Error) -> bool {
+    matches!(error.cause(), Cause::Foreign(_)) && error.downcast_ref::<AskError>().is_none()
+}
+
+/// Whether any server that `request` passes through masks errors.
+pub fn is_masked(request: &Request) -> bool {
+    let mounts = request.item.get().into_iter().flat_map(|info| info.mounts());
+    std::iter::once(&request.server).chain(mounts).any(|server| server.settings().mask_errors)
 }
 
 /// `error` as the protocol's error.
