@@ -38,7 +38,9 @@ pub fn outcome(
         Kind::Prompt => prompt_result(&mut writer, info, &output, request.revision)?,
         _ => {
             resource_result(&mut writer, info, &output, request)?;
-            let public = info.item().public_cache;
+            // A gateway would hand its copy to callers whom this server refuses.
+            let is_open = info.scopes().is_empty() && !request.server.settings().varies_by_caller;
+            let public = info.item().public_cache && is_open;
             result_type = ResultType::Cacheable(Cache { ttl: info.item().ttl, public });
         }
     }

@@ -197,6 +197,7 @@ impl Item {
     }
 
     /// Says that a resource is the same for every caller, so that a gateway may share its copy.
+    /// It has no effect if the resource has scopes, or the server hides items from some callers.
     pub fn public_cache(self, value: bool) -> Self {
         Item { public_cache: value, ..self.only_for(Kind::Resource, "public_cache") }
     }
