@@ -85,8 +85,8 @@ pub async fn post(
             endpoint.json(reply)
         }
         started => {
-            // Only on a stateless revision does hanging up mean cancelling.
-            let work = Work::of(started, &endpoint.calls, is_stateless);
+            // Only on a stateless revision does hanging up mean cancelling a request.
+            let work = Work::of(started, &endpoint.calls, is_stateless && expects_reply);
             Box::pin(follow(endpoint, work, messages, accepts, expects_reply)).await
         }
     };

@@ -52,6 +52,8 @@ impl Link {
                 || envelope.raw(Field::Version).is_some();
             return match envelope.method() {
                 Some(Method::Initialize) => Ok(Revision::UNSTATED),
+                // A notification has no `_meta` to name its revision in.
+                _ if !envelope.is_request() => Ok(self.default_revision()),
                 _ if looks_stateless => Err(lacks(Field::Version, "a string")),
                 Some(Method::Discover) => Ok(Revision::LATEST),
                 _ => Ok(self.default_revision()),
