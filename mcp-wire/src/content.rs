@@ -163,6 +163,10 @@ pub fn write_block(out: &mut String, content: &Content, revision: Revision) {
         Piece::Text(text) => open_text_block(out, text),
         Piece::Link { uri, name } if !revision.has_resource_links() => {
             open_text_block(out, &format!("{name}: {uri}"));
+            let mut members = Map::new();
+            add_common_members(&mut members, content);
+            push_members(out, &members);
+            return out.push('}');
         }
         Piece::Link { uri, name } => {
             out.push_str(r#"{"type":"resource_link","uri":"#);
@@ -188,7 +192,7 @@ pub fn write_block(out: &mut String, content: &Content, revision: Revision) {
 /// Writes the contents of the resource at `uri`, whose declared type is `mime_type`.
 pub fn write_contents(out: &mut String, content: &Content, uri: &str, mime_type: Option<&str>) {
     let mut members = open_contents(out, &content.piece, uri, mime_type);
-    add_contents_members(&mut members, content);
+    add_common_members(&mut members, content);
     push_members(out, &members);
     out.push('}');
 }
@@ -203,7 +207,7 @@ fn open_contents(
     match piece {
         Piece::Embedded { uri, mime_type, content } => {
             let mut members = open_contents(out, &content.piece, uri, Some(mime_type));
-            add_contents_members(&mut members, content);
+            add_common_members(&mut members, content);
             return members;
         }
         Piece::Text(text) => open_text_contents(out, uri, mime_type.unwrap_or("text/plain"), text),
@@ -216,8 +220,8 @@ fn open_contents(
     Map::new()
 }
 
-/// A link's details are about its target, so contents take only the other members.
-fn add_contents_members(members: &mut Map<String, Value>, content: &Content) {
+/// A link's details are about its target, so text and contents take only the other members.
+fn add_common_members(members: &mut Map<String, Value>, content: &Content) {
     for key in ["annotations", "_meta"] {
         if let Some(value) = content.members.as_ref().and_then(|own| own.get(key)) {
             members.insert(key.to_owned(), value.clone());
