@@ -36,7 +36,9 @@ const APPEND: &str = "
     local key, text, keep, ttl = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3]
     local position = redis.call('HINCRBY', key, 'last', 1)
     redis.call('HSET', key, string.format('%d', position), text)
-    if position > keep then redis.call('HDEL', key, string.format('%d', position - keep)) end
+    for old = position - keep, 1, -1 do
+        if redis.call('HDEL', key, string.format('%d', old)) == 0 then break end
+    end
     redis.call('PEXPIRE', key, ttl)
     return position";
 

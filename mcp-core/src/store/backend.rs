@@ -132,7 +132,7 @@ pub trait Backend: Send + Sync {
         write: Write,
     ) -> Outcome<bool>;
 
-    /// Adds an entry to a record that has only entries, drops the one that is then `keep` behind it,
+    /// Adds an entry to a record that has only entries, drops all but the last `keep` of them,
     /// and makes the record expire after `ttl`. Returns the entry's position.
     ///
     /// Each entry is the field that its position names, and the field `last` has the latest.

@@ -193,7 +193,12 @@ impl Backend for Memory {
             let position = stored.last_position() + 1;
             stored.set("last".to_owned(), position.to_string(), ttl);
             stored.set(position.to_string(), text, ttl);
-            stored.unset(&position.saturating_sub(keep as u64).to_string());
+            for old in (1..=position.saturating_sub(keep as u64)).rev() {
+                if !stored.record.contains_key(&old.to_string()) {
+                    break;
+                }
+                stored.unset(&old.to_string());
+            }
             position
         }))
     }
