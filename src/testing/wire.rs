@@ -31,6 +31,7 @@ pub struct Inbox {
 pub struct State {
     last_id: u64,
     waiting: HashMap<u64, oneshot::Sender<Value>>,
+    has_ended: bool,
     pub notifications: Vec<Value>,
     pub answerer: Option<Answerer>,
     pub observer: Option<Observer>,
@@ -60,7 +61,9 @@ impl Wire {
         let mut state = lock(&self.inbox.state);
         state.last_id += 1;
         let id = state.last_id;
-        state.waiting.insert(id, reply);
+        if !state.has_ended {
+            state.waiting.insert(id, reply);
+        }
         params["_meta"]["progressToken"] = id.into();
         let _ = self
             .outgoing
@@ -101,7 +104,9 @@ struct FailWaitingOnDrop(Arc<Inbox>);
 
 impl Drop for FailWaitingOnDrop {
     fn drop(&mut self) {
-        lock(&self.0.state).waiting.clear();
+        let mut state = lock(&self.0.state);
+        state.has_ended = true;
+        state.waiting.clear();
     }
 }
 
