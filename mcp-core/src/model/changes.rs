@@ -21,7 +21,7 @@ pub struct Editor {
 }
 
 /// What goes from one catalog, and what comes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Change {
     pub removed: Vec<Arc<ItemInfo>>,
     pub added: Vec<Arc<ItemInfo>>,

@@ -290,8 +290,9 @@ impl Server {
         let editor = Editor::wait();
         let change = decide();
         let kinds: Vec<_> = KINDS.into_iter().filter(|&kind| change.touches(kind)).collect();
-        // An old item's closure may own anything, so it is dropped only after the editor.
-        let _removed = change.removed.clone();
+        // An item's closure may own anything, so one that is removed or refused is dropped only
+        // after the editor.
+        let _items = change.clone();
         let faults = editor.apply(self, change);
         drop(editor);
         BuildError::check(faults)?;
