@@ -47,7 +47,7 @@ impl Launch {
         let outcome = outcome.unwrap_or_else(|panic| Err(panic.into()));
         let stopped = match outcome {
             _ if !server.has_stop_hooks() => Ok(()),
-            Ok(Some(deadline)) => server.shutdown_by(deadline).await,
+            Ok(Some(deadline)) => server.shutdown_by(signal_or(deadline)).await,
             _ => server.shutdown().await,
         };
         if let (Err(_), Err(error)) = (&outcome, &stopped) {
@@ -72,6 +72,15 @@ impl Launch {
         // Under `#[tokio::main]`, this thread may not start another runtime.
         let ended = std::thread::scope(|scope| scope.spawn(run).join());
         ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+/// A host that signals a server which is stopping already will soon kill it, so the hooks then
+/// cannot wait for tasks and threads.
+async fn signal_or(deadline: Instant) {
+    match mcpfn_stdio::shutdown_signal() {
+        Ok(signal) => tokio::time::timeout_at(deadline, signal).await.unwrap_or_default(),
+        Err(_) => tokio::time::sleep_until(deadline).await,
     }
 }
 

@@ -57,14 +57,15 @@ pub fn start(server: Server) -> BoxFuture<Result<()>> {
     })
 }
 
-/// Runs every `on_stop` hook, whatever becomes of the others. Returns the first failure, and logs
-/// the rest.
+/// Runs each `on_stop` hook, even after one has failed. Returns the first failure, and logs the
+/// rest.
 ///
-/// The hooks get a `shutdown_timeout` of their own, so that a call which is stuck cannot cost them
+/// The hooks share a `shutdown_timeout` of their own, so that a call which is stuck cannot cost them
 /// their time.
 pub async fn stop(server: &Server) -> Result<()> {
     let deadline = Instant::now() + server.limits().shutdown_timeout;
-    let mut failures = run_stop_hooks(server.clone(), deadline).await.into_iter();
+    // In a task, they go on even if this future is dropped.
+    let mut failures = tokio::spawn(run_stop_hooks(server.clone(), deadline)).await?.into_iter();
     let first = failures.next();
     for error in failures {
         tracing::error!(target: "mcpfn", ?error, "an `on_stop` hook failed");

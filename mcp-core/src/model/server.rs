@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGua
 
 use mcpfn_wire::kind::{KINDS, Kind};
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::Admission;
@@ -129,7 +128,7 @@ impl Server {
     /// `Limits::shutdown_timeout` to finish. Then the `on_stop` hooks run, once, and get as long
     /// again. The error is that of the first hook to fail.
     pub async fn shutdown(&self) -> Result<()> {
-        self.shutdown_by(Instant::now() + self.limits().shutdown_timeout).await
+        self.shutdown_by(tokio::time::sleep(self.limits().shutdown_timeout)).await
     }
 }
 
@@ -178,11 +177,16 @@ impl Server {
         lifecycle::stop(self).await
     }
 
-    /// A `shutdown` whose calls have until `deadline`.
-    pub async fn shutdown_by(&self, deadline: Instant) -> Result<()> {
+    /// A `shutdown` whose calls have until `deadline` resolves.
+    pub async fn shutdown_by(&self, deadline: impl Future<Output = ()>) -> Result<()> {
         self.admission().close();
         self.stopping().cancel();
-        if timeout_at(deadline, self.admission().all_ended()).await.is_err() {
+        let has_work_left = tokio::select! {
+            biased;
+            () = self.admission().all_ended() => false,
+            () = deadline => true,
+        };
+        if has_work_left {
             tracing::warn!(target: "mcpfn", "stopping with work still running (`Limits::shutdown_timeout`)");
         }
         self.run_stop_hooks().await
