@@ -9,6 +9,8 @@ mod state;
 mod support;
 mod transport;
 
+#[path = "../fixture/baskets.rs"]
+mod baskets;
 #[path = "../fixture/notes.rs"]
 mod notes;
 #[path = "../fixture/unruly.rs"]

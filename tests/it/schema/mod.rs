@@ -7,3 +7,4 @@ mod ordinary_rust;
 mod published;
 mod raw;
 mod returns;
+mod structured;

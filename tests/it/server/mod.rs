@@ -8,6 +8,11 @@ mod catalog;
 mod examples;
 #[cfg(unix)]
 mod memory_example;
+mod lifecycle;
 mod middleware;
+mod nested_calls;
+mod replacing;
 mod telemetry;
 mod tracker_example;
+mod test_client;
+mod visibility;

@@ -2,6 +2,7 @@
 
 mod backends;
 mod formats;
+mod kept;
 #[cfg(all(unix, feature = "redis"))]
 mod replicas;
 mod tasks;

@@ -6,10 +6,12 @@ pub mod process;
 pub mod redis;
 pub mod web;
 
+use std::future::{Ready, ready};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use mcpfn::testing::{Client, Reply, block_on};
-use mcpfn::{Builder, Server, Value, json, server};
+use mcpfn::{Builder, Item, Server, Value, json, server};
 
 /// How long a test waits for what should happen at once, before it calls that a hang.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -103,4 +105,41 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// What has happened, in order. Its clones share one list.
+#[derive(Clone, Default)]
+pub struct Journal(Arc<Mutex<Vec<String>>>);
+
+impl Journal {
+    pub fn note(&self, entry: impl ToString) {
+        self.0.lock().unwrap().push(entry.to_string());
+    }
+
+    /// The entries since the last time, joined by commas.
+    pub fn take(&self) -> String {
+        std::mem::take(&mut *self.0.lock().unwrap()).join(", ")
+    }
+
+    /// A start or stop hook that makes an entry.
+    pub fn hook(&self, entry: &str) -> impl FnOnce(Server) -> Ready<mcpfn::Result<()>> + use<> {
+        let journal = self.clone();
+        let entry = entry.to_owned();
+        move |_| {
+            journal.note(entry);
+            ready(Ok(()))
+        }
+    }
+}
+
+/// The names of a list's items, joined by spaces.
+pub fn names_in(definitions: &[Value]) -> String {
+    let names = definitions.iter().map(|definition| definition["name"].as_str().unwrap());
+    names.collect::<Vec<_>>().join(" ")
+}
+
+/// A tool that replies with its own name.
+pub fn named_tool(name: &str) -> Item {
+    let reply = name.to_owned();
+    Item::tool(name, move |_, ()| ready(Ok(reply.clone())))
 }

@@ -3,7 +3,10 @@
 mod auth;
 mod embedded;
 mod http;
+mod listeners;
 #[cfg(all(unix, feature = "oauth"))]
 mod oauth;
 #[cfg(unix)]
 mod stdio;
+#[cfg(unix)]
+mod stopping;
