@@ -101,12 +101,12 @@ pub fn stdio(builder: Builder) -> Result<Launch> {
 
 /// Serves HTTP on every core until a signal asks the process to stop.
 #[cfg(all(feature = "cli", feature = "http"))]
-pub fn http(builder: Builder, address: String, public_url: Option<String>) -> Launch {
+pub fn http(builder: Builder, listen: crate::listen::Listen) -> Launch {
     let runtime = || match std::thread::available_parallelism().map_or(1, usize::from) {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
-    let work = async move |server| listen(server, &address, public_url).await;
+    let work = async move |server| listen.serve(server).await;
     Launch { runtime, ..Launch::new(builder, work) }
 }
 
@@ -115,47 +115,4 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("error: {error}");
     ExitCode::FAILURE
-}
-
-/// Serves HTTP at `address` until a signal asks the process to stop, then shuts down gracefully.
-/// A bare port means loopback. The URL is printed on stderr.
-#[cfg(feature = "http")]
-pub async fn serve_http(server: Server, address: &str) -> Result<()> {
-    listen(server, address, None).await?;
-    Ok(())
-}
-
-#[cfg(feature = "http")]
-async fn listen(
-    server: Server,
-    address: &str,
-    public_url: Option<String>,
-) -> Result<Option<Instant>> {
-    let address = with_host(address);
-    let listener = tokio::net::TcpListener::bind(&address).await.map_err(|error| {
-        let hint = if error.kind() == std::io::ErrorKind::InvalidInput {
-            "; write a port, or HOST:PORT"
-        } else {
-            ""
-        };
-        mcpfn_core::Error::msg(format!("cannot listen on `{address}`: {error}{hint}"))
-    })?;
-    let local = listener.local_addr()?;
-    let signal = mcpfn_stdio::shutdown_signal()?;
-    let service = mcpfn_http::Service::standalone(server.clone(), local, public_url)?;
-    eprintln!("{} is listening on http://{local}/mcp", server.name());
-    let mut deadline = None;
-    let shutdown = async {
-        signal.await;
-        deadline = Some(Instant::now() + server.limits().shutdown_timeout);
-    };
-    service.serve(listener, shutdown).await;
-    Ok(deadline)
-}
-
-/// A bare port means loopback.
-#[cfg(any(feature = "cli", feature = "http"))]
-pub fn with_host(address: &str) -> String {
-    let port = address.trim().trim_start_matches(':').parse::<u16>();
-    port.map_or_else(|_| address.trim().to_owned(), |port| format!("127.0.0.1:{port}"))
 }

@@ -1,11 +1,15 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
+#[cfg(any(feature = "cli", feature = "http"))]
+mod address;
 mod builder;
 #[cfg(feature = "cli")]
 mod cli;
 mod contract;
 mod launch;
+#[cfg(feature = "http")]
+mod listen;
 #[allow(missing_docs)]
 mod registry;
 mod run;
@@ -55,7 +59,7 @@ pub mod http {
     #[doc(inline)]
     pub use mcpfn_http::{Auth, Body, HttpRequest, Options, Service};
 
-    pub use crate::launch::serve_http as serve;
+    pub use crate::listen::serve_http as serve;
 }
 
 /// A [`Builder`] that has the calling package's name and version, and its annotated functions.

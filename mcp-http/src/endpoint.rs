@@ -47,8 +47,12 @@ impl Endpoint {
         }
         let public_url = public_url
             .or(options.public_url.clone())
-            .or(loopback.map(|address| format!("http://{address}")));
-        let public_url = public_url.as_deref().map(PublicUrl::parse).transpose()?;
+            .or(loopback.map(|address| format!("http://{address}/mcp")));
+        let mut public_url = public_url.as_deref().map(PublicUrl::parse).transpose()?;
+        if let Some(url) = &mut public_url {
+            // The root of a router is not a mounted service's to take.
+            url.has_root &= address.is_some();
+        }
         let guard = Guard::new(&options, public_url.as_ref())?;
         let gate = options.auth.clone().map(|auth| Gate::new(auth, public_url.as_ref()));
         Ok(Endpoint {

@@ -30,6 +30,9 @@ struct Discovery {
     issuer: String,
     resource: String,
     url: String,
+    /// The origin, if its root is the endpoint too. Clients hold the metadata to the URL that they
+    /// were given, so the root has its own.
+    root: Option<String>,
 }
 
 impl Gate {
@@ -42,6 +45,7 @@ impl Gate {
                 issuer,
                 resource: url.resource(),
                 url: format!("{}{WELL_KNOWN}{}", url.origin, url.path),
+                root: url.has_root.then(|| url.origin.clone()),
             }),
             (Some(_), None) => return Err(
                 "OAuth needs the endpoint's URL: set `--public-url` or `http::Options::public_url`"
@@ -52,10 +56,13 @@ impl Gate {
         let verify = match (auth.verify, &discovery) {
             (Some(verify), _) => verify,
             #[cfg(feature = "oauth")]
-            (None, Some(found)) => crate::oauth::verifier(
-                &found.issuer,
-                auth.audience.as_ref().unwrap_or(&found.resource),
-            )?,
+            (None, Some(found)) => {
+                let audiences = match auth.audience {
+                    Some(audience) => vec![audience],
+                    None => found.root.iter().chain([&found.resource]).cloned().collect(),
+                };
+                crate::oauth::verifier(&found.issuer, &audiences)?
+            }
             (None, _) => return Err("OAuth needs an issuer".to_owned()),
         };
         Ok(Gate {
@@ -124,9 +131,22 @@ impl Gate {
         }
     }
 
-    /// The protected resource's metadata (RFC 9728).
-    pub fn metadata(&self, server: &Server) -> Option<Response> {
-        let Discovery { issuer, resource, .. } = self.discovery.as_ref()?;
+    /// Has the challenge in a response to `/` name the root's metadata.
+    pub fn point_to_root(&self, response: &mut Response) {
+        if let Some(Discovery { url, root: Some(root), .. }) = &self.discovery
+            && let Some(challenge) = response.headers_mut().get_mut(header::WWW_AUTHENTICATE)
+            && let Ok(text) = challenge.to_str()
+            && let Ok(changed) = text.replace(url, &format!("{root}{WELL_KNOWN}")).try_into()
+        {
+            *challenge = changed;
+        }
+    }
+
+    /// The metadata (RFC 9728) that is at `path`.
+    pub fn metadata(&self, server: &Server, path: &str) -> Option<Response> {
+        let Discovery { issuer, resource, root, .. } = self.discovery.as_ref()?;
+        let root = root.as_ref().filter(|_| path.trim_end_matches('/') == WELL_KNOWN);
+        let resource = root.map_or_else(|| resource.clone(), |root| format!("{root}/"));
         let mut metadata = json!({
             "resource": resource,
             "authorization_servers": [issuer],

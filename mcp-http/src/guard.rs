@@ -22,9 +22,25 @@ fn without_port(authority: &str) -> &str {
         .map_or(authority, |(host, _)| host)
 }
 
+/// People also write a host with its port, or as a whole URL.
+fn host_name(written: &str) -> String {
+    let after_scheme = written.trim().rsplit("://").next().unwrap_or_default();
+    without_port(after_scheme.split('/').next().unwrap_or_default()).to_owned()
+}
+
+/// A `*` in `allowed` stands for any text.
+fn matches(allowed: &str, sent: &str) -> bool {
+    let Some((start, end)) = allowed.split_once('*') else {
+        return allowed.eq_ignore_ascii_case(sent);
+    };
+    let sent = sent.to_ascii_lowercase();
+    let rest = sent.strip_prefix(&start.to_ascii_lowercase());
+    rest.is_some_and(|rest| rest.ends_with(&end.to_ascii_lowercase()))
+}
+
 impl Guard {
     pub fn new(options: &Options, public: Option<&PublicUrl>) -> Result<Guard, String> {
-        let hosts = options.hosts.iter().map(|host| without_port(host).to_owned());
+        let hosts = options.hosts.iter().map(|host| host_name(host));
         // Browsers leave out a default port and any path, whatever the user wrote.
         let origins = options.origins.iter().map(|origin| match origin.starts_with("http") {
             true => PublicUrl::parse(origin).map(|url| url.origin),
@@ -39,12 +55,13 @@ impl Guard {
         })
     }
 
+    pub fn allow_hosts(&mut self, hosts: &[String]) {
+        self.hosts.extend(hosts.iter().map(|host| host_name(host)));
+    }
+
     pub fn refuse_origin(&self, origin: &HeaderValue) -> Option<Response> {
         let origin = String::from_utf8_lossy(origin.as_bytes());
-        let is_allowed = self
-            .origins
-            .iter()
-            .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(&origin))
+        let is_allowed = self.origins.iter().any(|allowed| matches(allowed, &origin))
             || origin
                 .parse::<Uri>()
                 .is_ok_and(|uri| uri.scheme().is_some() && uri.host().is_some_and(is_loopback));
@@ -65,10 +82,10 @@ impl Guard {
         let host = parts.uri.host().or_else(header)?;
         let is_allowed = ip_address(host).is_some()
             || is_loopback(host)
-            || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
+            || self.hosts.iter().any(|allowed| matches(allowed, host));
         let why = || {
             format!(
-                "The host `{}` is not allowed. Set `--public-url`, or `http::Options::allow_host`.",
+                "The host `{}` is not allowed. Set `--public-url`, `--allow-host` or `http::Options::allow_host`.",
                 excerpt(host)
             )
         };

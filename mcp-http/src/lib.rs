@@ -15,6 +15,7 @@ mod mirror;
 mod oauth;
 mod options;
 mod public_url;
+mod repeated;
 mod request;
 mod response;
 mod route;

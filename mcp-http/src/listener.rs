@@ -1,7 +1,11 @@
 //! Accepts connections up to a limit, and shuts down in good order.
 
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
@@ -17,7 +21,11 @@ use crate::endpoint::Endpoint;
 /// How many connections over the limit are told why, at a time. The rest are just closed.
 const MAX_REFUSALS: usize = 64;
 
-pub async fn serve(endpoint: &Endpoint, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+pub async fn serve(
+    endpoint: &Endpoint,
+    mut listeners: Vec<TcpListener>,
+    shutdown: impl Future<Output = ()>,
+) {
     let endpoint = Arc::new(endpoint.for_listener());
     let mut shutdown = pin!(endpoint.server.stopping().run_until_cancelled(shutdown));
     let mut connections = JoinSet::new();
@@ -25,9 +33,11 @@ pub async fn serve(endpoint: &Endpoint, listener: TcpListener, shutdown: impl Fu
     let closing = CancellationToken::new();
     loop {
         let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+            accepted = accept(&listeners) => accepted,
             _ = &mut shutdown => break,
         };
+        // So that a busy one does not starve the other.
+        listeners.reverse();
         forget_finished(&mut connections);
         forget_finished(&mut refusals);
         match accepted {
@@ -45,7 +55,7 @@ pub async fn serve(endpoint: &Endpoint, listener: TcpListener, shutdown: impl Fu
             }
         }
     }
-    drop(listener);
+    drop(listeners);
     endpoint.stopping.cancel();
     closing.cancel();
     let finished = async {
@@ -54,6 +64,14 @@ pub async fn serve(endpoint: &Endpoint, listener: TcpListener, shutdown: impl Fu
         endpoint.server.shared_tasks_ended().await;
     };
     let _ = timeout(endpoint.server.limits().shutdown_timeout, finished).await;
+}
+
+async fn accept(listeners: &[TcpListener]) -> io::Result<(TcpStream, SocketAddr)> {
+    poll_fn(|cx| {
+        let mut polls = listeners.iter().map(|listener| listener.poll_accept(cx));
+        polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    })
+    .await
 }
 
 fn forget_finished(tasks: &mut JoinSet<()>) {

@@ -13,25 +13,19 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::json::{excerpt, members, text};
 use mcpfn_wire::method::Method;
 
+use crate::repeated::{self, is_copies_of, one_copy};
+
 static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD: HeaderName = HeaderName::from_static("mcp-method");
 static NAME: HeaderName = HeaderName::from_static("mcp-name");
-
-fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
-    let mut values = headers.get_all(name).into_iter();
-    match (values.next().map(|value| value.to_str()), values.next()) {
-        (None, _) => Ok(None),
-        (Some(Ok(value)), None) => Ok(Some(value.trim_ascii())),
-        _ => Err(RpcError::header_mismatch(format!("`{name}` must come once, in printable ASCII"))),
-    }
-}
 
 fn decoded<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
 ) -> Result<Option<Cow<'a, str>>, RpcError> {
-    let Some(value) = sole(headers, name)? else { return Ok(None) };
-    let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+    let Some(value) = repeated::line(headers, name)? else { return Ok(None) };
+    let copy = if value.starts_with('=') { one_copy(value) } else { value };
+    let Some(encoded) = copy.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
     else {
         return Ok(Some(value.into()));
     };
@@ -51,12 +45,13 @@ fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<
             shown(body)
         ))
     };
-    if header == body { Ok(()) } else { Err(mismatch()) }
+    let is_repeated = || header.zip(body).is_some_and(|(header, body)| is_copies_of(header, body));
+    if header == body || is_repeated() { Ok(()) } else { Err(mismatch()) }
 }
 
 /// The revision that the headers state.
 pub fn stated_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
-    let date = sole(headers, &VERSION)?;
+    let date = repeated::token(headers, &VERSION)?;
     date.map(|date| Revision::parse(date).ok_or_else(|| RpcError::unsupported_version(date)))
         .transpose()
 }
@@ -76,7 +71,7 @@ pub fn check(
         };
     };
     match message.text(Field::Version) {
-        Some(date) => agree(&VERSION, sole(headers, &VERSION)?, Some(&date))?,
+        Some(date) => agree(&VERSION, repeated::line(headers, &VERSION)?, Some(&date))?,
         // The revision is about to be negotiated.
         None if message.method() == Some(Method::Initialize) => return Ok(None),
         None => {}
@@ -94,7 +89,7 @@ fn check_request(
     message: &Envelope,
     caller: Option<&Caller>,
 ) -> Result<(), RpcError> {
-    agree(&METHOD, sole(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
+    agree(&METHOD, repeated::line(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
     // A body that names no target gets the runtime's error, which says more.
     let Some(target) =
         message.method().and_then(Method::target).and_then(|field| message.text(field))
@@ -135,7 +130,9 @@ fn check_argument(
     let as_integer =
         |text: &str| text.parse::<serde_json::Number>().ok().and_then(|_| integer_digits(text));
     match raw.and_then(as_integer) {
-        Some(integer) if header.as_deref().and_then(as_integer).as_ref() == Some(&integer) => {
+        Some(integer)
+            if header.as_deref().map(one_copy).and_then(as_integer).as_ref() == Some(&integer) =>
+        {
             Ok(())
         }
         _ => agree(

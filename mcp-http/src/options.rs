@@ -44,12 +44,14 @@ impl Options {
     }
 
     /// The endpoint's URL as clients see it, such as `https://example.com/api/mcp`. Its host and
-    /// origin are allowed, and OAuth tokens must be issued for it. With no path, `/mcp` is meant.
+    /// origin are allowed, and OAuth tokens must be issued for it. With no path, both `/mcp` and
+    /// `/` are served.
     pub fn public_url(self, url: impl Into<String>) -> Self {
         Options { public_url: Some(url.into()), ..self }
     }
 
-    /// Allows another name in the `Host` header. `localhost` and IP addresses are always allowed.
+    /// Allows another name in the `Host` header; `*.example.com` allows all under that one, and `*`
+    /// any. `localhost` and IP addresses are always allowed.
     pub fn allow_host(mut self, name: impl Into<String>) -> Self {
         self.hosts.push(name.into());
         self

@@ -12,6 +12,8 @@ pub struct PublicUrl {
     pub host: String,
     pub origin: String,
     pub path: String,
+    /// It was given with no path, so clients may come to `/` as well as to `/mcp`.
+    pub has_root: bool,
 }
 
 impl PublicUrl {
@@ -30,7 +32,7 @@ impl PublicUrl {
         let path = Some(uri.path().trim_end_matches('/'))
             .filter(|path| !path.is_empty())
             .unwrap_or("/mcp");
-        Ok(PublicUrl { host, origin, path: path.to_owned() })
+        Ok(PublicUrl { host, origin, path: path.to_owned(), has_root: uri.path() == "/" })
     }
 
     pub fn resource(&self) -> String {

@@ -44,7 +44,8 @@ pub fn wrong_method(allowed: &'static str, why: &str) -> Response {
 pub fn stream(events: Events) -> Response {
     let mut response = Response::new(Body::events(events));
     let headers = response.headers_mut();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     response

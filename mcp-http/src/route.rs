@@ -32,7 +32,11 @@ impl Route {
             || public.is_some_and(|url| url.parent() == parent);
         match last {
             _ if path.starts_with(WELL_KNOWN) => Route::Metadata,
-            _ if public.is_some_and(|url| url.path == path) => Route::Mcp,
+            _ if public
+                .is_some_and(|url| url.path == path || (url.has_root && path.is_empty())) =>
+            {
+                Route::Mcp
+            }
             _ if !is_ours || path.starts_with("/.well-known/") => Route::Unknown,
             "health" => Route::Health,
             "sse" | "messages" if !endpoint.options.sse => Route::Unknown,
@@ -58,10 +62,14 @@ pub async fn respond(
         return refusal;
     }
     let refusal = endpoint.guard.refuse_host(&parts);
+    let gate_at_root = endpoint.gate.as_ref().filter(|_| parts.uri.path() == "/");
     let mut response = match refusal.or_else(|| without_token(endpoint, route, &parts)) {
         Some(response) => response,
         None => with_token(endpoint, route, parts, body).await.unwrap_or_else(|refusal| *refusal),
     };
+    if let Some(gate) = gate_at_root {
+        gate.point_to_root(&mut response);
+    }
     if let Some(origin) = origin {
         guard::share(&mut response, origin);
     }
@@ -77,7 +85,10 @@ fn without_token(endpoint: &Endpoint, route: Route, parts: &Parts) -> Option<Res
     match route {
         _ if parts.method == Method::OPTIONS => Some(guard::preflight(parts)),
         Route::Metadata => {
-            let metadata = endpoint.gate.as_ref().and_then(|gate| gate.metadata(&endpoint.server));
+            let metadata = endpoint
+                .gate
+                .as_ref()
+                .and_then(|gate| gate.metadata(&endpoint.server, parts.uri.path()));
             Some(metadata.unwrap_or_else(not_found))
         }
         Route::Unknown => Some(not_found()),
@@ -110,7 +121,7 @@ async fn with_token(
         (Route::Mcp, &Method::GET | &Method::DELETE) => {
             Box::pin(streamable::manage_session(endpoint, &parts, caller)).await
         }
-        (Route::Sse, &Method::GET) => Box::pin(sse::open(endpoint, caller)).await,
+        (Route::Sse, &Method::GET) => Box::pin(sse::open(endpoint, &parts, caller)).await,
         (Route::Sse, _) => {
             let why = "GET opens the HTTP+SSE stream. Streamable HTTP is at /mcp.";
             Ok(response::wrong_method("GET", why))

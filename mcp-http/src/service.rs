@@ -44,7 +44,20 @@ impl Service {
     /// down. Then its streams end, and its calls get `Limits::shutdown_timeout` to finish. The
     /// server's other listeners go on.
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        listener::serve(&self.0, listener, shutdown).await;
+        listener::serve(&self.0, vec![listener], shutdown).await;
+    }
+
+    /// The same, on several listeners that share one limit on connections.
+    #[doc(hidden)]
+    pub async fn serve_all(self, listeners: Vec<TcpListener>, shutdown: impl Future<Output = ()>) {
+        listener::serve(&self.0, listeners, shutdown).await;
+    }
+
+    /// Allows more hosts than the options do.
+    #[doc(hidden)]
+    pub fn allow_hosts(mut self, hosts: &[String]) -> Service {
+        Arc::make_mut(&mut self.0).guard.allow_hosts(hosts);
+        self
     }
 
     /// Where OAuth clients look for the resource's metadata. It lies outside the path that the

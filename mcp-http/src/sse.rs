@@ -23,6 +23,7 @@ const ECHO_WINDOW: Duration = Duration::from_millis(100);
 
 pub async fn open(
     endpoint: &Arc<Endpoint>,
+    parts: &Parts,
     caller: Option<Caller>,
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
@@ -37,7 +38,12 @@ pub async fn open(
     } else {
         String::new()
     };
-    let url = format!("{parent}messages?sessionId={}", server.sessions().token(&session));
+    // The client brings its own query back with each message, where handlers can read it.
+    let query = form_urlencoded::Serializer::new(String::new())
+        .append_pair("sessionId", &server.sessions().token(&session))
+        .extend_pairs(query_of(parts).filter(|(name, _)| name != "sessionId"))
+        .finish();
+    let url = format!("{parent}messages?{query}");
     let run = run_session(endpoint.clone(), session, stream);
     Ok(endpoint.stream(events::endpoint(&url), messages, run))
 }
@@ -103,13 +109,16 @@ pub async fn post(
     Ok(reply.map_or_else(|| response::empty(StatusCode::ACCEPTED), |reply| endpoint.json(reply)))
 }
 
+fn query_of(parts: &Parts) -> form_urlencoded::Parse<'_> {
+    form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+}
+
 async fn named_session(
     server: &Server,
     parts: &Parts,
     caller: Option<&Caller>,
 ) -> Result<Arc<Session>, RpcError> {
-    let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-    let Some((_, token)) = query.find(|(name, _)| name == "sessionId") else {
+    let Some((_, token)) = query_of(parts).find(|(name, _)| name == "sessionId") else {
         let why =
             "POST to the URL that the `endpoint` event of GET /sse gave, with its `sessionId`.";
         return Err(RpcError::invalid_request(why));

@@ -8,6 +8,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, SessionKind, Started};
 use mcpfn_core::{Caller, Revision};
 use mcpfn_wire::envelope::Incoming;
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
@@ -16,9 +17,9 @@ use tokio::sync::mpsc;
 
 use crate::endpoint::Endpoint;
 use crate::events::{Events, Work};
-use crate::mirror;
 use crate::request::Accepts;
 use crate::response::{self, Response, without_id};
+use crate::{mirror, repeated};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -30,9 +31,8 @@ thread_local! {
 }
 
 /// Shell scripts that cut the header out of a response often keep a stray space, or find nothing.
-fn session_token(parts: &Parts) -> Option<&str> {
-    let token = parts.headers.get(&SESSION)?.to_str().unwrap_or("?").trim_ascii();
-    (!token.is_empty()).then_some(token)
+fn session_token(parts: &Parts) -> Result<Option<&str>, RpcError> {
+    Ok(repeated::token(&parts.headers, &SESSION)?.filter(|token| !token.is_empty()))
 }
 
 fn opens_session(incoming: &Incoming) -> bool {
@@ -59,12 +59,13 @@ pub async fn post(
     let sessions = server.sessions();
     let created =
         opens_session(&incoming).then(|| sessions.create(SessionKind::Sealed, caller.as_ref()));
-    let session = match session_token(&parts) {
-        Some(token) if created.is_none() && !is_stateless => {
+    let token = if created.is_none() && !is_stateless { session_token(&parts) } else { Ok(None) };
+    let session = match token.map_err(|error| error.response(incoming.id()))? {
+        Some(token) => {
             let resumed = sessions.resume(SessionKind::Sealed, token, caller.as_ref()).await;
             Some(resumed.map_err(|error| error.response(incoming.id()))?)
         }
-        _ => created.clone(),
+        None => created.clone(),
     };
     let expects_reply = incoming.has_request();
     let (outbox, messages) = SPARE_CHANNEL.take().unwrap_or_else(|| mpsc::channel(OUTBOX_CAPACITY));
@@ -130,7 +131,7 @@ pub async fn manage_session(
     let server = &endpoint.server;
     let stated = mirror::stated_revision(&parts.headers).map_err(without_id)?;
     let is_stateless = stated.is_some_and(Revision::is_stateless);
-    let Some(token) = session_token(parts).filter(|_| !is_stateless) else {
+    let Some(token) = session_token(parts).map_err(without_id)?.filter(|_| !is_stateless) else {
         let why = "This is an MCP endpoint: send messages with POST. GET and DELETE need an `Mcp-Session-Id`.";
         return Ok(response::wrong_method("POST", why));
     };

@@ -1,9 +1,11 @@
 //! Gathers outgoing lines, and writes them as fast as the client reads.
 
+use std::borrow::Cow;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use mcpfn_wire::lines::unbreakable;
 use tokio::io::AsyncWrite;
 
 pub type Sink<'a> = &'a mut (dyn AsyncWrite + Unpin + Send);
@@ -35,7 +37,10 @@ impl<'a> Writer<'a> {
         self.buffer.is_empty() && !self.needs_flush
     }
 
-    pub fn queue(&mut self, line: String) {
+    pub fn queue(&mut self, mut line: String) {
+        if let Cow::Owned(escaped) = unbreakable(&line) {
+            line = escaped;
+        }
         if self.buffer.is_empty() && line.len() > self.buffer.capacity() {
             self.buffer = line.into_bytes();
         } else {

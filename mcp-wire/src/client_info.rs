@@ -55,9 +55,21 @@ impl ClientInfo {
 }
 
 /// A client, from the specification's `Implementation` and `ClientCapabilities`.
-pub fn from_parts(info: &Value, capabilities: Value) -> ClientInfo {
+pub fn from_parts(info: &Value, mut capabilities: Value) -> ClientInfo {
+    restore_empty_objects(&mut capabilities, 2);
     let field = |key: &str| json::excerpt(info[key].as_str().unwrap_or_default());
     ClientInfo { name: field("name"), version: field("version"), capabilities }
+}
+
+/// PHP writes an empty object as `[]`. No capability has a list in its first levels.
+fn restore_empty_objects(value: &mut Value, levels_below: usize) {
+    match value {
+        Value::Array(list) if list.is_empty() => *value = Value::Object(Default::default()),
+        Value::Object(members) if levels_below > 0 => {
+            members.values_mut().for_each(|inner| restore_empty_objects(inner, levels_below - 1));
+        }
+        _ => {}
+    }
 }
 
 /// Whether the client supports the tasks extension.

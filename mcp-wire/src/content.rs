@@ -136,6 +136,23 @@ pub fn piece(content: &Content) -> &Piece {
     &content.piece
 }
 
+/// Makes an SVG image an embedded resource. Hosts hand an image to a model API that refuses SVG.
+pub(crate) fn embed_svg(content: &mut Content) {
+    let Piece::Image(image) = &mut content.piece else { return };
+    let essence = image.mime_type.split(';').next().unwrap_or_default();
+    if !essence.trim().eq_ignore_ascii_case("image/svg+xml") {
+        return;
+    }
+    let mime_type = std::mem::take(&mut image.mime_type);
+    // As text, a model can read it.
+    let inner = match String::from_utf8(std::mem::take(&mut image.bytes)) {
+        Ok(text) => Content::text(text),
+        Err(error) => Blob::new(error.into_bytes(), &mime_type).into(),
+    };
+    let uri = "blob://result.svg".to_owned();
+    content.piece = Piece::Embedded { uri, mime_type, content: Box::new(inner) };
+}
+
 /// The text of a piece, if it has any.
 pub fn as_text(content: &Content) -> Option<&str> {
     match &content.piece {

@@ -230,7 +230,8 @@ impl FieldReader {
     /// Reads one of the three objects that hold known fields.
     fn read(&mut self, scanner: &mut Scanner, keys: Keys) -> Scanned<()> {
         if scanner.peek() != Some(b'{') {
-            if scanner.value()? != "null" {
+            let other = scanner.value()?;
+            if other != "null" && !json::is_empty_list(other) {
                 self.fault =
                     Some("a message, its `params` and their `_meta` must be objects".into());
             }

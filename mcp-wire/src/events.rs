@@ -1,11 +1,13 @@
 //! Frames messages as server-sent events.
 
+use crate::lines::unbreakable;
+
 /// Keeps a silent stream open. It also makes proxies and clients see the headers at once.
 pub const KEEP_ALIVE: &str = ": keep-alive\n\n";
 
 /// The event that carries a message. Messages are JSON on one line, so none can break out of it.
 pub fn message(text: &str) -> String {
-    ["event: message\ndata: ", text, "\n\n"].concat()
+    ["event: message\ndata: ", &unbreakable(text), "\n\n"].concat()
 }
 
 /// The first event of an HTTP+SSE stream, which tells the client where to post.

@@ -106,6 +106,11 @@ pub fn shorten(text: &str, characters: usize) -> String {
     }
 }
 
+/// Whether valid JSON text is `[]`, which is also how PHP writes an empty object.
+pub fn is_empty_list(raw: &str) -> bool {
+    raw.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start() == "]")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,25 @@
-//! Cuts a byte stream into lines, holding no more than the limit.
+//! Cuts a byte stream into lines, holding no more than the limit, and keeps a message to one.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
+
+/// JSON allows these raw in a string, but some line readers split on them.
+const UNICODE_BREAKS: [(&str, &str); 3] =
+    [("\u{85}", r"\u0085"), ("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")];
+
+/// The same JSON text, with nothing that a reader could take for the end of a line.
+pub fn unbreakable(json: &str) -> Cow<'_, str> {
+    let mut json = Cow::Borrowed(json);
+    // The last byte of each is rare in most text, and quick to look for.
+    if memchr::memchr3(0x85, 0xa8, 0xa9, json.as_bytes()).is_some() {
+        for (raw, escaped) in UNICODE_BREAKS {
+            if json.contains(raw) {
+                json = json.replace(raw, escaped).into();
+            }
+        }
+    }
+    json
+}
 
 /// A line that is not blank, without its line feed.
 #[derive(Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! The turns of a prompt, or of a conversation with a model.
 
-use crate::content::{Content, write_block};
+use crate::content::{Content, embed_svg, write_block};
 use crate::revision::Revision;
 
 /// One turn of a prompt, or of a conversation that is sent for sampling.
@@ -25,6 +25,11 @@ impl Message {
 /// What is said in a turn.
 pub fn content_of(message: &Message) -> &Content {
     &message.content
+}
+
+/// Gives the turn of a result a form that hosts take.
+pub fn adapt_for_hosts(message: &mut Message) {
+    embed_svg(&mut message.content);
 }
 
 /// Writes a turn, with content of a type that `revision` has.

@@ -13,6 +13,7 @@ pub const HOSTS: [&str; 5] = ["claude-desktop", "claude-code", "cursor", "vscode
 pub struct Args {
     pub(super) http: Option<String>,
     pub(super) public_url: Option<String>,
+    pub(super) allowed_hosts: Vec<String>,
     pub(super) command: Option<(String, ArgMatches)>,
 }
 
@@ -64,7 +65,15 @@ impl clap::Args for Args {
             .long("public-url")
             .value_name("URL")
             .help("The endpoint's URL as clients see it");
-        command.args([http.global(true), public_url.global(true)]).subcommands(commands())
+        let allow_host = Arg::new("allow-host")
+            .long("allow-host")
+            .value_name("NAME")
+            .action(ArgAction::Append)
+            .value_delimiter(',')
+            .help("Allow another name in the Host header, such as a container's; * allows any");
+        command
+            .args([http, public_url, allow_host].map(|flag| flag.global(true)))
+            .subcommands(commands())
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -80,6 +89,7 @@ impl FromArgMatches for Args {
         Ok(Args {
             http: matches.get_one("http").cloned(),
             public_url: matches.get_one("public-url").cloned(),
+            allowed_hosts: matches.get_many("allow-host").into_iter().flatten().cloned().collect(),
             command: ours.map(|(name, matches)| (name.to_owned(), matches.clone())),
         })
     }

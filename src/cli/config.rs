@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::args::{Args, HOSTS};
 use super::terminal::print;
-use crate::{bail, launch};
+use crate::{address, bail};
 
 pub fn run(server: &Server, matches: &ArgMatches, args: &Args) -> Result<()> {
     let host = matches.get_one::<String>("target").map_or("", String::as_str);
@@ -84,7 +84,7 @@ fn url(args: &Args) -> Option<String> {
         if has_path(url) { url.clone() } else { format!("{}/mcp", url.trim_end_matches('/')) }
     });
     public.or_else(|| {
-        let address = launch::with_host(args.http.as_ref()?);
+        let address = address::with_host(args.http.as_ref()?);
         // A server can listen on every interface, but a client must name one.
         let address = address.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]");
         Some(format!("http://{address}/mcp"))

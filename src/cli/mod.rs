@@ -24,6 +24,8 @@ use crate::bail;
 use crate::builder::Builder;
 use crate::contract::manifest;
 use crate::launch::{self, Launch};
+#[cfg(feature = "http")]
+use crate::listen::Listen;
 
 /// Reads the process's arguments. On a mistake, `--help` or `--version`, it prints and exits.
 pub fn parse(builder: &Builder) -> Args {
@@ -65,10 +67,14 @@ pub fn interpret(builder: Builder, args: Args) -> Result<Option<Launch>> {
 fn serve(builder: Builder, args: Args) -> Result<Launch> {
     match args.http {
         #[cfg(feature = "http")]
-        Some(address) => Ok(launch::http(builder, address, args.public_url)),
+        Some(address) => {
+            let Args { public_url, allowed_hosts, .. } = args;
+            Ok(launch::http(builder, Listen { address, public_url, allowed_hosts }))
+        }
         #[cfg(not(feature = "http"))]
         Some(_) => bail!("`--http` needs mcpfn's `http` feature"),
         None if args.public_url.is_some() => bail!("`--public-url` goes with `--http`"),
+        None if !args.allowed_hosts.is_empty() => bail!("`--allow-host` goes with `--http`"),
         None => launch::stdio(builder),
     }
 }

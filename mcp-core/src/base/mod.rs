@@ -5,6 +5,7 @@ pub mod context;
 pub mod error;
 pub mod limits;
 pub mod tracker;
+pub mod uri;
 
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,12 +1,14 @@
 //! `tools/call`, `resources/read` and `prompts/get`: one path for all three.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
+use mcpfn_wire::{json, scan};
 
 use super::{render, rounds, task_runner};
 use crate::handler::run::{Handler, TimeLimit};
@@ -14,6 +16,9 @@ use crate::model::item_info::ItemInfo;
 use crate::model::middleware::Call;
 use crate::model::request::Request;
 use crate::model::resolve;
+
+/// How long a reply waits, so that the client reads the progress before it on its own.
+const PROGRESS_HEAD_START: Duration = Duration::from_millis(25);
 
 /// Why a request is answered before its handler has finished.
 enum Interruption {
@@ -26,7 +31,9 @@ enum Interruption {
 pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let info = target(request)?;
     if !request.arguments().starts_with('{') {
-        return Err(RpcError::invalid_params("`params.arguments` must be an object."));
+        let arguments = as_object(request)
+            .ok_or_else(|| RpcError::invalid_params("`params.arguments` must be an object."))?;
+        request.variables.get_or_init(|| arguments);
     }
     if info.requires_task() {
         request.require_tasks()?;
@@ -40,7 +47,11 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let interruption = tokio::select! {
         biased;
         outcome = handler.run(limit) => {
-            return render::outcome(request, info, outcome, request.writer());
+            let response = render::outcome(request, info, outcome, request.writer());
+            if must_let_progress_land(request) {
+                Box::pin(tokio::time::sleep(PROGRESS_HEAD_START)).await;
+            }
+            return response;
         }
         interruption = interruption(request) => interruption,
     };
@@ -50,6 +61,26 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         }
         Interruption::Detach => Box::pin(task_runner::create(request, info, handler)).await,
     }
+}
+
+/// Some hosts pass on the model's arguments as JSON text, and PHP writes no arguments as `[]`.
+fn as_object(request: &Request) -> Option<String> {
+    let text = json::text(request.arguments());
+    let raw = match text.as_deref().map(str::trim) {
+        Some("") => "{}",
+        Some(text) => scan::whole(text, request.server.limits().max_depth).ok()?,
+        None => request.arguments(),
+    };
+    let raw = if json::is_empty_list(raw) { "{}" } else { raw };
+    raw.starts_with('{').then(|| raw.to_owned())
+}
+
+/// Over stdio and HTTP+SSE, the TypeScript client handles a reply ahead of any progress that it read
+/// along with it, and then reports that progress as an error.
+fn must_let_progress_land(request: &Request) -> bool {
+    request.envelope.raw(Field::ProgressToken).is_some()
+        && request.link.session.as_ref().is_some_and(|session| session.has_one_stream())
+        && request.conversation().progress.is_some()
 }
 
 /// Finds the item that the request names, and notes it there.

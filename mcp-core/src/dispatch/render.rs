@@ -7,7 +7,7 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::push_string;
 use mcpfn_wire::kind::Kind;
-use mcpfn_wire::message::{Message, content_of, write_message};
+use mcpfn_wire::message::{Message, adapt_for_hosts, content_of, write_message};
 use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
 
@@ -23,10 +23,13 @@ pub fn outcome(
     outcome: Result<Output>,
     mut writer: ResultWriter,
 ) -> Result<RpcResponse, RpcError> {
-    let output = match outcome.and_then(|output| output.checked_for(info)) {
+    let mut output = match outcome.and_then(|output| output.checked_for(info)) {
         Ok(output) => output,
         Err(error) => return failure(request, info, &error, writer),
     };
+    if info.kind() != Kind::Resource {
+        output.messages.iter_mut().for_each(adapt_for_hosts);
+    }
     // Room for the escapes and for what follows, so that a large result is never moved.
     writer.out.reserve(output.size() + output.size() / 8);
     let mut result_type = ResultType::Complete;

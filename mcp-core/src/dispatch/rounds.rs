@@ -2,6 +2,7 @@
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
+use mcpfn_wire::json::is_empty_list;
 use serde_json::{Map, Value, json};
 
 use crate::base::now;
@@ -13,7 +14,8 @@ use crate::store::seal::digest;
 /// A client's `inputResponses`, by key. A malformed answer is no answer, and is left out, so that
 /// its question is asked again.
 pub fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
-    let raw = request.envelope.raw(Field::InputResponses).unwrap_or("{}");
+    let raw = request.envelope.raw(Field::InputResponses).filter(|raw| !is_empty_list(raw));
+    let raw = raw.unwrap_or("{}");
     let mut responses: Map<_, _> = serde_json::from_str(raw)
         .map_err(|_| RpcError::invalid_params("`params.inputResponses` must be an object."))?;
     responses.retain(|_, answer| answer.is_object());

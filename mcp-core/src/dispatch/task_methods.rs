@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
+use mcpfn_wire::json::{Members, members};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Value, json};
 
 use super::rounds;
-use super::task_runner::{add_field, end, failed};
+use super::task_runner::{Ending, add_field, end, failed};
 use crate::model::request::Request;
 use crate::model::resolve::require_scopes;
 use crate::schema::remove;
@@ -18,6 +19,8 @@ use crate::store::backend::Table;
 struct Stored {
     expires: Duration,
     view: Value,
+    /// The view's `result`, as JSON text.
+    result: Option<String>,
 }
 
 pub async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
@@ -34,14 +37,28 @@ pub async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
         task = Stored::load(request, &id).await?;
     }
     match request.method() {
-        Method::GetTask => return Ok(request.result(&task.view, ResultType::Complete)),
+        Method::GetTask => {
+            let mut writer = request.writer().with(&task.view);
+            if let Some(result) = &task.result {
+                writer.member("result").push_str(result);
+            }
+            return Ok(request.finish(writer, ResultType::Complete));
+        }
         Method::CancelTask => {
-            end(server, &id, json!({"status": "cancelled"}), task.expires).await?
+            let ending = Ending { state: json!({"status": "cancelled"}), result: None };
+            end(server, &id, ending, task.expires).await?
         }
         _ => {
             for (key, answer) in rounds::responses(request)? {
                 if task.view["inputRequests"].get(&key).is_some() {
-                    add_field(server, &id, format!("answer:{key}"), &answer, task.expires).await?;
+                    add_field(
+                        server,
+                        &id,
+                        format!("answer:{key}"),
+                        answer.to_string(),
+                        task.expires,
+                    )
+                    .await?;
                 }
             }
         }
@@ -66,8 +83,8 @@ impl Stored {
             serde_json::from_value(stored["scopes"].take()).unwrap_or_default();
         require_scopes(request, &scopes, || "This task".to_owned())?;
         let expires = Duration::from_millis(stored["expires"].as_u64().unwrap_or_default());
-        let mut task = Stored { expires, view: stored["view"].take() };
-        if let Some(ending) = field("ending") {
+        let mut task = Stored { expires, view: stored["view"].take(), result: None };
+        if let Some(ending) = record.get("ending").and_then(|text| members(text)) {
             task.end_with(ending);
         } else if let Some(Value::Object(questions)) = task.view.get_mut("inputRequests") {
             // The runner may not have seen these answers yet.
@@ -84,12 +101,15 @@ impl Stored {
         matches!(self.view["status"].as_str(), Some("working" | "input_required"))
     }
 
-    fn end_with(&mut self, ending: Value) {
+    fn end_with(&mut self, ending: Members) {
         for member in ["inputRequests", "statusMessage", "result", "error"] {
             remove(&mut self.view, member);
         }
-        for (member, value) in ending.as_object().into_iter().flatten() {
-            self.view[member] = value.clone();
+        for (member, raw) in ending {
+            match &*member {
+                "result" => self.result = Some(raw.to_owned()),
+                member => self.view[member] = raw.parse().unwrap_or_default(),
+            }
         }
     }
 }

@@ -174,7 +174,9 @@ impl Task {
     async fn finish(self, outcome: Result<RpcResponse, RpcError>) {
         let ending = match outcome {
             Ok(result) => match result.text.parse::<Value>() {
-                Ok(result) => json!({"status": "completed", "result": result}),
+                Ok(_) => {
+                    Ending { state: json!({"status": "completed"}), result: Some(result.text) }
+                }
                 Err(error) => {
                     failed(&RpcError::internal(format!("The result cannot be stored: {error}.")))
                 }
@@ -191,15 +193,28 @@ impl Task {
     }
 }
 
+/// How a task ended.
+#[derive(Clone)]
+pub struct Ending {
+    pub state: Value,
+    /// As JSON text, since a `Value` would round an integer of more than 64 bits.
+    pub result: Option<String>,
+}
+
 /// Gives a task its final status, unless it has one.
 pub async fn end(
     server: &Server,
     id: &str,
-    mut ending: Value,
+    Ending { mut state, result }: Ending,
     expires: Duration,
 ) -> Result<(), RpcError> {
-    ending["lastUpdatedAt"] = timestamp().into();
-    add_field(server, id, "ending".to_owned(), &ending, expires).await
+    state["lastUpdatedAt"] = timestamp().into();
+    let mut text = String::from("{");
+    if let Some(result) = result {
+        text.extend([r#""result":"#, &result, ","]);
+    }
+    text += &state.to_string()[1..];
+    add_field(server, id, "ending".to_owned(), text, expires).await
 }
 
 /// Adds a field to a task's record, and wakes its runner.
@@ -207,17 +222,18 @@ pub async fn add_field(
     server: &Server,
     id: &str,
     field: String,
-    value: &Value,
+    value: String,
     expires: Duration,
 ) -> Result<(), RpcError> {
-    let write =
-        Write::SetOnce { field, value: value.to_string(), ttl: expires.saturating_sub(now()) };
+    let write = Write::SetOnce { field, value, ttl: expires.saturating_sub(now()) };
     server.store().write(Table::Tasks, id, write).await?;
     // If this is lost, the runner still finds the change at its next heartbeat.
     let _sending = server.bus().broadcast(Event::TaskChanged { task: id.to_owned() });
     Ok(())
 }
 
-pub fn failed(error: &RpcError) -> Value {
-    json!({"status": "failed", "statusMessage": error.message, "error": error.to_value()})
+pub fn failed(error: &RpcError) -> Ending {
+    let state =
+        json!({"status": "failed", "statusMessage": error.message, "error": error.to_value()});
+    Ending { state, result: None }
 }

@@ -16,6 +16,10 @@ use super::route::route;
 use crate::base::BoxFuture;
 use crate::model::request::Request;
 
+/// The conventions do not count these as errors of the server: a request that cannot be parsed, is
+/// not valid, or has an unknown method, wrong parameters or an unknown resource.
+const CALLERS_MISTAKES: [i32; 5] = [-32700, -32600, -32601, -32602, -32002];
+
 /// The work of answering a request, in its span.
 pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
     let span = open(&request);
@@ -26,10 +30,14 @@ pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
         let failure = failure(&request, &outcome);
         if let Some(failure) = &failure {
             span.record("error.type", failure).record("otel.status_code", "ERROR");
-            span.record("rpc.response.status_code", outcome.is_err().then_some(failure));
+        }
+        let code = outcome.as_ref().err().map(|error| error.code.to_string());
+        if let Some(code) = &code {
+            // The conventions have renamed it, and dashboards use both names.
+            span.record("rpc.status_code", code).record("rpc.response.status_code", code);
         }
         #[cfg(feature = "otel")]
-        otel::record(&request, started, failure);
+        otel::record(&request, started, failure, code);
         outcome.unwrap_or_else(|error| error.response(request.envelope.id()))
     })
 }
@@ -60,6 +68,7 @@ fn open(request: &Request) -> Span {
         gen_ai.tool.name = target(request, Method::CallTool),
         gen_ai.prompt.name = target(request, Method::GetPrompt),
         "error.type" = Empty,
+        rpc.status_code = Empty,
         rpc.response.status_code = Empty,
         otel.status_code = Empty,
     )
@@ -67,6 +76,7 @@ fn open(request: &Request) -> Span {
 
 fn failure(request: &Request, outcome: &Result<RpcResponse, RpcError>) -> Option<String> {
     match outcome {
+        Err(error) if CALLERS_MISTAKES.contains(&error.code) => None,
         Err(error) => Some(error.code.to_string()),
         Ok(_) => request.tool_failed.load(Ordering::Relaxed).then(|| "tool_error".to_owned()),
     }
@@ -98,7 +108,12 @@ mod otel {
         Instant::now()
     }
 
-    pub fn record(request: &Request, started: Instant, failure: Option<String>) {
+    pub fn record(
+        request: &Request,
+        started: Instant,
+        failure: Option<String>,
+        code: Option<String>,
+    ) {
         let durations = request.server.durations().get_or_init(|| {
             let seconds =
                 [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
@@ -109,12 +124,15 @@ mod otel {
                 .with_boundaries(seconds.into())
                 .build()
         });
+        let is_tool_call = request.method() == Method::CallTool;
         let attributes = [
             ("mcp.method.name", Some(request.method().as_str().to_owned())),
             ("mcp.protocol.version", Some(request.revision.to_string())),
             ("gen_ai.tool.name", target(request, Method::CallTool)),
             ("gen_ai.prompt.name", target(request, Method::GetPrompt)),
+            ("gen_ai.operation.name", is_tool_call.then(|| "execute_tool".to_owned())),
             ("error.type", failure),
+            ("rpc.status_code", code),
         ];
         let attributes: Vec<_> = attributes
             .into_iter()

@@ -47,8 +47,20 @@ impl<T> Answer<T> {
 pub async fn confirm(request: &Request, key: &str, message: String) -> Result<bool, AskError> {
     let field = json!({"type": "boolean", "title": "Confirm", "default": true});
     let schema = json!({"type": "object", "properties": {"confirm": field}});
-    let answer = ask_schema(request, key, message, schema).await?;
-    Ok(answer.accepted().is_some_and(|content| content["confirm"] != false))
+    let Some(content) = show(request, key, message, &schema).await?.accepted() else {
+        return Ok(false);
+    };
+    // Anything that is not plainly a yes is a no: a client may have put its "no" under another key.
+    Ok(match content.get("confirm") {
+        Some(Value::String(word)) => word.trim().eq_ignore_ascii_case("true"),
+        Some(confirm) => *confirm == true,
+        None => is_empty(&content),
+    })
+}
+
+/// PHP writes an empty object as `[]`.
+fn is_empty(content: &Value) -> bool {
+    content.is_null() || *content == json!({}) || *content == json!([])
 }
 
 pub async fn ask<T: DeserializeOwned + JsonSchema>(
@@ -110,26 +122,35 @@ async fn fill(
     form: &Form,
 ) -> Result<Answer<String>, AskError> {
     let fail = |problem| AskError::new(key, problem);
+    let schema = Compiled::new(&form.full).map_err(|why| fail(Problem::Misuse(why)))?;
+    let rules = Rules { derived: form.full != form.requested, ..Rules::FORGIVING };
+    show(request, key, message, &form.requested).await?.try_map(|content| {
+        let content = if is_empty(&content) { "{}".to_owned() } else { content.to_string() };
+        match schema.conform(&content, rules) {
+            (repaired, faults) if faults.count == 0 => Ok(repaired.into_owned()),
+            (_, faults) => Err(fail(Problem::BadAnswer(faults.to_string()))),
+        }
+    })
+}
+
+/// The content of a form, as the client sent it.
+async fn show(
+    request: &Request,
+    key: &str,
+    message: String,
+    schema: &Value,
+) -> Result<Answer<Value>, AskError> {
     let need = Need {
         is_met: request.client().can_ask(),
         name: "elicitation",
         capability: json!({"elicitation": {"form": {}}}),
     };
     question::require(request, key, need)?;
-    let mut fields = form.requested["properties"].as_object().into_iter().flatten();
+    let mut fields = schema["properties"].as_object().into_iter().flatten();
     if fields.any(|(_, field)| field["type"] == "array") && !request.revision.has_multi_select() {
-        return Err(fail(Problem::Unsupported("forms with lists")));
+        return Err(AskError::new(key, Problem::Unsupported("forms with lists")));
     }
-    let schema = Compiled::new(&form.full).map_err(|why| fail(Problem::Misuse(why)))?;
-    let rules = Rules { derived: form.full != form.requested, ..Rules::FORGIVING };
-    let params = json!({"message": message, "requestedSchema": form.requested});
-    elicit(request, key, params).await?.try_map(|content| {
-        let content = if content.is_null() { "{}".to_owned() } else { content.to_string() };
-        match schema.conform(&content, rules) {
-            (repaired, faults) if faults.count == 0 => Ok(repaired.into_owned()),
-            (_, faults) => Err(fail(Problem::BadAnswer(faults.to_string()))),
-        }
-    })
+    elicit(request, key, json!({"message": message, "requestedSchema": schema})).await
 }
 
 async fn elicit(request: &Request, key: &str, params: Value) -> Result<Answer<Value>, AskError> {

@@ -1,5 +1,6 @@
 //! The tools, resources and prompts that a server offers.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use mcpfn_wire::kind::Kind;
 use super::item_info::ItemInfo;
 use super::router::Router;
 use super::syntax::to_ascii;
+use crate::base::uri;
 
 /// The resource at a URI.
 pub struct Found {
@@ -23,7 +25,53 @@ pub struct Catalog {
     pub resources: List,
     pub templates: List,
     pub prompts: List,
-    router: Router,
+    by_uri: ByUri,
+}
+
+/// Finds what the list of resources does not hold under the very URI.
+struct ByUri {
+    templates: Router,
+    /// Clients pass what is listed through a URL parser. These have what that changes.
+    normalized: HashMap<String, Vec<Arc<ItemInfo>>>,
+    normalized_templates: Router,
+}
+
+impl Default for ByUri {
+    fn default() -> Self {
+        ByUri {
+            templates: Router::new(ItemInfo::template),
+            normalized: HashMap::new(),
+            normalized_templates: Router::new(ItemInfo::normalized_template),
+        }
+    }
+}
+
+impl ByUri {
+    fn insert(&mut self, info: &Arc<ItemInfo>) {
+        self.templates.insert(info);
+        self.normalized_templates.insert(info);
+        if let Some(uri) = normalized_uri(info) {
+            self.normalized.entry(uri).or_default().push(info.clone());
+        }
+    }
+
+    fn remove(&mut self, info: &Arc<ItemInfo>) {
+        self.templates.remove(info);
+        self.normalized_templates.remove(info);
+        if let Some(Entry::Occupied(mut sharing)) =
+            normalized_uri(info).map(|uri| self.normalized.entry(uri))
+        {
+            sharing.get_mut().retain(|other| !Arc::ptr_eq(other, info));
+            if sharing.get().is_empty() {
+                sharing.remove();
+            }
+        }
+    }
+}
+
+fn normalized_uri(info: &ItemInfo) -> Option<String> {
+    let listed = info.uri().filter(|_| info.template().is_none())?;
+    Some(uri::normalized(listed)).filter(|normal| normal != listed)
 }
 
 /// The items of one list, by name or URI.
@@ -76,14 +124,14 @@ impl Catalog {
 
     pub fn insert(&mut self, info: Arc<ItemInfo>) -> Result<(), String> {
         let key = info.key();
-        let equivalent = self.router.equivalent(&info).cloned();
+        let equivalent = self.by_uri.templates.equivalent(&info).cloned();
         let list = self.list_mut(info.kind(), key);
         if let Some(first) = list.get(key).or(equivalent.as_ref()) {
             return Err(info.fault(&format!("it clashes with {}", first.origin())));
         }
         list.by_key.insert(key.to_owned(), info.clone());
         list.in_order.insert(key.to_owned(), info.clone());
-        self.router.insert(&info);
+        self.by_uri.insert(&info);
         Ok(())
     }
 
@@ -91,16 +139,20 @@ impl Catalog {
         let list = self.list_mut(kind, key);
         list.in_order.remove(key);
         let info = list.by_key.remove(key)?;
-        self.router.remove(&info);
+        self.by_uri.remove(&info);
         Some(info)
     }
 
-    /// An exact URI wins over any template.
+    /// An exact URI wins over any template, and one as it is listed over one that was normalized.
     pub fn resource(&self, uri: &str) -> Option<Found> {
         let uri = &*to_ascii(uri);
-        if let Some(exact) = self.resources.get(uri) {
+        let ByUri { templates, normalized, normalized_templates } = &self.by_uri;
+        let exact =
+            self.resources.get(uri).or_else(|| normalized.get(&*uri::encoded(uri))?.first());
+        if let Some(exact) = exact {
             return Some(Found { info: exact.clone(), variables: "{}".to_owned() });
         }
-        self.router.find(uri).map(|(info, variables)| Found { info, variables })
+        let found = templates.find(uri).or_else(|| normalized_templates.find(&uri::encoded(uri)));
+        found.map(|(info, variables)| Found { info, variables })
     }
 }

@@ -224,6 +224,10 @@ impl ItemInfo {
         self.prepared.template.as_deref()
     }
 
+    pub(super) fn normalized_template(&self) -> Option<&Template> {
+        self.prepared.normalized_template.as_deref()
+    }
+
     pub(crate) fn listing(&self) -> &str {
         self.listing.get_or_init(|| self.definition().to_string())
     }

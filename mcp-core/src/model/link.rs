@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mcpfn_wire::envelope::Envelope;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
+use mcpfn_wire::json::is_empty_list;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::Status;
 use mcpfn_wire::revision::Revision;
@@ -61,8 +62,9 @@ impl Link {
         };
         let revision =
             Revision::parse(&date).ok_or_else(|| RpcError::unsupported_version(&date))?;
-        let has_capabilities =
-            envelope.raw(Field::Capabilities).is_some_and(|raw| raw.starts_with('{'));
+        let has_capabilities = envelope
+            .raw(Field::Capabilities)
+            .is_some_and(|raw| raw.starts_with('{') || is_empty_list(raw));
         if revision.is_stateless() && !has_capabilities {
             return Err(lacks(Field::Capabilities, "an object"));
         }

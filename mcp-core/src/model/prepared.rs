@@ -26,6 +26,8 @@ pub struct Prepared {
     pub item: Item,
     pub output: Option<Box<OutputSchema>>,
     pub template: Option<Box<Template>>,
+    /// For a client that passes URIs through a URL parser, if that changes them.
+    pub normalized_template: Option<Box<Template>>,
     pub style: SchemaStyle,
     input: OnceLock<Box<Input>>,
     repair: bool,
@@ -68,6 +70,7 @@ impl Prepared {
             item,
             output: None,
             template: None,
+            normalized_template: None,
             input: OnceLock::new(),
             repair: !settings.strict_arguments,
             unknown_keys: if settings.strict_arguments || settings.refuse_unknown_keys {
@@ -129,7 +132,12 @@ impl Prepared {
         let input = self.compile_input()?;
         if item.kind == Kind::Resource {
             let template = checked_template(&item.key, &input)?;
-            self.template = item.key.contains('{').then(|| Box::new(template));
+            if item.key.contains('{') {
+                let normalized = Template::normalized_text(&item.key);
+                let normalized = normalized.map(|text| checked_template(&text, &input));
+                self.normalized_template = normalized.transpose()?.map(Box::new);
+                self.template = Some(Box::new(template));
+            }
         }
         // Two arguments of a type that names a header would clash, so such a type never passes.
         if types_decide && !have_passed && input.headers.is_empty() {

@@ -29,7 +29,7 @@ pub struct Request {
     pub revision: Revision,
     /// What it calls, reads or gets, once that has been found.
     pub item: OnceLock<Arc<ItemInfo>>,
-    /// A resource's URI variables, as a JSON object.
+    /// As a JSON object: a resource's URI variables, or arguments that came in another form.
     pub variables: OnceLock<String>,
     /// A tool reported an error as its result.
     pub tool_failed: AtomicBool,

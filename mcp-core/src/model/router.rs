@@ -10,8 +10,9 @@ use std::sync::Arc;
 use super::item_info::ItemInfo;
 use super::template::Template;
 
-#[derive(Default)]
 pub struct Router {
+    /// Which of an item's templates it goes by.
+    form: fn(&ItemInfo) -> Option<&Template>,
     by_word: HashMap<String, Vec<Arc<ItemInfo>>>,
 }
 
@@ -32,19 +33,23 @@ fn whole_words(template: &Template) -> impl Iterator<Item = &str> {
 }
 
 impl Router {
+    pub fn new(form: fn(&ItemInfo) -> Option<&Template>) -> Router {
+        Router { form, by_word: HashMap::new() }
+    }
+
     fn filed(&self, word: &str) -> &[Arc<ItemInfo>] {
         self.by_word.get(word).map_or(&[], Vec::as_slice)
     }
 
     /// A template that matches the very same URIs.
     pub fn equivalent(&self, info: &ItemInfo) -> Option<&Arc<ItemInfo>> {
-        let template = info.template()?;
+        let template = (self.form)(info)?;
         let mut near = whole_words(template).flat_map(|word| self.filed(word));
-        near.find(|other| other.template().is_some_and(|other| other.pattern == template.pattern))
+        near.find(|other| (self.form)(other).is_some_and(|other| other.pattern == template.pattern))
     }
 
     pub fn insert(&mut self, info: &Arc<ItemInfo>) {
-        let Some(template) = info.template() else { return };
+        let Some(template) = (self.form)(info) else { return };
         let words: Vec<_> = whole_words(template).collect();
         // Among equals take the last: schemes and first segments are the most shared.
         let rarest =
@@ -53,7 +58,7 @@ impl Router {
     }
 
     pub fn remove(&mut self, info: &Arc<ItemInfo>) {
-        for word in info.template().into_iter().flat_map(whole_words) {
+        for word in (self.form)(info).into_iter().flat_map(whole_words) {
             if let Some(filed) = self.by_word.get_mut(word) {
                 filed.retain(|other| !Arc::ptr_eq(other, info));
                 if filed.is_empty() {
@@ -73,7 +78,7 @@ impl Router {
             }
         }
         let matching = near.into_iter().flatten().filter_map(|info| {
-            let template = info.template()?;
+            let template = (self.form)(info)?;
             let literal_text: usize = template.literals.iter().map(String::len).sum();
             let rank = (Reverse(literal_text), template.spanning_variables, info.key());
             Some((rank, info, template.capture(uri)?))

@@ -6,6 +6,8 @@ use mcpfn_wire::json;
 use percent_encoding::percent_decode_str;
 use regex_lite::Regex;
 
+use crate::base::uri;
+
 pub struct Template {
     /// One more than there are path variables: the text before, between and after them.
     pub literals: Vec<String>,
@@ -54,6 +56,23 @@ impl Template {
             pattern,
             regex: OnceLock::new(),
         }
+    }
+
+    /// `text` as a URL parser would leave its expansions, if that is any different.
+    pub fn normalized_text(text: &str) -> Option<String> {
+        let (path, query) = text.split_at(text.find("{?").unwrap_or(text.len()));
+        let normal = uri::normalized(path);
+        // A variable that stands for a host has lost its capitals, and `..` may have removed one.
+        let variables: Vec<_> = path.split(['{', '}']).skip(1).step_by(2).collect();
+        let literals: Vec<_> = normal.split(['{', '}']).step_by(2).collect();
+        if literals.len() != variables.len() + 1 {
+            return None;
+        }
+        let mut normal = literals[0].to_owned();
+        for (variable, literal) in variables.iter().zip(&literals[1..]) {
+            normal.extend(["{", variable, "}", literal]);
+        }
+        Some(normal + query).filter(|normal| normal != text)
     }
 
     /// The variables in `uri` as a JSON object of strings, each decoded once after matching.

@@ -15,6 +15,7 @@ pub fn retype(raw: &str, wanted: Types, freely: bool) -> Option<String> {
         FRACTION if wanted & INTEGER != 0 => integer_digits(raw),
         _ if !freely => None,
         INTEGER | FRACTION | BOOLEAN if wanted & STRING != 0 => Some(json::quoted(raw)),
+        ARRAY if wanted & OBJECT != 0 && json::is_empty_list(raw) => Some("{}".to_owned()),
         STRING => {
             let text = json::text(raw)?;
             let boolean =

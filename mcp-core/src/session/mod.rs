@@ -60,6 +60,11 @@ impl SessionKind {
 }
 
 impl Session {
+    /// Whether the messages of all its calls share one stream.
+    pub(crate) fn has_one_stream(&self) -> bool {
+        self.kind != SessionKind::Sealed
+    }
+
     /// Whether `initialize` has succeeded.
     pub fn is_initialized(&self) -> bool {
         self.facts().revision.is_some()

@@ -15,6 +15,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::lock;
+use crate::base::uri::normalized;
 
 /// Every open stream. Clones share the one table.
 #[derive(Clone, Default)]
@@ -99,9 +100,10 @@ impl Subscribers {
     }
 
     pub fn resource_updated(&self, uri: &str) {
-        let uri = decoded(uri);
+        let forms = [decoded(uri), decoded(&normalized(uri))];
         self.mark(|interests| {
-            Vec::from_iter(interests.resources.get(&uri).cloned().map(Change::Resource))
+            let spellings = forms.iter().filter_map(|form| interests.resources.get(form));
+            spellings.cloned().map(Change::Resource).collect()
         });
     }
 

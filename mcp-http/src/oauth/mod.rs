@@ -22,7 +22,7 @@ const CLOCK_SKEW_SECONDS: u64 = 30;
 
 struct Issuer {
     url: String,
-    audience: String,
+    audiences: Vec<String>,
     keys: Mutex<KeySet>,
     /// When the keys were last asked for. It is locked during a fetch, so that there is only one.
     last_attempt: Arc<tokio::sync::Mutex<Option<Instant>>>,
@@ -44,11 +44,12 @@ struct Check {
     issuer_is_down: bool,
 }
 
-pub fn verifier(issuer: &str, audience: &str) -> Result<Verify, String> {
+pub fn verifier(issuer: &str, audiences: &[String]) -> Result<Verify, String> {
     fetch::secure_url(issuer)?;
     let issuer = Arc::new(Issuer {
         url: issuer.to_owned(),
-        audience: audience.to_owned(),
+        // Clients differ on whether a resource's URL ends in a slash.
+        audiences: audiences.iter().flat_map(|url| [url.clone(), format!("{url}/")]).collect(),
         keys: Mutex::default(),
         last_attempt: Arc::default(),
     });
@@ -111,8 +112,7 @@ impl Issuer {
         let mut validation = Validation::new(algorithm);
         validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
         validation.set_issuer(&[&self.url]);
-        // Clients differ on whether a resource's URL ends in a slash.
-        validation.set_audience(&[&self.audience, &format!("{}/", self.audience)]);
+        validation.set_audience(&self.audiences);
         validation.leeway = CLOCK_SKEW_SECONDS;
         validation.validate_nbf = true;
         match jsonwebtoken::decode::<Value>(token, &key.decoding, &validation) {

@@ -285,3 +285,24 @@ fn listening_beyond_loopback_with_no_authorization_warns() {
     Process::start(example("demo").args(["--http", "0.0.0.0:0"]))
         .logged("listening beyond loopback with no authorization");
 }
+
+#[test]
+fn an_operator_chooses_the_schema_style() {
+    let list = |style| {
+        example("fixture")
+            .args(["list", "--json"])
+            .env("MCPFN_SCHEMA_STYLE", style)
+            .output()
+            .unwrap()
+    };
+    let is_closed = |style| {
+        String::from_utf8_lossy(&list(style).stdout).contains(r#""additionalProperties": false"#)
+    };
+    assert_eq!(
+        ["", "portable", "openai-strict", "OpenAiStrict"].map(is_closed),
+        [false, false, true, true]
+    );
+    let refusal = list("loose");
+    assert!(!refusal.status.success());
+    assert_has(String::from_utf8_lossy(&refusal.stderr), "portable, full or openai-strict");
+}

@@ -180,11 +180,6 @@ fn a_server_describes_itself() {
     });
 }
 
-#[resource("bad://{id}", size = 1)]
-fn sized_template(id: String) -> String {
-    id
-}
-
 #[test]
 fn what_the_protocol_does_not_allow_is_a_start_up_error() {
     let nothing = async |_, ()| Ok(());
@@ -194,7 +189,10 @@ fn what_the_protocol_does_not_allow_is_a_start_up_error() {
         (fixture().experimental("preview", json!(1)), "must be a JSON object"),
         (fixture().method("tools/list", nothing), "is served already"),
         (fixture().method("example/a", nothing).method("example/a", nothing), "is served already"),
-        (server!(sized_template), "no one `size`"),
+        (
+            fixture().item(mcpfn::Item::resource("bad://{id}", async |_, _: Value| Ok("")).size(1)),
+            "no one `size`",
+        ),
     ] {
         assert_has(builder.build().err().unwrap(), fault);
     }

@@ -194,7 +194,7 @@ fn bad_messages_get_their_error_and_the_server_goes_on() {
             -32602,
             "at most 1 MiB",
         ),
-        (tool_call(1, "echo", json!("{}")).to_string(), -32602, "must be an object"),
+        (tool_call(1, "echo", json!("hi")).to_string(), -32602, "must be an object"),
         (
             request(1, "resources/read", json!({"uri": "x".repeat(9000)})).to_string(),
             -32602,

@@ -3,4 +3,5 @@
 mod conversations;
 mod fields;
 mod messages;
+mod real_clients;
 mod templates;

@@ -239,8 +239,11 @@ fn output_schemas_keep_null_and_recursion() {
     let server = server!(items).build().unwrap();
     let schema = &definition(&server, "plan")["outputSchema"];
     assert_eq!(schema["required"], json!(["result"]));
-    assert_eq!(schema["properties"]["result"]["type"], json!(["object", "null"]));
-    assert_eq!(schema["$defs"]["Tree"]["properties"]["label"]["type"], json!(["string", "null"]));
+    assert_eq!(schema["properties"]["result"]["anyOf"][1], json!({"type": "null"}));
+    assert_eq!(
+        schema["$defs"]["Tree"]["properties"]["label"],
+        json!({"anyOf": [{"type": "string"}, {"type": "null"}]})
+    );
     assert_eq!(
         schema["$defs"]["Tree"]["properties"]["children"]["items"],
         json!({"$ref": "#/$defs/Tree"})

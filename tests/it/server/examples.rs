@@ -41,7 +41,7 @@ fn demo() {
     assert_eq!(tool["description"], "Add two numbers.");
     assert_eq!(
         tool["outputSchema"],
-        json!({"type": "object", "properties": {"result": {"type": "integer"}}, "required": ["result"]})
+        json!({"type": "object", "properties": {"result": {"type": "integer"}}, "required": ["result"], "x-fastmcp-wrap-result": true})
     );
     let sum = session.post(&tool_call(2, "add", json!({"a": 5, "b": 3}))).json();
     assert_eq!((text(&sum), &sum["result"]["structuredContent"]), ("8", &json!({"result": 8})));

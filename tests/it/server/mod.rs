@@ -6,13 +6,13 @@ mod allocations;
 mod catalog;
 #[cfg(unix)]
 mod examples;
+mod lifecycle;
 #[cfg(unix)]
 mod memory_example;
-mod lifecycle;
 mod middleware;
 mod nested_calls;
 mod replacing;
 mod telemetry;
-mod tracker_example;
 mod test_client;
+mod tracker_example;
 mod visibility;

@@ -48,6 +48,14 @@ fn the_clients_trace_is_continued() {
         "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331"
     );
     assert!(span.attributes.contains(&opentelemetry::KeyValue::new("error.type", "tool_error")));
+
+    // A client's mistake is not an error of the server's.
+    spans.reset();
+    exchange(&fixture().build().unwrap(), &[tool_call(1, "nonesuch", json!({})).to_string()]);
+    let span = spans.get_finished_spans().unwrap().remove(0);
+    assert_eq!(span.status, opentelemetry::trace::Status::Unset);
+    assert!(span.attributes.contains(&opentelemetry::KeyValue::new("rpc.status_code", "-32602")));
+    assert!(span.attributes.iter().all(|pair| pair.key.as_str() != "error.type"));
 }
 
 #[test]
@@ -70,6 +78,7 @@ fn durations_are_recorded_by_tool_and_outcome() {
     for arguments in [json!({"millis": 1}), json!({"millis": 1}), json!({})] {
         call(&server, "timed_wait", arguments);
     }
+    exchange(&server, &[stateless(tool_call(1, "timed_wait", json!(5))).to_string()]);
     let elapsed = start.elapsed().as_secs_f64();
     meters.force_flush().unwrap();
 
@@ -92,11 +101,15 @@ fn durations_are_recorded_by_tool_and_outcome() {
         ("mcp.method.name", "tools/call".to_owned()),
         ("mcp.protocol.version", "2026-07-28".to_owned()),
         ("gen_ai.tool.name", "timed_wait".to_owned()),
+        ("gen_ai.operation.name", "execute_tool".to_owned()),
     ]);
     let succeeded = point_with(&attributes);
     assert_eq!(succeeded.count(), 2);
     // Each of the two slept for at least 20 ms.
     assert!((0.04..=elapsed).contains(&succeeded.sum()), "{} of {elapsed}", succeeded.sum());
     attributes.insert("error.type", "tool_error".to_owned());
+    assert_eq!(point_with(&attributes).count(), 1);
+    attributes.remove("error.type");
+    attributes.insert("rpc.status_code", "-32602".to_owned());
     assert_eq!(point_with(&attributes).count(), 1);
 }

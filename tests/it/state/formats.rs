@@ -26,3 +26,32 @@ fn tokens_of_format_1_open() {
     retry["params"]["inputResponses"] = json!({"sure": {"action": "accept"}});
     assert_eq!(text(&web.post_stateless(retry).json()), "Deleted.");
 }
+
+/// What later releases publish in another form.
+mod reworded {
+    use std::collections::HashMap;
+
+    use mcpfn::prelude::*;
+
+    #[data]
+    pub struct Commit {
+        #[arg(pattern = "(?i)^[a-f0-9]+$")]
+        id: String,
+        #[arg(max = 9223372036854775807)]
+        size: Option<u64>,
+        extra: HashMap<String, Value>,
+        note: Value,
+        parent: Option<Box<Commit>>,
+    }
+
+    #[tool]
+    fn amend(commit: Commit) -> Option<Commit> {
+        Some(commit)
+    }
+}
+
+#[test]
+fn a_manifest_of_format_1_is_not_broken_by_how_schemas_are_now_written() {
+    let server = mcpfn::server!(reworded).build().unwrap();
+    assert_compatible(&server, "tests/data/manifest-1-reworded.json");
+}

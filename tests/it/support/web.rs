@@ -182,7 +182,7 @@ impl Response {
 
     /// The next event or comment of a stream; empty at its end.
     pub fn block(&mut self) -> String {
-        assert_eq!(self.header("content-type"), "text/event-stream");
+        assert_eq!(self.header("content-type"), "text/event-stream; charset=utf-8");
         let mut block = String::new();
         while self.body.read_line(&mut block).unwrap() > 0 && !block.ends_with("\n\n") {}
         block

@@ -239,7 +239,7 @@ fn foreign_origins_and_hosts_are_refused_by_name() {
     ] {
         assert_has(
             web.with(name, value).post(&echo()).refused(403),
-            &format!("`--public-url`, or `http::Options::allow_{name}`"),
+            &format!("or `http::Options::allow_{name}`"),
         );
     }
     assert_eq!(web.path("/api/mcp").post(&echo()).status, 200);

@@ -6,6 +6,7 @@ mod http;
 mod listeners;
 #[cfg(all(unix, feature = "oauth"))]
 mod oauth;
+mod real_clients;
 #[cfg(unix)]
 mod stdio;
 #[cfg(unix)]

@@ -1,0 +1,53 @@
+//! Headers that come more than once, because two layers of a client each add them. Proxies join
+//! such copies with commas. Copies that agree are one header.
+
+use http::{HeaderMap, HeaderName};
+use mcpfn_wire::error::RpcError;
+
+/// The header's one line. Its copies may still be joined, as a name can have commas of its own.
+pub fn line<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+    let mut agreed: Option<&str> = None;
+    for value in headers.get_all(name) {
+        let value = value.to_str().map_err(|_| refusal(name, "must be printable ASCII"))?;
+        agreed = Some(match (agreed, value.trim_ascii()) {
+            (None, value) => value,
+            (Some(first), value) if first == value => value,
+            (Some(first), value) if one_copy(first) == one_copy(value) => one_copy(value),
+            _ => return Err(refusal(name, DIFFER)),
+        });
+    }
+    Ok(agreed)
+}
+
+/// The value of a header that has no commas of its own.
+pub fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+    match line(headers, name)? {
+        Some(joined) if joined.contains(',') => match one_copy(joined) {
+            mixed if mixed.contains(',') => Err(refusal(name, DIFFER)),
+            value => Ok(Some(value)),
+        },
+        value => Ok(value),
+    }
+}
+
+/// What is between the commas, if that is the same each time; otherwise the whole line.
+pub fn one_copy(line: &str) -> &str {
+    let first = line.split(',').next().unwrap_or_default().trim_ascii();
+    if is_copies_of(line, first) { first } else { line }
+}
+
+pub fn is_copies_of(mut line: &str, value: &str) -> bool {
+    while let Some(rest) = line.strip_prefix(value) {
+        match rest.trim_ascii_start().strip_prefix(',') {
+            Some(next) => line = next.trim_ascii_start(),
+            None => return rest.is_empty(),
+        }
+    }
+    false
+}
+
+const DIFFER: &str = "comes more than once, with different values";
+
+fn refusal(name: &HeaderName, why: &str) -> RpcError {
+    RpcError::header_mismatch(format!("`{name}` {why}"))
+}

@@ -1,0 +1,68 @@
+//! Opens a port, and serves HTTP on it until a signal asks the process to stop.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use mcpfn_core::{Error, Result, Server};
+use mcpfn_http::Service;
+use tokio::net::TcpListener;
+use tokio::time::Instant;
+
+use crate::address::with_host;
+
+/// Serves HTTP at `address` until a signal asks the process to stop, then shuts down gracefully.
+/// A bare port means loopback. The URL is printed on stderr.
+pub async fn serve_http(server: Server, address: &str) -> Result<()> {
+    Listen { address: address.to_owned(), ..Listen::default() }.serve(server).await?;
+    Ok(())
+}
+
+/// What the command line says of HTTP.
+#[derive(Default)]
+pub struct Listen {
+    pub address: String,
+    pub public_url: Option<String>,
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Listen {
+    /// Returns the time by which the calls that are left should end.
+    pub async fn serve(self, server: Server) -> Result<Option<Instant>> {
+        let listeners = bind(self.address.trim()).await?;
+        let local = listeners[0].local_addr()?;
+        let signal = mcpfn_stdio::shutdown_signal()?;
+        let service = Service::standalone(server.clone(), local, self.public_url)?;
+        eprintln!("{} is listening on http://{local}/mcp", server.name());
+        let mut deadline = None;
+        let shutdown = async {
+            signal.await;
+            deadline = Some(Instant::now() + server.limits().shutdown_timeout);
+        };
+        service.allow_hosts(&self.allowed_hosts).serve_all(listeners, shutdown).await;
+        Ok(deadline)
+    }
+}
+
+/// A bare port, or `localhost`, gets both loopbacks: clients differ on which `localhost` is.
+async fn bind(written: &str) -> Result<Vec<TcpListener>> {
+    let address = with_host(written.strip_prefix("localhost:").unwrap_or(written));
+    let first = TcpListener::bind(&address).await.map_err(|error| {
+        let is_malformed = error.kind() == ErrorKind::InvalidInput;
+        let hint = if is_malformed { "; write a port, or HOST:PORT" } else { "" };
+        Error::msg(format!("cannot listen on `{address}`: {error}{hint}"))
+    })?;
+    let local = first.local_addr()?;
+    let mut listeners = vec![first];
+    if address != written && local.ip() == Ipv4Addr::LOCALHOST {
+        match TcpListener::bind((Ipv6Addr::LOCALHOST, local.port())).await {
+            Ok(second) => listeners.push(second),
+            Err(error) if error.kind() == ErrorKind::AddrInUse => eprintln!(
+                "warning: another program has [::1]:{}, so `localhost` may reach that one",
+                local.port()
+            ),
+            // The machine has no IPv6.
+            Err(_) => {}
+        }
+    }
+    Ok(listeners)
+}
