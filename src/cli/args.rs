@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
 
 /// The hosts that `config` knows.
-pub const HOSTS: [&str; 5] = ["claude-desktop", "claude-code", "cursor", "vscode", "codex"];
+pub const HOSTS: [&str; 7] =
+    ["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "opencode"];
 
 /// The flags and commands of [`run`](crate::Builder::run), to flatten into a program's own clap
 /// parser and pass to [`run_with`](crate::Builder::run_with).

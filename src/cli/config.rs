@@ -1,92 +1,95 @@
 //! `config HOST`: what adds this server to a host. It edits no file.
+//!
+//! People pipe the snippet, so it has stdout to itself, and the notes go to stderr.
+
+use std::net::IpAddr;
 
 use clap::ArgMatches;
-use mcpfn_core::{Error, Result, Server};
-use serde_json::json;
+use mcpfn_core::{Result, Server};
 
-use super::args::{Args, HOSTS};
+use super::args::Args;
+use super::hosts::{self, Setup};
 use super::terminal::print;
 use crate::{address, bail};
 
 pub fn run(server: &Server, matches: &ArgMatches, args: &Args) -> Result<()> {
     let host = matches.get_one::<String>("target").map_or("", String::as_str);
-    // The strictest hosts allow no more than this in a name.
-    let name = server
-        .name()
-        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-")
-        .trim_matches('-')
-        .to_lowercase();
-    let name = if name.is_empty() { "server" } else { &name };
-    let url = url(args);
-    let program = std::env::current_exe()?.to_string_lossy().into_owned();
-    // The program's own flags come before the command, and the host must pass them too.
-    let all: Vec<_> =
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let flags = &all[..all.iter().rposition(|word| word == "config").unwrap_or_default()];
-    let command = || {
-        shlex::try_join(std::iter::once(&program).chain(flags).map(String::as_str))
-            .map_err(Error::from)
-    };
-    let entry = match &url {
-        Some(url) => json!({"type": "http", "url": url}),
-        None => json!({"type": "stdio", "command": program, "args": flags}),
-    };
-    let (snippet, place) = match (host, &url) {
-        ("claude-desktop", Some(url)) => {
-            (url.clone(), "Add it as a custom connector, under Settings > Connectors.")
+    let name = entry_name(server);
+    let Some(url) = url(args) else {
+        let program = std::env::current_exe()?.to_string_lossy().into_owned();
+        let flags = own_flags();
+        show(hosts::over_stdio(host, &name, &program, &flags)?)?;
+        if !flags.is_empty() {
+            eprintln!(
+                "The host starts the server in a folder of its own choosing, so make any path absolute."
+            );
         }
-        ("claude-desktop", None) => (
-            format!("{:#}", json!({"mcpServers": {name: {"command": program, "args": flags}}})),
-            "Merge this into claude_desktop_config.json, in ~/Library/Application Support/Claude on macOS or %APPDATA%\\Claude on Windows, and restart Claude.",
-        ),
-        ("claude-code", _) => (
-            match &url {
-                Some(url) => {
-                    format!("claude mcp add --transport http {name} {}", shlex::try_quote(url)?)
-                }
-                None => format!("claude mcp add --transport stdio {name} -- {}", command()?),
-            },
-            "Run this in your project's folder. Add `--scope user` after `add` for every project.",
-        ),
-        ("cursor", _) => (
-            format!(
-                "{:#}",
-                json!({"mcpServers": {name: url.as_ref().map_or(entry, |url| json!({"url": url}))}})
-            ),
-            "Merge this into .cursor/mcp.json in your project, or ~/.cursor/mcp.json for every project.",
-        ),
-        ("vscode", _) => (
-            format!("{:#}", json!({"servers": {name: entry}})),
-            "Merge this into .vscode/mcp.json in your workspace.",
-        ),
-        ("codex", _) => (
-            match &url {
-                Some(url) => format!("codex mcp add {name} --url {}", shlex::try_quote(url)?),
-                None => format!("codex mcp add {name} -- {}", command()?),
-            },
-            "Run this. It writes to ~/.codex/config.toml.",
-        ),
-        _ => bail!("the host is one of {}", HOSTS.join(", ")),
+        return Ok(());
     };
-    print(snippet + "\n")?;
-    eprintln!("{place}");
-    if url.is_none() && !flags.is_empty() {
-        eprintln!(
-            "The host starts the server in a folder of its own choosing, so make any path absolute."
+    if host == "claude-desktop" && !may_be_public(&url) {
+        bail!(
+            "Claude Desktop's connectors call from Anthropic's servers, which need a public HTTPS URL and cannot use {url}. \
+             Leave out `--http` and `--public-url` to have Claude start this program itself, \
+             or put the server behind a proxy or a tunnel and give that address as `--public-url`."
         );
     }
+    show(hosts::over_http(host, &name, &url)?)
+}
+
+fn show(setup: Setup) -> Result<()> {
+    print(setup.snippet + "\n")?;
+    eprintln!("{}\n{}", setup.place, setup.extras);
     Ok(())
 }
 
+/// The server's name, in the few characters that the strictest hosts allow.
+fn entry_name(server: &Server) -> String {
+    let name = server.name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    let name = name.trim_matches('-');
+    if name.is_empty() { "server".to_owned() } else { name.to_lowercase() }
+}
+
+/// The program's own flags come before the command, and the host must pass them too.
+fn own_flags() -> Vec<String> {
+    let mut words: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    words.truncate(words.iter().rposition(|word| word == "config").unwrap_or_default());
+    words
+}
+
 fn url(args: &Args) -> Option<String> {
-    let has_path = |url: &str| url.trim_end_matches('/').matches('/').count() > 2;
-    let public = args.public_url.as_ref().map(|url| {
-        if has_path(url) { url.clone() } else { format!("{}/mcp", url.trim_end_matches('/')) }
-    });
-    public.or_else(|| {
-        let address = address::with_host(args.http.as_ref()?);
-        // A server can listen on every interface, but a client must name one.
-        let address = address.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]");
-        Some(format!("http://{address}/mcp"))
-    })
+    if let Some(url) = &args.public_url {
+        return Some(with_path(url));
+    }
+    let address = address::with_host(args.http.as_ref()?);
+    // A server can listen on every interface, but a client must name one.
+    let address = match address.rsplit_once(':') {
+        Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
+        Some(("[::]", port)) => format!("[::1]:{port}"),
+        _ => address,
+    };
+    Some(format!("http://{address}/mcp"))
+}
+
+fn with_path(url: &str) -> String {
+    let trimmed = url.trim_end_matches('/');
+    if trimmed.matches('/').count() > 2 { url.to_owned() } else { format!("{trimmed}/mcp") }
+}
+
+/// False if the URL is not HTTPS, or plainly leads to this machine or a private network.
+fn may_be_public(url: &str) -> bool {
+    let url = url.to_ascii_lowercase();
+    let Some(rest) = url.strip_prefix("https://") else { return false };
+    let host = match rest.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => rest.split([':', '/']).next(),
+    };
+    let host = host.unwrap_or_default();
+    match host.parse() {
+        Ok(IpAddr::V4(ip)) => !(ip.is_loopback() || ip.is_private() || ip.is_link_local()),
+        Ok(IpAddr::V6(ip)) => {
+            !(ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local())
+        }
+        Err(_) => host.contains('.') && !host.ends_with(".localhost") && !host.ends_with(".local"),
+    }
 }

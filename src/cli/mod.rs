@@ -3,6 +3,7 @@
 mod args;
 mod ask;
 mod config;
+mod hosts;
 mod invoke;
 mod lint;
 mod list;

@@ -237,9 +237,79 @@ fn config() {
         format!("codex mcp add files -- {quoted} --root /\n")
     );
     assert_eq!(
-        run("docs", &["--http", "8000", "config", "codex"]).ok(),
-        "codex mcp add documentation-fixture --url http://127.0.0.1:8000/mcp\n"
+        snippet("gemini", ".gemini/settings.json").parse::<Value>().unwrap(),
+        json!({"mcpServers": {"files": {"command": program, "args": ["--root", "/"]}}})
     );
+    assert_eq!(
+        snippet("opencode", "opencode.json").parse::<Value>().unwrap(),
+        json!({"mcp": {"files": {"type": "local", "command": [program, "--root", "/"]}}})
+    );
+}
+
+#[test]
+fn config_gives_a_url_in_each_hosts_form() {
+    let url = "http://127.0.0.1:8000/mcp";
+    let snippet = |host| run("awkward", &["--http", "8000", "config", host]).ok();
+    assert_eq!(snippet("codex"), format!("codex mcp add awkward --url {url}\n"));
+    assert_eq!(snippet("claude-code"), format!("claude mcp add --transport http awkward {url}\n"));
+    for (host, expected) in [
+        ("cursor", json!({"mcpServers": {"awkward": {"url": url}}})),
+        ("vscode", json!({"servers": {"awkward": {"type": "http", "url": url}}})),
+        ("gemini", json!({"mcpServers": {"awkward": {"type": "http", "url": url}}})),
+        ("opencode", json!({"mcp": {"awkward": {"type": "remote", "url": url}}})),
+    ] {
+        assert_eq!(snippet(host).parse::<Value>().unwrap(), expected);
+    }
+}
+
+#[test]
+fn config_names_an_address_that_a_client_can_use() {
+    for (flag, value, url) in [
+        ("--http", "0.0.0.0:80", "http://127.0.0.1:80/mcp"),
+        ("--http", "[::]:80", "http://[::1]:80/mcp"),
+        ("--http", "10.0.0.0:80", "http://10.0.0.0:80/mcp"),
+        ("--public-url", "https://example.com/", "https://example.com/mcp"),
+        ("--public-url", "https://example.com/api/tools", "https://example.com/api/tools"),
+    ] {
+        let snippet = run("docs", &[flag, value, "config", "cursor"]).ok();
+        let snippet = snippet.parse::<Value>().unwrap();
+        assert_eq!(snippet["mcpServers"]["documentation-fixture"]["url"], url);
+    }
+}
+
+#[test]
+fn config_says_where_variables_and_a_token_go() {
+    let env = r#""env": {"NAME": "value"}"#;
+    for (host, variables, token) in [
+        ("claude-desktop", env, "OAuth"),
+        ("claude-code", "--env NAME=value", r#"--header "Authorization: Bearer $MCP_TOKEN""#),
+        ("cursor", env, "Bearer ${env:MCP_TOKEN}"),
+        ("vscode", env, "Bearer ${input:token}"),
+        ("codex", "--env NAME=value", "--bearer-token-env-var MCP_TOKEN"),
+        ("gemini", env, "Bearer ${MCP_TOKEN}"),
+        ("opencode", r#""environment": {"NAME": "value"}"#, "Bearer {env:MCP_TOKEN}"),
+    ] {
+        assert_has(&run("docs", &["config", host]).err, variables);
+        let remote = run("docs", &["config", host, "--public-url", "https://example.com"]);
+        assert_has(&remote.err, token);
+    }
+}
+
+#[test]
+fn config_gives_claude_desktop_only_a_url_that_a_connector_can_reach() {
+    let config = |flag, value| run("docs", &["config", "claude-desktop", flag, value]);
+    for (flag, value) in [
+        ("--http", "8000"),
+        ("--http", "0.0.0.0:8000"),
+        ("--public-url", "http://example.com"),
+        ("--public-url", "https://localhost:8443"),
+        ("--public-url", "https://[::1]:8443/mcp"),
+        ("--public-url", "https://192.168.1.5"),
+        ("--public-url", "https://printer.local"),
+    ] {
+        assert_eq!(config(flag, value).fails_with("Leave out `--http`"), "");
+    }
+    assert_eq!(config("--public-url", "https://example.com").ok(), "https://example.com/mcp\n");
 }
 
 #[test]
