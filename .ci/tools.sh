@@ -20,8 +20,12 @@ need() {
     command -v "$1" >/dev/null || from_conda "$1" "$1"
 }
 
-need_node_packages() {
+need_node() {
     node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null || from_conda node 'nodejs>=22'
+}
+
+need_node_packages() {
+    need_node
     mkdir -p "$tools/npm"
     cp tests/interop/package.json "$tools/npm"
     npm install --prefix "$tools/npm" --no-audit --no-fund --loglevel error
