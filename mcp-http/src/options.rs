@@ -64,6 +64,12 @@ impl Options {
         self
     }
 
+    /// What [`public_url`](Self::public_url) was given, for the `config` command.
+    #[doc(hidden)]
+    pub fn given_public_url(&self) -> Option<&str> {
+        self.public_url.as_deref()
+    }
+
     /// Requires a bearer token with every request.
     pub fn auth(self, auth: Auth) -> Self {
         Options { auth: Some(auth), ..self }

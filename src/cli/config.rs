@@ -15,7 +15,7 @@ use crate::{address, bail};
 pub fn run(server: &Server, matches: &ArgMatches, args: &Args) -> Result<()> {
     let host = matches.get_one::<String>("target").map_or("", String::as_str);
     let name = entry_name(server);
-    let Some(url) = url(args) else {
+    let Some(url) = url(server, args) else {
         let program = std::env::current_exe()?.to_string_lossy().into_owned();
         let flags = own_flags();
         show(hosts::over_stdio(host, &name, &program, &flags)?)?;
@@ -23,6 +23,9 @@ pub fn run(server: &Server, matches: &ArgMatches, args: &Args) -> Result<()> {
             eprintln!(
                 "The host starts the server in a folder of its own choosing, so make any path absolute."
             );
+        }
+        if let Some(url) = url_in_code(server) {
+            eprintln!("To have the host connect to {url} instead, add `--http` and a port.");
         }
         return Ok(());
     };
@@ -57,11 +60,14 @@ fn own_flags() -> Vec<String> {
     words
 }
 
-fn url(args: &Args) -> Option<String> {
+fn url(server: &Server, args: &Args) -> Option<String> {
     if let Some(url) = &args.public_url {
         return Some(with_path(url));
     }
     let address = address::with_host(args.http.as_ref()?);
+    if let Some(url) = url_in_code(server) {
+        return Some(url);
+    }
     // A server can listen on every interface, but a client must name one.
     let address = match address.rsplit_once(':') {
         Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
@@ -69,6 +75,16 @@ fn url(args: &Args) -> Option<String> {
         _ => address,
     };
     Some(format!("http://{address}/mcp"))
+}
+
+#[cfg(feature = "http")]
+fn url_in_code(server: &Server) -> Option<String> {
+    server.state::<mcpfn_http::Options>().ok()?.given_public_url().map(with_path)
+}
+
+#[cfg(not(feature = "http"))]
+fn url_in_code(_: &Server) -> Option<String> {
+    None
 }
 
 fn with_path(url: &str) -> String {

@@ -278,6 +278,23 @@ fn config_names_an_address_that_a_client_can_use() {
 }
 
 #[test]
+fn config_honours_a_public_url_set_in_code() {
+    let config = |flags: &[&str]| {
+        let mut command = example("awkward");
+        command.env("AWKWARD_URL", "https://example.com").args(["config", "codex"]).args(flags);
+        let output = command.output().unwrap();
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    };
+    let (snippet, _) = config(&["--http", "8000"]);
+    assert_eq!(snippet, "codex mcp add awkward --url https://example.com/mcp\n");
+    let (snippet, _) = config(&["--public-url", "https://example.org"]);
+    assert_eq!(snippet, "codex mcp add awkward --url https://example.org/mcp\n");
+    let (snippet, notes) = config(&[]);
+    assert_has(&snippet, "codex mcp add awkward -- ");
+    assert_has(&notes, "https://example.com/mcp");
+}
+
+#[test]
 fn config_says_where_variables_and_a_token_go() {
     let env = r#""env": {"NAME": "value"}"#;
     for (host, variables, token) in [
