@@ -1,5 +1,6 @@
 //! A client that behaves alike at every revision.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ use super::wire::{Pending, Wire};
 /// The first client to connect starts the server: it makes the state of `state_with`, and runs the
 /// `on_start` hooks.
 pub struct Client {
-    server: Server,
+    /// Only for stopping it, which a panic elsewhere cannot make unsound.
+    server: AssertUnwindSafe<Server>,
     wire: Wire,
     revision: Revision,
     capabilities: Value,
@@ -72,7 +74,7 @@ impl ClientBuilder {
         self.server.run_start_hooks().await.expect("the server starts");
         let client = Client {
             wire: Wire::open(&self.server, self.peer),
-            server: self.server,
+            server: AssertUnwindSafe(self.server),
             revision: self.revision,
             capabilities: self.capabilities,
             listening: Mutex::default(),
