@@ -35,4 +35,21 @@ for (const [name, transport, mode, revision] of [
   await client.close();
   console.log(`TypeScript client over ${name} at ${revision}: ok`);
 }
+
+// Progress that is sent just before a reply must reach its callback, and raise no error.
+for (const mode of ["auto", "legacy"]) {
+  const client = new Client({ name: "check", version: "1" }, { versionNegotiation: { mode } });
+  const errors = [];
+  let reports = 0;
+  client.onerror = (error) => errors.push(error.message);
+  await client.connect(new StdioClientTransport({ command: `${process.env.EXAMPLES}/awkward` }));
+  // The client throws here for a pattern in an output schema that it cannot compile.
+  await client.listTools();
+  for (let call = 0; call < 50; call++) {
+    await client.callTool({ name: "progress", arguments: {} }, { onprogress: () => reports++ });
+  }
+  assert.deepEqual({ errors, reports }, { errors: [], reports: 50 });
+  await client.close();
+  console.log(`TypeScript client's progress, ${mode}: ok`);
+}
 process.exit();
