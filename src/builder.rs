@@ -203,7 +203,15 @@ impl Builder {
         self.with(|plan| plan.settings.middleware.push(support::rate_limit(calls, period)))
     }
 
-    /// Middleware that turns a result of more than `bytes` into an error.
+    /// The same for completions, which do not pass through middleware. They come with each key
+    /// that a user types, so they have an allowance of their own.
+    pub fn completion_rate_limit(self, calls: u32, period: Duration) -> Self {
+        let rate = support::RateLimit::new(calls, period, "completion_rate_limit");
+        self.with(|plan| plan.settings.completion_rate = Some(rate))
+    }
+
+    /// Middleware that turns a result of more than `bytes`, as it is sent, into an error. If a
+    /// tool's data fits without its copy as text, a short note takes the place of that copy.
     pub fn max_result_size(self, bytes: usize) -> Self {
         self.with(|plan| plan.settings.middleware.push(support::max_result_size(bytes)))
     }

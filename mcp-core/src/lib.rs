@@ -22,7 +22,7 @@ pub use base::context::Context;
 pub use base::error::{BuildError, Error, Result};
 pub use base::limits::Limits;
 #[doc(hidden)]
-pub use base::lock;
+pub use base::{lock, throttle::Throttle};
 pub use handler::callback::{Completion, Page};
 pub use handler::elicit::Answer;
 pub use handler::handle::Handle;
@@ -55,6 +55,8 @@ pub use session::ask_error::AskError;
 /// What the transports need.
 #[doc(hidden)]
 pub mod transport {
+    pub use crate::base::budget::{Budget, UNCOUNTED};
+    pub use crate::base::threads::run_blocking;
     pub use crate::base::tracker::Tracker;
     pub use crate::dispatch::start::{Running, Started, start};
     pub use crate::dispatch::subscribe::{connection_stream, session_stream};
@@ -62,6 +64,7 @@ pub mod transport {
     pub use crate::model::syntax::is_scope;
     pub use crate::schema::headers::Mirrored;
     pub use crate::schema::number::integer_digits;
+    pub use crate::session::outbox::{Outbox, Outgoing};
     pub use crate::session::stream::Stream;
     pub use crate::session::{Session, SessionKind};
 }
@@ -80,6 +83,7 @@ pub mod backend {
 #[doc(hidden)]
 pub mod support {
     pub use crate::base::BoxFuture;
+    pub use crate::base::rate_limit::RateLimit;
     pub use crate::handler::arguments::read;
     pub use crate::handler::blocking::blocking;
     pub use crate::handler::guards::{max_result_size, rate_limit};

@@ -1,4 +1,4 @@
-//! Notices when a connection has had nothing to do for a while.
+//! Notices when a connection has had nothing to do for a while, or its client has stopped reading.
 //!
 //! One slow timer for the whole connection is cheaper than one for each request, and covers
 //! HTTP/2 and half-sent headers too.
@@ -17,31 +17,67 @@ const CHECKS: u32 = 4;
 pub struct Activity {
     open_requests: AtomicUsize,
     had_request: AtomicBool,
+    /// The responses that can go on only when the client has read what they have written.
+    waiting_for_reader: AtomicUsize,
+    has_written: AtomicBool,
+}
+
+/// Why a connection should close.
+pub enum Quiet {
+    Idle,
+    Stalled,
 }
 
 /// A request that is not yet answered in full. Its connection is in use until this is dropped.
-pub struct OpenRequest(Arc<Activity>);
+pub struct OpenRequest {
+    activity: Arc<Activity>,
+    waits_for_reader: bool,
+}
 
 impl Activity {
     pub fn open_request(self: &Arc<Self>) -> OpenRequest {
         self.open_requests.fetch_add(1, Ordering::Relaxed);
         self.had_request.store(true, Ordering::Relaxed);
-        OpenRequest(self.clone())
+        OpenRequest { activity: self.clone(), waits_for_reader: false }
     }
 
-    pub async fn idle_for(&self, wait: Duration) {
-        let mut quiet_checks = 0;
-        while quiet_checks < CHECKS {
+    pub async fn quiet_for(&self, wait: Duration) -> Quiet {
+        let mut idle_checks = 0;
+        let mut stalled_checks = 0;
+        while idle_checks < CHECKS {
             sleep(wait / CHECKS).await;
             let had_request = self.had_request.swap(false, Ordering::Relaxed);
-            let is_busy = had_request || self.open_requests.load(Ordering::Relaxed) > 0;
-            quiet_checks = if is_busy { 0 } else { quiet_checks + 1 };
+            let has_written = self.has_written.swap(false, Ordering::Relaxed);
+            let is_busy =
+                had_request || has_written || self.open_requests.load(Ordering::Relaxed) > 0;
+            let is_stalled = !has_written && self.waiting_for_reader.load(Ordering::Relaxed) > 0;
+            idle_checks = if is_busy { 0 } else { idle_checks + 1 };
+            stalled_checks = if is_stalled { stalled_checks + 1 } else { 0 };
+            if stalled_checks == CHECKS {
+                return Quiet::Stalled;
+            }
         }
+        Quiet::Idle
+    }
+}
+
+impl OpenRequest {
+    /// Says that the response was asked for more, and whether it has to be asked again.
+    pub fn set_waits_for_reader(&mut self, waits: bool) {
+        let Activity { waiting_for_reader, has_written, .. } = &*self.activity;
+        match (std::mem::replace(&mut self.waits_for_reader, waits), waits) {
+            (false, false) => return,
+            (false, true) => drop(waiting_for_reader.fetch_add(1, Ordering::Relaxed)),
+            (true, false) => drop(waiting_for_reader.fetch_sub(1, Ordering::Relaxed)),
+            (true, true) => {}
+        }
+        has_written.store(true, Ordering::Relaxed);
     }
 }
 
 impl Drop for OpenRequest {
     fn drop(&mut self) {
-        self.0.open_requests.fetch_sub(1, Ordering::Relaxed);
+        self.set_waits_for_reader(false);
+        self.activity.open_requests.fetch_sub(1, Ordering::Relaxed);
     }
 }

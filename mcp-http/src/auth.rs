@@ -42,7 +42,7 @@ impl Auth {
         let expected = Sha256::digest(secret);
         let auth = Auth::verifier(move |token| {
             std::future::ready(Ok(
-                (Sha256::digest(token) == expected).then(|| Caller::unrestricted("token"))
+                (Sha256::digest(token) == expected).then(|| Caller::sole("token"))
             ))
         });
         Auth {

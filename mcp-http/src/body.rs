@@ -6,20 +6,33 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
+use mcpfn_core::transport::Outgoing;
+use mcpfn_wire::response::Charge;
 
 use crate::activity::OpenRequest;
 use crate::events::Events;
 
+/// hyper copies what it is given, and asks for more only as the client reads. So in pieces a large
+/// message is held once, stays counted until it has gone, and shows whether the client is reading.
+const PIECE: usize = 64 << 10;
+
 /// The body of a [`Service`](crate::service::Service)'s responses.
 pub struct Body {
-    whole: Bytes,
+    /// What is left of the message that is being written.
+    unsent: Bytes,
+    charge: Charge,
     events: Option<Box<Events>>,
     open_request: Option<OpenRequest>,
 }
 
 impl Body {
-    pub(crate) fn whole(text: String) -> Body {
-        Body { whole: text.into(), events: None, open_request: None }
+    pub(crate) fn whole(message: Outgoing) -> Body {
+        Body {
+            unsent: message.text.into(),
+            charge: message.charge,
+            events: None,
+            open_request: None,
+        }
     }
 
     /// Keeps the connection marked as in use, until the body has been sent.
@@ -28,7 +41,21 @@ impl Body {
     }
 
     pub(crate) fn events(events: Events) -> Body {
-        Body { whole: Bytes::new(), events: Some(Box::new(events)), open_request: None }
+        Body { events: Some(Box::new(events)), ..Body::whole(String::new().into()) }
+    }
+
+    fn poll_piece(&mut self, cx: &mut Context) -> Poll<Option<Bytes>> {
+        if self.unsent.is_empty() {
+            self.charge = None;
+            let Some(events) = &mut self.events else { return Poll::Ready(None) };
+            let Some(event) = ready!(events.poll_next(cx)) else { return Poll::Ready(None) };
+            self.unsent = event.text.into();
+            self.charge = event.charge;
+        }
+        Poll::Ready(Some(match self.unsent.len() {
+            ..=PIECE => std::mem::take(&mut self.unsent),
+            _ => self.unsent.split_to(PIECE),
+        }))
     }
 }
 
@@ -40,22 +67,23 @@ impl http_body::Body for Body {
         mut self: Pin<&mut Self>,
         cx: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let data = match &mut self.events {
-            Some(events) => ready!(events.poll_next(cx)).map(Bytes::from),
-            None => Some(std::mem::take(&mut self.whole)).filter(|whole| !whole.is_empty()),
-        };
-        Poll::Ready(data.map(|data| Ok(Frame::data(data))))
+        let piece = self.poll_piece(cx);
+        let has_more = matches!(piece, Poll::Ready(Some(_))) && !self.is_end_stream();
+        if let Some(open_request) = &mut self.open_request {
+            open_request.set_waits_for_reader(has_more);
+        }
+        piece.map(|piece| piece.map(|data| Ok(Frame::data(data))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.events.is_none() && self.whole.is_empty()
+        self.events.is_none() && self.unsent.is_empty()
     }
 
     fn size_hint(&self) -> SizeHint {
         if self.events.is_some() {
             SizeHint::new()
         } else {
-            SizeHint::with_exact(self.whole.len() as u64)
+            SizeHint::with_exact(self.unsent.len() as u64)
         }
     }
 }

@@ -13,7 +13,7 @@ use hyper_util::server::conn::auto;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::activity::Activity;
+use crate::activity::{Activity, Quiet};
 use crate::endpoint::Endpoint;
 use crate::route;
 
@@ -41,21 +41,27 @@ pub async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: Cancella
 
     let idle_timeout = endpoint.options.idle_timeout;
     // In a task of its own, the timer adds next to nothing to each poll of the connection.
-    let mut should_close = tokio::spawn(idle_or_closing(activity.clone(), idle_timeout, closing));
+    let mut should_close = tokio::spawn(quiet_or_closing(activity.clone(), idle_timeout, closing));
     tokio::select! {
         biased;
         _ = &mut connection => return should_close.abort(),
-        _ = &mut should_close => {}
+        quiet = &mut should_close => if let Ok(Some(Quiet::Stalled)) = quiet {
+            return;
+        },
     }
     connection.as_mut().graceful_shutdown();
     tokio::select! {
         _ = connection => {}
-        () = activity.idle_for(idle_timeout) => {}
+        _ = activity.quiet_for(idle_timeout) => {}
     }
 }
 
-async fn idle_or_closing(activity: Arc<Activity>, wait: Duration, closing: CancellationToken) {
-    closing.run_until_cancelled(activity.idle_for(wait)).await;
+async fn quiet_or_closing(
+    activity: Arc<Activity>,
+    wait: Duration,
+    closing: CancellationToken,
+) -> Option<Quiet> {
+    closing.run_until_cancelled(activity.quiet_for(wait)).await
 }
 
 /// Lets the other connections that are ready go first.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use mcpfn_core::Server;
+use mcpfn_core::transport::Outgoing;
 use mcpfn_core::transport::Tracker;
 use mcpfn_wire::response::{RpcResponse, Status};
 use tokio::sync::mpsc;
@@ -87,7 +88,8 @@ impl Endpoint {
             Status::Forbidden(_) => StatusCode::FORBIDDEN,
             Status::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let mut response = response::json(status, reply.text);
+        let mut response =
+            response::json(status, Outgoing { text: reply.text, charge: reply.charge });
         if let (Status::Forbidden(scopes), Some(gate)) = (&reply.status, &self.gate) {
             gate.challenge(&mut response, &[("error", "insufficient_scope"), ("scope", scopes)]);
         }
@@ -98,7 +100,7 @@ impl Endpoint {
     pub fn stream(
         &self,
         opening: String,
-        messages: mpsc::Receiver<String>,
+        messages: mpsc::Receiver<Outgoing>,
         run: impl Future<Output = ()> + Send + 'static,
     ) -> Response {
         let task = tokio::spawn(async {
@@ -107,7 +109,7 @@ impl Endpoint {
         });
         let work = Work::Running { task, stops_with_client: false };
         let mut events = Events::new(messages, work, self.options.keep_alive);
-        events.opening = Some(opening);
+        events.opening = Some(opening.into());
         response::stream(events)
     }
 }

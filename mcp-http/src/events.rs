@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use mcpfn_core::transport::Outgoing;
 use mcpfn_core::transport::{Started, Tracker};
 use mcpfn_wire::events;
 use mcpfn_wire::response::RpcResponse;
@@ -51,15 +52,15 @@ impl Drop for Work {
 /// Messages as they are sent, then the reply if there is one, with comments in any silence.
 pub struct Events {
     /// Text that goes before all else.
-    pub opening: Option<String>,
-    messages: mpsc::Receiver<String>,
+    pub opening: Option<Outgoing>,
+    messages: mpsc::Receiver<Outgoing>,
     work: Work,
     keep_alive: Duration,
     silence: Pin<Box<Sleep>>,
 }
 
 impl Events {
-    pub fn new(messages: mpsc::Receiver<String>, work: Work, keep_alive: Duration) -> Events {
+    pub fn new(messages: mpsc::Receiver<Outgoing>, work: Work, keep_alive: Duration) -> Events {
         Events { opening: None, messages, work, keep_alive, silence: Box::pin(sleep(keep_alive)) }
     }
 
@@ -87,26 +88,31 @@ impl Events {
         }
     }
 
-    fn poll_waiting(&mut self, cx: &mut Context) -> Poll<Option<String>> {
+    fn poll_waiting(&mut self, cx: &mut Context) -> Poll<Option<Outgoing>> {
         let text = match self.messages.poll_recv(cx) {
-            Poll::Ready(Some(message)) => events::message(&message),
+            Poll::Ready(Some(message)) => event(message),
             _ => {
                 ready!(self.silence.as_mut().poll(cx));
-                events::KEEP_ALIVE.to_owned()
+                events::KEEP_ALIVE.to_owned().into()
             }
         };
         self.silence.as_mut().reset(Instant::now() + self.keep_alive);
         Poll::Ready(Some(text))
     }
 
-    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<String>> {
+    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<Outgoing>> {
         if self.opening.is_some() {
             return Poll::Ready(self.opening.take());
         }
         self.poll_work(cx);
         let Work::Done(reply) = &mut self.work else { return self.poll_waiting(cx) };
         self.messages.close();
-        let next = self.messages.try_recv().ok().or_else(|| reply.take().map(|reply| reply.text));
-        Poll::Ready(next.as_deref().map(events::message))
+        let next = self.messages.try_recv().ok().or_else(|| reply.take().map(Outgoing::from));
+        Poll::Ready(next.map(event))
     }
+}
+
+/// The event that carries a message.
+pub fn event(message: Outgoing) -> Outgoing {
+    Outgoing { text: events::message(&message.text), ..message }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use mcpfn_core::{Caller, Server};
+use mcpfn_core::{Caller, Server, Throttle};
 use mcpfn_wire::error::RpcError;
 use serde_json::json;
 
@@ -100,7 +100,10 @@ impl Gate {
                 Err(unauthorized(why, &[("error", "invalid_token"), ("error_description", why)]))
             }
             Err(Rejection::Unavailable(error)) => {
-                tracing::error!(target: "mcpfn", ?error, "could not check a token");
+                static FAILURES: Throttle = Throttle::new();
+                if let Some(count) = FAILURES.pass() {
+                    tracing::error!(target: "mcpfn", ?error, count, "could not check a token");
+                }
                 let why =
                     RpcError::unavailable("Tokens cannot be checked just now. Try again shortly.");
                 Err(Box::new(response::json(

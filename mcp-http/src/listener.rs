@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use mcpfn_core::Throttle;
 use mcpfn_wire::error::RpcError;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -50,7 +51,10 @@ pub async fn serve(
             Ok(_) => {}
             Err(error) => {
                 // Usually the process is out of file descriptors, until a connection closes.
-                tracing::warn!(target: "mcpfn", %error, "could not accept a connection");
+                static FAILURES: Throttle = Throttle::new();
+                if let Some(count) = FAILURES.pass() {
+                    tracing::warn!(target: "mcpfn", %error, count, "could not accept a connection");
+                }
                 sleep(Duration::from_millis(100)).await;
             }
         }

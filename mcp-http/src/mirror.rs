@@ -10,7 +10,7 @@ use mcpfn_core::{Caller, Revision, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
-use mcpfn_wire::json::{excerpt, members, text};
+use mcpfn_wire::json::{excerpt, find_member, text};
 use mcpfn_wire::method::Method;
 
 use crate::repeated::{self, is_copies_of, one_copy};
@@ -118,9 +118,9 @@ fn check_argument(
     for key in &mirrored.path {
         // The runtime would unpack an object from a string, where a gateway sees no value.
         let is_packed = raw.and_then(text).is_some_and(|text| text.trim_start().starts_with('{'));
-        let mut found = raw.and_then(members).into_iter().flatten().filter(|(name, _)| name == key);
-        raw = found.next().map(|(_, raw)| raw).filter(|raw| *raw != "null");
-        if is_packed || found.next().is_some() {
+        let [found, repeat] = find_member(raw.unwrap_or_default(), key);
+        raw = found.filter(|raw| *raw != "null");
+        if is_packed || repeat.is_some() {
             return Err(RpcError::header_mismatch(format!(
                 "`{key}` must be in the arguments once, and plainly"
             )));

@@ -85,8 +85,8 @@ impl Options {
         Options { max_connections: most.min(1 << 28), ..self }
     }
 
-    /// How long a connection may sit without a request, and a body may take to arrive.
-    /// Default: 75 seconds, which outlasts the idle time of the common load balancers.
+    /// How long a connection may sit without a request, a body may take to arrive, and a client
+    /// may leave a response unread. Default: 75 seconds, which outlasts the idle time of the common load balancers.
     pub fn idle_timeout(self, wait: Duration) -> Self {
         Options { idle_timeout: workable(wait), ..self }
     }

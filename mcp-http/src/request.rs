@@ -3,15 +3,17 @@
 use std::any::Any;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::{Buf, BufMut};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, StatusCode, Uri, header};
 use http_body_util::BodyExt;
-use mcpfn_core::{Ctx, Error, Inject, Result};
+use mcpfn_core::transport::{Budget, UNCOUNTED};
+use mcpfn_core::{Caller, Ctx, Error, Inject, Result};
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::response::Charge;
 
+use crate::endpoint::Endpoint;
 use crate::response::{self, Response};
 
 /// The HTTP request that carried a call. Inject an `Option` of it to serve stdio too.
@@ -114,13 +116,37 @@ impl Accepts {
     }
 }
 
-/// Reads a JSON body, holding no more than `limit` bytes of it.
+/// A body, which is counted against the budget as it grows.
+#[derive(Default)]
+pub struct Received {
+    pub bytes: Vec<u8>,
+    pub charge: Charge,
+}
+
+impl Received {
+    /// What is counted is the room that is made, and not what was promised: a client that declares a
+    /// large body and sends none holds nothing.
+    fn grow_to(&mut self, capacity: usize, budget: impl Fn() -> Budget) -> Result<(), RpcError> {
+        if capacity > UNCOUNTED {
+            self.charge = None;
+            self.charge = budget().charge(capacity)?;
+        }
+        self.bytes.reserve_exact(capacity - self.bytes.len());
+        Ok(())
+    }
+}
+
+/// Reads a JSON body, within the limits on its size and on the wait for it.
 pub async fn read_body(
+    endpoint: &Endpoint,
     parts: &Parts,
     body: impl http_body::Body,
-    limit: usize,
-    wait: Duration,
-) -> Result<Vec<u8>, Box<Response>> {
+    caller: Option<&Caller>,
+) -> Result<Received, Box<Response>> {
+    let limit = endpoint.server.limits().max_message_size;
+    let wait = endpoint.options.idle_timeout;
+    let budget = || endpoint.server.budget(caller);
+    let no_room = |error: RpcError| Box::new(endpoint.json(error.response(None)));
     let refuse = |status, why: &str| Box::new(response::refusal(status, why));
     let is_json = parts.headers.get(header::CONTENT_TYPE).is_none_or(|value| {
         let media = value.as_bytes().split(|&byte| byte == b';').next().unwrap_or_default();
@@ -135,25 +161,34 @@ pub async fn read_body(
     let too_large = || {
         Box::new(response::json(
             StatusCode::PAYLOAD_TOO_LARGE,
-            RpcError::too_large(limit, &[], &[]).text,
+            RpcError::too_large(limit).response(None),
         ))
     };
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
+    let declared = body.size_hint().exact().map(|size| size as usize);
+    if let Some(size) = declared.filter(|size| *size > UNCOUNTED) {
+        budget().expect(size).map_err(no_room)?;
+    }
     let read = async {
         let mut body = pin!(body);
-        let mut bytes = Vec::new();
+        let mut received = Received::default();
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| refuse(StatusCode::BAD_REQUEST, "The body was cut short."))?;
             let Ok(data) = frame.into_data() else { continue };
-            if bytes.len() + data.remaining() > limit {
+            let needed = received.bytes.len() + data.remaining();
+            if needed > limit {
                 return Err(too_large());
             }
-            bytes.put(data);
+            if needed > received.bytes.capacity() {
+                let doubled = (received.bytes.capacity() * 2).min(declared.unwrap_or(limit));
+                received.grow_to(needed.max(doubled), budget).map_err(no_room)?;
+            }
+            received.bytes.put(data);
         }
-        Ok(bytes)
+        Ok(received)
     };
     tokio::select! {
         biased;

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 use http::header::{self, HeaderValue};
+use mcpfn_core::transport::Outgoing;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::RpcResponse;
 
@@ -11,13 +12,13 @@ use crate::events::Events;
 pub type Response = http::Response<Body>;
 
 pub fn empty(status: StatusCode) -> Response {
-    let mut response = Response::new(Body::whole(String::new()));
+    let mut response = Response::new(Body::whole(String::new().into()));
     *response.status_mut() = status;
     response
 }
 
-pub fn json(status: StatusCode, text: String) -> Response {
-    let mut response = Response::new(Body::whole(text));
+pub fn json(status: StatusCode, message: impl Into<Outgoing>) -> Response {
+    let mut response = Response::new(Body::whole(message.into()));
     *response.status_mut() = status;
     response
         .headers_mut()

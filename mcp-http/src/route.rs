@@ -109,9 +109,7 @@ async fn with_token(
     };
     let outcome = match (route, &parts.method) {
         (Route::Mcp | Route::Messages, &Method::POST) => {
-            let limit = endpoint.server.limits().max_message_size;
-            let body =
-                request::read_body(&parts, body, limit, endpoint.options.idle_timeout).await?;
+            let body = request::read_body(endpoint, &parts, body, caller.as_ref()).await?;
             if route == Route::Mcp {
                 streamable::post(endpoint, parts, body, caller).await
             } else {

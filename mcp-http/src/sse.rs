@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http::request::Parts;
+use mcpfn_core::transport::Outgoing;
 use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started, Stream};
-use mcpfn_core::{Caller, Revision, Server};
+use mcpfn_core::{Caller, Revision, Server, Throttle};
 use mcpfn_wire::envelope::Incoming;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
@@ -16,6 +17,7 @@ use tokio::sync::mpsc;
 
 use crate::endpoint::Endpoint;
 use crate::mirror;
+use crate::request::Received;
 use crate::response::{self, Response, without_id};
 
 /// A reply that is ready this soon is also the POST's body, so that curl shows it.
@@ -65,12 +67,12 @@ async fn run_session(endpoint: Arc<Endpoint>, session: Arc<Session>, stream: Str
 pub async fn post(
     endpoint: &Endpoint,
     parts: Arc<Parts>,
-    body: Vec<u8>,
+    body: Received,
     caller: Option<Caller>,
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
     let session = named_session(server, &parts, caller.as_ref()).await.map_err(without_id)?;
-    let incoming = Incoming::parse(body, server.limits().for_parsing());
+    let incoming = Incoming::parse(body.bytes, server.limits().for_parsing());
     // A gateway may have let it pass on the word of such headers.
     let stated = mirror::stated_revision(&parts.headers).ok().flatten();
     if let Ok(incoming) = &incoming
@@ -87,6 +89,7 @@ pub async fn post(
         outbox: Some(outbox),
         caller,
         stopping: Some(endpoint.stopping.clone()),
+        charge: body.charge,
         data: Some(parts),
     };
     let tracked = endpoint.calls.track();
@@ -131,25 +134,28 @@ async fn relay(
     server: Server,
     session: Arc<Session>,
     started: Started,
-    mut messages: mpsc::Receiver<String>,
+    mut messages: mpsc::Receiver<Outgoing>,
 ) -> Option<RpcResponse> {
+    static LOSSES: Throttle = Throttle::new();
     let deliver = async |text| {
-        if let Err(error) = server.sessions().deliver(&session, text).await {
-            tracing::warn!(target: "mcpfn", ?error, "a message for an HTTP+SSE client was lost");
+        if let Err(error) = server.sessions().deliver(&session, text).await
+            && let Some(count) = LOSSES.pass()
+        {
+            tracing::warn!(target: "mcpfn", ?error, count, "a message for an HTTP+SSE client was lost");
         }
     };
     let reply = match started {
         Started::Done(reply) => reply,
         Started::Running(mut work) => loop {
             tokio::select! {
-                Some(text) = messages.recv() => deliver(text).await,
+                Some(message) = messages.recv() => deliver(message.text).await,
                 reply = &mut work => break reply,
             }
         },
     };
     messages.close();
-    while let Ok(text) = messages.try_recv() {
-        deliver(text).await;
+    while let Ok(message) = messages.try_recv() {
+        deliver(message.text).await;
     }
     deliver(reply.as_ref()?.text.clone()).await;
     reply

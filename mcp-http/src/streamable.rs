@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, StatusCode};
+use mcpfn_core::transport::Outgoing;
 use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, SessionKind, Started};
 use mcpfn_core::{Caller, Revision};
 use mcpfn_wire::envelope::Incoming;
@@ -16,14 +17,14 @@ use mcpfn_wire::response::{RpcResponse, Status};
 use tokio::sync::mpsc;
 
 use crate::endpoint::Endpoint;
-use crate::events::{Events, Work};
-use crate::request::Accepts;
+use crate::events::{Events, Work, event};
+use crate::request::{Accepts, Received};
 use crate::response::{self, Response, without_id};
 use crate::{mirror, repeated};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
-type Channel = (mpsc::Sender<String>, mpsc::Receiver<String>);
+type Channel = (mpsc::Sender<Outgoing>, mpsc::Receiver<Outgoing>);
 
 thread_local! {
     /// Most calls send nothing before their reply, so their channel can serve the next.
@@ -43,7 +44,7 @@ fn opens_session(incoming: &Incoming) -> bool {
 pub async fn post(
     endpoint: &Endpoint,
     parts: Arc<Parts>,
-    body: Vec<u8>,
+    body: Received,
     caller: Option<Caller>,
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
@@ -52,7 +53,7 @@ pub async fn post(
         let why = "Accept `application/json`, `text/event-stream` or both.";
         return Ok(response::refusal(StatusCode::NOT_ACCEPTABLE, why));
     }
-    let incoming = Incoming::parse(body, server.limits().for_parsing())?;
+    let incoming = Incoming::parse(body.bytes, server.limits().for_parsing())?;
     let revision = mirror::check(server, &parts.headers, &incoming, caller.as_ref())
         .map_err(|error| error.response(incoming.id()))?;
     let is_stateless = revision.is_some_and(Revision::is_stateless);
@@ -75,6 +76,7 @@ pub async fn post(
         outbox: accepts.events.then(|| outbox.clone()),
         caller,
         stopping: Some(endpoint.stopping.clone()),
+        charge: body.charge,
         data: Some(parts),
     };
     let mut response = match transport::start(server, incoming, link) {
@@ -103,7 +105,7 @@ pub async fn post(
 async fn follow(
     endpoint: &Endpoint,
     mut work: Work,
-    messages: mpsc::Receiver<String>,
+    messages: mpsc::Receiver<Outgoing>,
     accepts: Accepts,
     expects_reply: bool,
 ) -> Response {
@@ -116,7 +118,7 @@ async fn follow(
     let mut stream = Events::new(messages, work, endpoint.options.keep_alive);
     match stream.sole_reply().await {
         Some(reply) if accepts.json || reply.status != Status::Ok => return endpoint.json(reply),
-        Some(reply) => stream.opening = Some(events::message(&reply.text)),
+        Some(reply) => stream.opening = Some(event(reply.into())),
         None => {}
     }
     response::stream(stream)

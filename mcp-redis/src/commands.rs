@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use mcpfn_core::Throttle;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, Pipeline, Value, cmd};
 use tokio::sync::{mpsc, oneshot};
@@ -13,10 +14,13 @@ use crate::limits::{QUEUE, TIMEOUT};
 /// command that fails cannot be sent again: it may have taken effect.
 const QUIET: Duration = Duration::from_millis(500);
 
-/// Dropping `reply` reports a failure.
+/// Redis is there, but has no memory left for a write.
+pub struct Full;
+
+/// Dropping `reply` reports that Redis could not be reached.
 pub struct Job {
     pub commands: Pipeline,
-    pub reply: oneshot::Sender<Value>,
+    pub reply: oneshot::Sender<Result<Value, Full>>,
 }
 
 /// Returns when the backend is dropped.
@@ -37,7 +41,10 @@ pub async fn serve(client: &Client, mut jobs: mpsc::Receiver<Job>) {
         match client.get_multiplexed_async_connection_with_config(&config).await {
             Ok(connection) => unsent = use_until_broken(connection, first, &mut jobs).await,
             Err(error) => {
-                tracing::warn!(target: "mcpfn", %error, "cannot connect to Redis");
+                static FAILURES: Throttle = Throttle::new();
+                if let Some(count) = FAILURES.pass() {
+                    tracing::warn!(target: "mcpfn", %error, count, "cannot connect to Redis");
+                }
                 retry_at = Instant::now() + TIMEOUT / 4;
             }
         }
@@ -77,12 +84,20 @@ async fn use_until_broken(
 async fn send(mut connection: MultiplexedConnection, job: Job) -> bool {
     match job.commands.query_async(&mut connection).await {
         Ok(value) => {
-            let _ = job.reply.send(value);
+            let _ = job.reply.send(Ok(value));
             true
         }
         Err(error) => {
-            tracing::warn!(target: "mcpfn", %error, "a Redis command failed");
-            false
+            static FAILURES: Throttle = Throttle::new();
+            if let Some(count) = FAILURES.pass() {
+                tracing::warn!(target: "mcpfn", %error, count, "a Redis command failed");
+            }
+            // Transactions and scripts each wrap this error in one of their own.
+            let is_full = error.to_string().contains("'maxmemory'");
+            if is_full {
+                let _ = job.reply.send(Err(Full));
+            }
+            is_full
         }
     }
 }

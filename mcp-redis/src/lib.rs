@@ -12,7 +12,7 @@ mod subscriber;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use commands::Job;
+use commands::{Full, Job};
 use limits::QUEUE;
 use mcpfn_core::backend::{
     Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
@@ -53,11 +53,13 @@ impl Redis {
         let (reply, outcome) = oneshot::channel();
         let queued = self.jobs.try_send(Job { commands: commands.clone(), reply }).is_ok();
         Box::pin(async move {
-            let value = outcome
-                .await
-                .ok()
-                .filter(|_| queued)
-                .and_then(|value| T::from_redis_value(value).ok());
+            let value = match outcome.await.ok().filter(|_| queued) {
+                Some(Ok(value)) => T::from_redis_value(value).ok(),
+                Some(Err(Full)) => {
+                    return Err("Redis has no room for this (its `maxmemory`).".to_owned());
+                }
+                None => None,
+            };
             value.ok_or_else(|| {
                 "Redis, which this request needs, cannot be reached. Try again shortly.".to_owned()
             })

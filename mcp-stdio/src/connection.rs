@@ -14,13 +14,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started};
-use mcpfn_core::{Caller, Server};
+use mcpfn_core::transport::{
+    self, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Session, SessionKind, Started,
+};
+use mcpfn_core::{Caller, Limits, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::lines::{Line, Lines};
 use mcpfn_wire::method::Method;
+use mcpfn_wire::oversize::Oversize;
 use mcpfn_wire::response::RpcResponse;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
@@ -77,8 +80,8 @@ struct Connection<'a> {
     slot_timer: Option<Pin<Box<Sleep>>>,
     running: JoinSet<()>,
 
-    outbox: mpsc::Sender<String>,
-    outgoing: mpsc::Receiver<String>,
+    outbox: Outbox,
+    outgoing: mpsc::Receiver<Outgoing>,
     writer: Writer<'a>,
 }
 
@@ -143,6 +146,15 @@ pub async fn serve(
     }
 }
 
+/// A request that is too long is refused, and such an answer fails its question.
+fn too_long(message: &Oversize, limits: &Limits) -> Parsed {
+    let error = RpcError::too_large(limits.max_message_size);
+    match message.stand_in(&error.message) {
+        Some(failure) => Incoming::parse(failure.into(), limits.for_parsing()),
+        None => Err(error.response(message.id.as_deref())),
+    }
+}
+
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
         self.server.sessions().discard_state(&self.session);
@@ -203,7 +215,7 @@ impl Connection<'_> {
             let (size, parsed) = match line {
                 Line::Whole(line) => (line.len(), Incoming::parse(line, limits.for_parsing())),
                 Line::TooLong { head, tail } => {
-                    (0, Err(RpcError::too_large(limits.max_message_size, &head, &tail)))
+                    (0, too_long(&Oversize::read(&head, &tail), limits))
                 }
             };
             if self.must_wait(&parsed) {
@@ -293,8 +305,8 @@ impl Connection<'_> {
             Started::Done(Some(reply)) => {
                 // What the call sent as it ran goes before its reply.
                 for _ in 0..self.outgoing.len() {
-                    let Ok(text) = self.outgoing.try_recv() else { break };
-                    self.writer.queue(text);
+                    let Ok(message) = self.outgoing.try_recv() else { break };
+                    self.writer.queue(message.text);
                 }
                 self.writer.queue(reply.text);
             }
@@ -302,7 +314,7 @@ impl Connection<'_> {
                 let outbox = self.outbox.clone();
                 self.running.spawn(async move {
                     if let Some(reply) = work.await {
-                        let _ = outbox.send(reply.text).await;
+                        let _ = outbox.send(reply.into()).await;
                     }
                 });
             }
@@ -313,9 +325,9 @@ impl Connection<'_> {
     fn collect(&mut self, cx: &mut Context) -> bool {
         let mut moved = false;
         while !self.writer.is_congested()
-            && let Poll::Ready(Some(text)) = self.outgoing.poll_recv(cx)
+            && let Poll::Ready(Some(message)) = self.outgoing.poll_recv(cx)
         {
-            self.writer.queue(text);
+            self.writer.queue(message.text);
             moved = true;
         }
         while let Poll::Ready(Some(_)) = self.running.poll_join_next(cx) {

@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use crate::annotations::{self, Annotations};
+use crate::json::escaped_len;
 use crate::json::{push_members, push_string};
 use crate::revision::Revision;
 
@@ -172,6 +173,11 @@ pub fn size(content: &Content) -> usize {
         Piece::Link { uri, name } => uri.len() + name.len(),
         Piece::Embedded { uri, content, .. } => uri.len() + size(content),
     }
+}
+
+/// The same, counting the escapes in its text, which takes a pass over that.
+pub fn escaped_size(content: &Content) -> usize {
+    size(content) + as_text(content).map_or(0, |text| escaped_len(text) - text.len())
 }
 
 /// Writes a content block, of a type that `revision` has.

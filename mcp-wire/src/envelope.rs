@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::error::{INVALID_REQUEST, PARSE_ERROR, RpcError};
@@ -10,6 +11,13 @@ use crate::json;
 use crate::method::Method;
 use crate::response::{RpcResponse, Status};
 use crate::scan::{self, Scanned, Scanner, Stop};
+use crate::weight::{NoTree, tree_within};
+
+const MAX_TREE_WEIGHT: usize = 4 << 20;
+/// An id or a progress token comes back in every message about its request.
+const MAX_TOKEN_SIZE: usize = 4 << 10;
+/// In a message, its `params` or their `_meta`.
+const MAX_UNKNOWN_MEMBERS: usize = 10_000;
 
 /// The most that a message may ask of its reader.
 #[derive(Clone, Copy)]
@@ -101,6 +109,11 @@ impl Envelope {
         }
     }
 
+    /// The bytes of its text.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
     fn has(&self, field: Field) -> bool {
         self.spans[field as usize].1 > 0
     }
@@ -121,7 +134,7 @@ impl Envelope {
         } else if self.method.is_some() == is_response {
             "a message needs a `method` that is a string, or else a `result` or an `error`"
         } else if !is_response && self.has(Field::Id) && self.id().is_none() {
-            "`id` must be a string or an integer"
+            "`id` must be a string or an integer, of at most 4 KiB"
         } else {
             return None;
         };
@@ -177,7 +190,7 @@ impl Envelope {
 
     /// The JSON text of a field that must be a string or an integer.
     pub fn token(&self, field: Field) -> Option<&str> {
-        self.raw(field).filter(|raw| {
+        self.raw(field).filter(|raw| raw.len() <= MAX_TOKEN_SIZE).filter(|raw| {
             raw.starts_with('"')
                 || raw.parse::<i64>().is_ok()
                 || raw.parse::<f64>().is_ok_and(|n| n.fract() == 0.0)
@@ -207,15 +220,19 @@ impl Envelope {
     }
 }
 
-/// Parses part of `params`. A tree takes tens of times the memory of its text, so there is a limit on that.
+/// Parses part of `params`, within bounds that are far above any real use.
 pub fn tree(raw: &str) -> Result<Value, RpcError> {
-    if raw.len() > 1 << 20 {
-        return Err(RpcError::invalid_params(
-            "Apart from arguments, `params` may have at most 1 MiB.",
-        ));
-    }
-    raw.parse()
-        .map_err(|error| RpcError::invalid_params(format!("`params` cannot be read: {error}.")))
+    let tree =
+        if raw.len() > 1 << 20 { Err(NoTree::TooHeavy) } else { tree_within(raw, MAX_TREE_WEIGHT) };
+    tree.map_err(|fault| {
+        RpcError::invalid_params(match fault {
+            NoTree::TooHeavy => {
+                "Apart from arguments, `params` may have at most 1 MiB, and take 4 MiB when parsed."
+                    .to_owned()
+            }
+            NoTree::Unreadable(error) => format!("`params` cannot be read: {error}."),
+        })
+    })
 }
 
 /// Notes where the known fields lie, and any fault that it passes.
@@ -238,10 +255,15 @@ impl FieldReader {
             return Ok(());
         }
         let mut seen = 0u32;
+        let mut unknown = 0;
         scanner.object(|scanner, quoted, has_escapes| {
             let decoded = has_escapes.then(|| json::text(quoted)).flatten();
             let key = decoded.as_deref().unwrap_or(&quoted[1..quoted.len() - 1]);
             let Some(&(_, field)) = keys.iter().find(|(known, _)| *known == key) else {
+                unknown += 1;
+                if unknown == MAX_UNKNOWN_MEMBERS {
+                    self.fault = Some(format!("an object of it has {unknown} unknown members"));
+                }
                 // A gateway whose parser ignores case would read this as the real field.
                 let folded = if key.len() < 64 { key.to_uppercase() } else { String::new() };
                 if let Some((known, _)) =
@@ -278,7 +300,12 @@ fn unreadable(text: &str, id: Option<&str>, stop: Stop, limits: ParseLimits) -> 
         );
         return refuse(id, INVALID_REQUEST, why);
     }
-    let cause = text.parse::<Value>().err().map(|error| error.to_string());
+    // Parsing into a tree words the error better.
+    let cause = match tree_within(text, MAX_TREE_WEIGHT) {
+        Err(NoTree::Unreadable(error)) => Some(error),
+        _ => serde_json::from_str::<IgnoredAny>(text).err(),
+    };
+    let cause = cause.map(|error| error.to_string());
     refuse(None, PARSE_ERROR, format!("Parse error: {}", cause.unwrap_or_default()))
 }
 

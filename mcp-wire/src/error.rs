@@ -39,26 +39,11 @@ impl RpcError {
         Self::new(INVALID_REQUEST, message).status(Status::BadRequest)
     }
 
-    /// Refuses a message over the size limit. If its `head` or its `tail` has the id, the client
-    /// can tell which request failed.
-    pub fn too_large(limit: usize, head: &[u8], tail: &[u8]) -> RpcResponse {
-        // What comes before or after `params` reads as a message of its own, once it is closed.
-        let before = memchr::memmem::find(head, b"\"params\"")
-            .map(|end| [&head[..end], b"\"params\":0}"].concat());
-        let after =
-            memchr::memchr_iter(b',', tail).map(|start| [b"{", &tail[start + 1..]].concat());
-        let ends = before
-            .into_iter()
-            .chain(after)
-            .filter_map(|text| serde_json::from_slice::<Value>(&text).ok());
-        let id = ends
-            .map(|end| end["id"].clone())
-            .find(|id| id.is_string() || id.is_number())
-            .map(|id| id.to_string());
+    /// A message of more than `limit` bytes.
+    pub fn too_large(limit: usize) -> Self {
         Self::invalid_request(format!(
             "The message is over {limit} bytes (`Limits::max_message_size`)."
         ))
-        .response(id.as_deref())
     }
 
     /// A header that is missing or disagrees with the body.
@@ -153,6 +138,7 @@ impl RpcError {
     pub fn response(self, id: Option<&str>) -> RpcResponse {
         let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
         RpcResponse {
+            charge: None,
             text: format!(r#"{{"jsonrpc":"2.0",{id}"error":{}}}"#, self.to_value()),
             status: self.status,
         }

@@ -31,6 +31,25 @@ pub fn members(raw: &str) -> Option<Members<'_>> {
     scanned.ok().map(|()| members)
 }
 
+/// The raw values of the first two members with this key, of which a second is a repeat.
+pub fn find_member<'a>(raw: &'a str, wanted: &str) -> [Option<&'a str>; 2] {
+    let mut found = [None; 2];
+    each_member(raw, &mut |key, value| {
+        if key == wanted {
+            found[usize::from(found[0].is_some())] = Some(value);
+        }
+    });
+    found
+}
+
+/// Calls `each` on an object's keys and raw values, keeping none. A key that is not valid Unicode
+/// comes as an empty one.
+pub fn each_member<'a>(raw: &'a str, each: &mut dyn FnMut(&str, &'a str)) {
+    let _ = Scanner::new(raw, MAX_DEPTH).object(|scanner, key, _| {
+        scanner.value().map(|value| each(&text(key).unwrap_or_default(), value))
+    });
+}
+
 /// Calls `each` on an array's raw items, which are slices of `raw`.
 pub fn each_item<'a>(raw: &'a str, each: &mut dyn FnMut(&'a str)) -> Option<()> {
     Scanner::new(raw, MAX_DEPTH).array(|scanner| scanner.value().map(&mut *each)).ok()
@@ -74,6 +93,17 @@ pub fn push_string(out: &mut String, mut text: &str) {
     }
     out.push_str(text);
     out.push('"');
+}
+
+/// The bytes that `text` takes between the quotes of a JSON string.
+pub fn escaped_len(text: &str) -> usize {
+    let mut length = text.len();
+    let mut rest = text.as_bytes();
+    while let Some(at) = find_special(rest) {
+        length += if matches!(rest[at], b'"' | b'\\' | b'\n' | b'\r' | b'\t') { 1 } else { 5 };
+        rest = &rest[at + 1..];
+    }
+    length
 }
 
 /// Appends members to an object that already has one.

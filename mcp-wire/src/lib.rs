@@ -20,6 +20,8 @@ pub mod log_level;
 pub mod message;
 pub mod method;
 pub mod notification;
+pub mod oversize;
 pub mod response;
 pub mod revision;
 pub mod scan;
+pub mod weight;

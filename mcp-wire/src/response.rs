@@ -1,12 +1,17 @@
 //! Writes the responses to requests.
 
+use std::any::Any;
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use crate::json;
 use crate::revision::Revision;
+
+/// Keeps the bytes of a message counted against a budget, until it is dropped.
+pub type Charge = Option<Arc<dyn Any + Send + Sync>>;
 
 /// How a response should look to a transport that has status codes.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +31,7 @@ pub enum Status {
 pub struct RpcResponse {
     pub text: String,
     pub status: Status,
+    pub charge: Charge,
 }
 
 /// How long a result stays fresh, and whether callers may share it.
@@ -120,6 +126,6 @@ impl ResultWriter {
         }
         let has_envelope = self.start > 1;
         self.out.push_str(if has_envelope { "}}" } else { "}" });
-        RpcResponse { text: self.out, status: Status::Ok }
+        RpcResponse { text: self.out, status: Status::Ok, charge: None }
     }
 }

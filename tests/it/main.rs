@@ -2,6 +2,7 @@
 
 mod command_line;
 mod layout;
+mod limits;
 mod protocol;
 mod schema;
 mod server;

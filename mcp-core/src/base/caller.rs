@@ -17,6 +17,8 @@ struct Identity {
     /// `None` is every scope.
     scopes: Option<Vec<String>>,
     claims: Value,
+    /// Every client of the server is this one caller.
+    stands_for_all: bool,
 }
 
 impl Caller {
@@ -26,17 +28,32 @@ impl Caller {
             subject: subject.into(),
             scopes: Some(Vec::new()),
             claims: Value::Null,
+            stands_for_all: false,
         }))
     }
 
     /// A caller with every scope.
     pub fn unrestricted(subject: impl Into<String>) -> Self {
-        Caller(Arc::new(Identity { subject: subject.into(), scopes: None, claims: Value::Null }))
+        let mut caller = Caller::new(subject);
+        Arc::make_mut(&mut caller.0).scopes = None;
+        caller
     }
 
     #[doc(hidden)]
     pub fn local() -> Self {
-        Caller::unrestricted("local")
+        Caller::sole("local")
+    }
+
+    /// The one caller of a server that cannot tell its clients apart.
+    #[doc(hidden)]
+    pub fn sole(subject: &str) -> Self {
+        let mut caller = Caller::unrestricted(subject);
+        Arc::make_mut(&mut caller.0).stands_for_all = true;
+        caller
+    }
+
+    pub(crate) fn stands_for_all(&self) -> bool {
+        self.0.stands_for_all
     }
 
     /// Grants more scopes.

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use mcpfn_wire::envelope::ParseLimits;
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::weight::{NoTree, tree_within};
+use serde_json::Value;
 
 /// Bounds on what clients can make a server hold or wait for. A refusal names the field that
 /// lifts it.
@@ -12,6 +14,12 @@ use mcpfn_wire::error::RpcError;
 pub struct Limits {
     /// Bytes in one incoming message. Default: 16 MiB; at most 1 GiB.
     pub max_message_size: usize,
+    /// Bytes in all the requests, replies and subscriptions that are held at one time. Default:
+    /// 256 MiB, which grows with a larger `max_message_size`, to 16 times that.
+    pub max_buffered_size: usize,
+    /// Bytes that one call's arguments take once parsed, beyond their text. An answer may take a
+    /// quarter of it. Default: 32 MiB, which grows with a larger `max_message_size`, to twice that.
+    pub max_parsed_size: usize,
     /// Nesting of arrays and objects in a message. Default: 64; from 8 to 120.
     pub max_depth: usize,
     /// Bytes in a resource's URI. Default: 8 KiB.
@@ -27,7 +35,7 @@ pub struct Limits {
     /// Rounds of questions in one call. Default: 32.
     pub max_rounds: usize,
     /// Records of each kind (sessions, tasks, handles and so on) kept in memory. Past it, the
-    /// one nearest to expiry goes. Default: 100,000.
+    /// caller who has most loses the one nearest to expiry. Default: 100,000.
     pub max_records: usize,
     /// Bytes in the records of each kind, with the same effect. Default: 256 MiB.
     pub max_stored_size: usize,
@@ -56,6 +64,8 @@ impl Default for Limits {
         const MINUTE: Duration = Duration::from_secs(60);
         Limits {
             max_message_size: 16 << 20,
+            max_buffered_size: 256 << 20,
+            max_parsed_size: 32 << 20,
             max_depth: 64,
             max_uri_size: 8 << 10,
             max_in_flight: 1024,
@@ -88,6 +98,15 @@ impl Limits {
             faults.push("`Limits::max_depth` must be from 8 to 120".to_owned());
         }
         self.max_message_size = self.max_message_size.min(1 << 30);
+        let defaults = Limits::default();
+        for (size, default, messages) in [
+            (&mut self.max_buffered_size, defaults.max_buffered_size, 16),
+            (&mut self.max_parsed_size, defaults.max_parsed_size, 2),
+        ] {
+            if *size == default {
+                *size = default.max(self.max_message_size.saturating_mul(messages));
+            }
+        }
         for (name, count) in [
             ("max_in_flight", &mut self.max_in_flight),
             ("max_streams", &mut self.max_streams),
@@ -114,14 +133,42 @@ impl Limits {
         faults
     }
 
-    pub(crate) fn allow_subscriptions(&self, count: usize) -> Result<(), RpcError> {
-        let most = self.max_subscriptions;
-        if count <= most {
+    /// A handler and its conversation each have a copy of an answer, so it must be the smaller.
+    pub(crate) fn max_answer_weight(&self) -> usize {
+        self.max_parsed_size / 4
+    }
+
+    /// `what` starts a sentence.
+    pub(crate) fn allow_parsing(&self, what: &str, weight: usize) -> Result<(), RpcError> {
+        let most = self.max_parsed_size;
+        if weight <= most {
             return Ok(());
         }
         Err(RpcError::invalid_params(format!(
-            "More than {most} subscriptions (`Limits::max_subscriptions`)."
+            "{what} have so many parts that they would take {weight} bytes, over the limit of {most} (`Limits::max_parsed_size`). Send less at a time."
         )))
+    }
+
+    /// A client's answers as a tree, or why they cannot be one.
+    pub(crate) fn parse_answer(&self, raw: &str) -> Result<Value, String> {
+        tree_within(raw, self.max_answer_weight()).map_err(|fault| match fault {
+            NoTree::TooHeavy => "it has too many parts (`Limits::max_parsed_size`)".to_owned(),
+            NoTree::Unreadable(error) => format!("it cannot be read: {error}"),
+        })
+    }
+
+    pub(crate) fn allow_subscriptions(&self, count: usize) -> Result<(), RpcError> {
+        if count <= self.max_subscriptions {
+            return Ok(());
+        }
+        Err(self.too_many_subscriptions())
+    }
+
+    pub(crate) fn too_many_subscriptions(&self) -> RpcError {
+        let most = self.max_subscriptions;
+        RpcError::invalid_params(format!(
+            "More than {most} subscriptions (`Limits::max_subscriptions`)."
+        ))
     }
 
     #[doc(hidden)]

@@ -1,9 +1,14 @@
 //! What every other folder needs: errors, limits, the caller and a few helpers.
 
+pub mod budget;
 pub mod caller;
 pub mod context;
 pub mod error;
 pub mod limits;
+pub mod pool;
+pub mod rate_limit;
+pub mod threads;
+pub mod throttle;
 pub mod tracker;
 pub mod uri;
 

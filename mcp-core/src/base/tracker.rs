@@ -18,21 +18,30 @@ struct Count {
     emptied: Notify,
 }
 
-/// One piece of work, which is counted until this is dropped.
-pub struct Tracked(Arc<Count>);
+/// An amount of work, which is counted until this is dropped.
+pub struct Tracked {
+    count: Arc<Count>,
+    amount: usize,
+}
+
+impl Tracked {
+    pub(crate) fn amount(&self) -> usize {
+        self.amount
+    }
+}
 
 impl Tracker {
     /// Counts one more.
     pub fn track(&self) -> Tracked {
         self.0.running.fetch_add(1, SeqCst);
-        Tracked(self.0.clone())
+        Tracked { count: self.0.clone(), amount: 1 }
     }
 
-    /// Counts one more, unless `limit` are running already.
-    pub fn track_within(&self, limit: usize) -> Option<Tracked> {
-        let one_more = |running| (running < limit).then_some(running + 1);
-        self.0.running.fetch_update(SeqCst, SeqCst, one_more).ok()?;
-        Some(Tracked(self.0.clone()))
+    /// Counts `amount` more, unless that would pass `limit`.
+    pub fn track_within(&self, amount: usize, limit: usize) -> Option<Tracked> {
+        let more = |running: usize| running.checked_add(amount).filter(|total| *total <= limit);
+        self.0.running.fetch_update(SeqCst, SeqCst, more).ok()?;
+        Some(Tracked { count: self.0.clone(), amount })
     }
 
     /// How many are running.
@@ -55,9 +64,9 @@ impl Tracker {
 
 impl Drop for Tracked {
     fn drop(&mut self) {
-        let was_last = self.0.running.fetch_sub(1, SeqCst) == 1;
-        if was_last && self.0.is_awaited.load(SeqCst) {
-            self.0.emptied.notify_waiters();
+        let was_last = self.count.running.fetch_sub(self.amount, SeqCst) == self.amount;
+        if was_last && self.count.is_awaited.load(SeqCst) {
+            self.count.emptied.notify_waiters();
         }
     }
 }
@@ -73,8 +82,8 @@ mod tests {
     fn it_is_bounded_and_empties_with_the_last_piece_of_work() {
         let tracker = Tracker::default();
         let first = tracker.track();
-        let second = tracker.track_within(2).unwrap();
-        assert!(tracker.track_within(2).is_none());
+        let second = tracker.track_within(1, 2).unwrap();
+        assert!(tracker.track_within(1, 2).is_none());
 
         let mut emptied = pin!(tracker.emptied());
         let mut is_empty =

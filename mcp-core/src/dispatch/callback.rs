@@ -37,7 +37,7 @@ pub async fn run_as<T>(
     function: impl FnOnce(Ctx) -> BoxFuture<Result<T>>,
 ) -> Result<T, RpcError> {
     let server = &request.server;
-    let _admitted = server.admission().admit_call()?;
+    let _admitted = server.admission().admit_call(request.holder())?;
     // Only calls, reads and gets may ask questions.
     request.conversation().end();
     let mut handler = Handler::new(request, function);

@@ -28,6 +28,11 @@ pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
             return Err(RpcError::invalid_params(why));
         }
     };
+    for server in std::iter::once(&request.server).chain(info.mounts()) {
+        if let Some(rate) = &server.settings().completion_rate {
+            rate.spend(request.subject()).map_err(RpcError::internal)?;
+        }
+    }
     let argument = text("argument", "name")?;
     let typed = text("argument", "value")?;
     let completer = info.item().signature.completers.iter().find(|(name, _)| name == argument);

@@ -8,9 +8,8 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
-use mcpfn_wire::{json, scan};
 
-use super::{render, rounds, task_runner};
+use super::{intake, render, rounds, task_runner};
 use crate::handler::run::{Handler, TimeLimit};
 use crate::model::item_info::ItemInfo;
 use crate::model::middleware::Call;
@@ -30,18 +29,14 @@ enum Interruption {
 
 pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let info = target(request)?;
-    if !request.arguments().starts_with('{') {
-        let arguments = as_object(request)
-            .ok_or_else(|| RpcError::invalid_params("`params.arguments` must be an object."))?;
-        request.variables.get_or_init(|| arguments);
-    }
+    intake::take_in(request, info)?;
     if info.requires_task() {
         request.require_tasks()?;
     }
     if request.revision.is_stateless() {
         rounds::resume(request)?;
     }
-    let _admitted = request.server.admission().admit_call()?;
+    let _admitted = request.server.admission().admit_call(request.holder())?;
     let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
     let limit = TimeLimit::of_item(request, info);
     let interruption = tokio::select! {
@@ -61,18 +56,6 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         }
         Interruption::Detach => Box::pin(task_runner::create(request, info, handler)).await,
     }
-}
-
-/// Some hosts pass on the model's arguments as JSON text, and PHP writes no arguments as `[]`.
-fn as_object(request: &Request) -> Option<String> {
-    let text = json::text(request.arguments());
-    let raw = match text.as_deref().map(str::trim) {
-        Some("") => "{}",
-        Some(text) => scan::whole(text, request.server.limits().max_depth).ok()?,
-        None => request.arguments(),
-    };
-    let raw = if json::is_empty_list(raw) { "{}" } else { raw };
-    raw.starts_with('{').then(|| raw.to_owned())
 }
 
 /// Over stdio and HTTP+SSE, the TypeScript client handles a reply ahead of any progress that it read

@@ -3,6 +3,7 @@
 mod callback;
 mod complete;
 mod handshake;
+mod intake;
 mod invoke;
 mod lists;
 mod own_method;

@@ -135,7 +135,7 @@ fn failure(
     let missing_capability = request.conversation().missing_capability.take();
     // It is recognized by its text, which survives any error type that it passed through.
     if let Some(missing) = missing_capability
-        && error.to_string().contains(&missing.message)
+        && ErrorText::of(error).contains(&missing.message)
     {
         return Err(missing);
     }

@@ -16,8 +16,13 @@ use crate::store::seal::digest;
 pub fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
     let raw = request.envelope.raw(Field::InputResponses).filter(|raw| !is_empty_list(raw));
     let raw = raw.unwrap_or("{}");
-    let mut responses: Map<_, _> = serde_json::from_str(raw)
-        .map_err(|_| RpcError::invalid_params("`params.inputResponses` must be an object."))?;
+    let refusal =
+        |why| RpcError::invalid_params(format!("`params.inputResponses` is refused: {why}."));
+    let Value::Object(mut responses) =
+        request.server.limits().parse_answer(raw).map_err(refusal)?
+    else {
+        return Err(RpcError::invalid_params("`params.inputResponses` must be an object."));
+    };
     responses.retain(|_, answer| answer.is_object());
     Ok(responses)
 }

@@ -6,44 +6,46 @@ use mcpfn_wire::kind::KINDS;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Map, Value, json};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::pool::Holder;
 use crate::model::request::Request;
 use crate::model::resolve;
 use crate::model::server::Server;
 use crate::session::Session;
 use crate::session::control::Controlled;
+use crate::session::outbox::Outbox;
 use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
 use crate::session::subscribers::Interests;
 
-fn open(server: &Server, opening: Opening) -> Result<Stream, RpcError> {
-    Stream::open(&server.bus().subscribers, opening, server.limits().max_streams)
+fn open(server: &Server, holder: Holder, opening: Opening) -> Result<Stream, RpcError> {
+    let admitted = server.admission().admit_stream(holder)?;
+    Ok(Stream::open(&server.bus().subscribers, opening, admitted))
 }
 
 /// Opens the stream of a session that lives on its connection.
 pub fn connection_stream(
     server: &Server,
     session: &Session,
-    outbox: mpsc::Sender<String>,
+    outbox: Outbox,
     stopping: &CancellationToken,
 ) -> Result<Stream, RpcError> {
     let lists = KINDS.into_iter().filter(|&kind| server.capabilities().offers(kind));
     let opening = Opening {
         owner: session.id(),
         subscription: None,
-        interests: Interests::new(lists.collect(), Vec::new()),
+        interests: Interests::new(lists.collect(), server.admission().budget(session.holder())),
         outbox,
         stopping,
     };
-    open(server, opening)
+    open(server, session.holder(), opening)
 }
 
 /// Opens an HTTP session's stream, in place of any that it had.
 pub async fn session_stream(
     server: &Server,
     session: &Session,
-    outbox: mpsc::Sender<String>,
+    outbox: Outbox,
     stopping: &CancellationToken,
 ) -> Result<Stream, RpcError> {
     let stream = connection_stream(server, session, outbox, stopping)?;
@@ -63,7 +65,7 @@ pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError
 
 pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
-    let wanted = &request.envelope.params()?["notifications"];
+    let wanted = request.envelope.params()?["notifications"].take();
     if !wanted.is_object() {
         return Err(RpcError::invalid_params("`params.notifications` must be an object."));
     }
@@ -84,10 +86,10 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         outbox: outbox.clone(),
         stopping: request.link.stopping.as_deref().unwrap_or(server.stopping()),
     };
-    let stream = open(server, opening)?;
-    let acknowledgement = stream
-        .tagged("notifications/subscriptions/acknowledged", json!({"notifications": granted}));
-    if outbox.send(acknowledgement).await.is_ok() {
+    let stream = open(server, request.holder(), opening)?;
+    let params = Map::from_iter([("notifications".to_owned(), granted)]);
+    let acknowledgement = stream.tagged("notifications/subscriptions/acknowledged", params.into());
+    if outbox.send(acknowledgement.into()).await.is_ok() {
         stream.run().await;
         // The specification asks for both this and a result, when the server ends the stream.
         request.notify(stream.tagged("notifications/cancelled", json!({"requestId": id})));
@@ -102,7 +104,7 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
 }
 
 /// The part of the `wanted` filter that is served: as the client is told it, and as it is kept.
-fn grant(request: &Request, wanted: &Value) -> Result<(Value, Interests), RpcError> {
+fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), RpcError> {
     let server = &request.server;
     let mut granted = json!({});
     let mut lists = Vec::new();
@@ -125,5 +127,7 @@ fn grant(request: &Request, wanted: &Value) -> Result<(Value, Interests), RpcErr
         }
         granted["resourceSubscriptions"] = uris.clone().into();
     }
-    Ok((granted, Interests::new(lists, uris)))
+    let mut interests = Interests::new(lists, request.budget());
+    uris.into_iter().try_for_each(|uri| interests.add_resource(uri))?;
+    Ok((granted, interests))
 }

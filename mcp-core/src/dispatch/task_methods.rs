@@ -33,7 +33,7 @@ pub async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
         && server.store().read(Table::Leases, &id).await?.is_empty();
     if is_lost {
         let lost = RpcError::internal("The server that was running this task has stopped.");
-        end(server, &id, failed(&lost), task.expires).await?;
+        end(request, &id, &failed(&lost), task.expires).await?;
         task = Stored::load(request, &id).await?;
     }
     match request.method() {
@@ -46,13 +46,13 @@ pub async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
         }
         Method::CancelTask => {
             let ending = Ending { state: json!({"status": "cancelled"}), result: None };
-            end(server, &id, ending, task.expires).await?
+            end(request, &id, &ending, task.expires).await?
         }
         _ => {
             for (key, answer) in rounds::responses(request)? {
                 if task.view["inputRequests"].get(&key).is_some() {
                     add_field(
-                        server,
+                        request,
                         &id,
                         format!("answer:{key}"),
                         answer.to_string(),

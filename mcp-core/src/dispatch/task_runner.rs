@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
+use mcpfn_wire::scan;
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -17,7 +18,6 @@ use crate::handler::run::{Handler, TimeLimit};
 use crate::model::item_info::ItemInfo;
 use crate::model::output::Output;
 use crate::model::request::Request;
-use crate::model::server::Server;
 use crate::session::event::Event;
 use crate::store::backend::{Record, Table, Write};
 use crate::store::seal::random_id;
@@ -27,6 +27,9 @@ const LEASE: Duration = Duration::from_secs(15);
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// The least time between two writes of a task's progress.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A replica of an earlier release reads an ending with serde_json, which stops at 128.
+const MAX_RESULT_DEPTH: usize = 126;
 
 fn timestamp() -> String {
     humantime::format_rfc3339_millis(SystemTime::now()).to_string()
@@ -52,7 +55,7 @@ pub async fn create(
     handler: Handler<Output>,
 ) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
-    let admitted = server.admission().admit_task()?;
+    let admitted = server.admission().admit_task(request.holder())?;
     let task = Task::new(request.clone(), info.clone());
     task.save().await?;
     let response = request.result(&task.view(), ResultType::Task);
@@ -122,9 +125,10 @@ impl Task {
             "view": self.view(),
         });
         let replica = server.bus().replica_id.clone();
-        server.store().set(Table::Leases, &self.id, "replica", replica, LEASE).await?;
+        let store = self.request.store();
+        store.set(Table::Leases, &self.id, "replica", replica, LEASE).await?;
         let ttl = self.expires.saturating_sub(now());
-        server.store().set(Table::Tasks, &self.id, "task", stored.to_string(), ttl).await
+        store.set(Table::Tasks, &self.id, "task", stored.to_string(), ttl).await
     }
 
     /// Brings the task and its record up to date. Returns whether the task is still wanted.
@@ -135,6 +139,10 @@ impl Task {
         }
         self.set_state(self.catch_up(&record));
         self.save().await?;
+        // The handler has these now, and the record no longer shows their questions.
+        for field in record.into_keys().filter(|field| field.starts_with("answer:")) {
+            self.request.store().write(Table::Tasks, &self.id, Write::Unset { field }).await?;
+        }
         Ok(true)
     }
 
@@ -172,29 +180,38 @@ impl Task {
     }
 
     async fn finish(self, outcome: Result<RpcResponse, RpcError>) {
-        let ending = match outcome {
-            Ok(result) => match result.text.parse::<Value>() {
-                Ok(_) => {
-                    Ending { state: json!({"status": "completed"}), result: Some(result.text) }
-                }
-                Err(error) => {
-                    failed(&RpcError::internal(format!("The result cannot be stored: {error}.")))
-                }
-            },
+        let unstorable =
+            |why: &str| failed(&RpcError::internal(format!("The result cannot be stored. {why}")));
+        let mut ending = match outcome {
+            Ok(result) if scan::whole(&result.text, MAX_RESULT_DEPTH).is_err() => {
+                unstorable("It nests too deeply.")
+            }
+            Ok(result) => {
+                Ending { state: json!({"status": "completed"}), result: Some(result.text) }
+            }
             Err(error) => failed(&error),
         };
-        let store = async || {
-            self.save().await?;
-            end(&self.request.server, &self.id, ending.clone(), self.expires).await
-        };
-        while store().await.is_err() && now() < self.expires {
+        let mut refusals = 0;
+        while now() < self.expires {
+            if self.save().await.is_ok() {
+                let Err(error) = end(&self.request, &self.id, &ending, self.expires).await else {
+                    return;
+                };
+                // Twice, the store has taken a small write and then not this one.
+                refusals += 1;
+                if refusals == 2 {
+                    ending = unstorable(&error.message);
+                }
+                if refusals <= 2 {
+                    continue;
+                }
+            }
             tokio::time::sleep(HEARTBEAT / 3).await;
         }
     }
 }
 
 /// How a task ended.
-#[derive(Clone)]
 pub struct Ending {
     pub state: Value,
     /// As JSON text, since a `Value` would round an integer of more than 64 bits.
@@ -203,32 +220,33 @@ pub struct Ending {
 
 /// Gives a task its final status, unless it has one.
 pub async fn end(
-    server: &Server,
+    request: &Request,
     id: &str,
-    Ending { mut state, result }: Ending,
+    ending: &Ending,
     expires: Duration,
 ) -> Result<(), RpcError> {
+    let mut state = ending.state.clone();
     state["lastUpdatedAt"] = timestamp().into();
     let mut text = String::from("{");
-    if let Some(result) = result {
-        text.extend([r#""result":"#, &result, ","]);
+    if let Some(result) = &ending.result {
+        text.extend([r#""result":"#, result, ","]);
     }
     text += &state.to_string()[1..];
-    add_field(server, id, "ending".to_owned(), text, expires).await
+    add_field(request, id, "ending".to_owned(), text, expires).await
 }
 
 /// Adds a field to a task's record, and wakes its runner.
 pub async fn add_field(
-    server: &Server,
+    request: &Request,
     id: &str,
     field: String,
     value: String,
     expires: Duration,
 ) -> Result<(), RpcError> {
     let write = Write::SetOnce { field, value, ttl: expires.saturating_sub(now()) };
-    server.store().write(Table::Tasks, id, write).await?;
+    request.store().write(Table::Tasks, id, write).await?;
     // If this is lost, the runner still finds the change at its next heartbeat.
-    let _sending = server.bus().broadcast(Event::TaskChanged { task: id.to_owned() });
+    let _sending = request.server.bus().broadcast(Event::TaskChanged { task: id.to_owned() });
     Ok(())
 }
 

@@ -1,8 +1,12 @@
 //! A span for each request, named by OpenTelemetry's conventions for MCP. Arguments, results,
 //! URIs and tokens are never recorded.
 
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::task::Poll;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -14,6 +18,7 @@ use tracing::{Instrument, Span};
 
 use super::route::route;
 use crate::base::BoxFuture;
+use crate::base::error::GENERIC_FAILURE;
 use crate::model::request::Request;
 
 /// The conventions do not count these as errors of the server: a request that cannot be parsed, is
@@ -26,7 +31,14 @@ pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
     #[cfg(feature = "otel")]
     let started = otel::begin(&request, &span);
     Box::pin(async move {
-        let outcome = route(&request).instrument(span.clone()).await;
+        let mut work = pin!(route(&request).instrument(span.clone()));
+        // Handlers catch their own panics. This is for the user's code that runs outside them, as
+        // when a schema is derived or an error is dropped.
+        let outcome = poll_fn(|cx| {
+            catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx)))
+                .unwrap_or_else(|_| Poll::Ready(Err(RpcError::internal(GENERIC_FAILURE))))
+        })
+        .await;
         let failure = failure(&request, &outcome);
         if let Some(failure) = &failure {
             span.record("error.type", failure).record("otel.status_code", "ERROR");

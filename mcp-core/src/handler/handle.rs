@@ -148,8 +148,8 @@ impl Index<'_> {
         let server = &self.owner.server;
         let max_fields = server.limits().max_handles;
         let has_room = Condition::HasRoomFor { field: id.to_owned(), max_fields };
-        let added =
-            server.store().write_if(Table::HandleIndex, &self.key, has_room, self.entry(id));
+        let store = self.owner.store();
+        let added = store.write_if(Table::HandleIndex, &self.key, has_room, self.entry(id));
         added.await.map_err(unavailable)
     }
 
@@ -162,7 +162,7 @@ impl Index<'_> {
     }
 
     async fn remove_expired(&self) -> Result<()> {
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         let entries = store.read(Table::HandleIndex, &self.key).await.map_err(unavailable)?;
         let now = now().as_millis();
         for (id, expires) in entries {
@@ -179,7 +179,7 @@ impl Index<'_> {
     }
 
     async fn write(&self, write: Write) -> Result<()> {
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         store.write(Table::HandleIndex, &self.key, write).await.map_err(unavailable)
     }
 }

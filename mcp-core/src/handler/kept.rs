@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::base::error::{Error, Result};
 use crate::model::request::Request;
 use crate::model::server::Server;
+use crate::store::Store;
 use crate::store::backend::{Condition, Table, Write};
 
 /// Whose values these are, and on which server.
@@ -34,6 +35,10 @@ tokio::task_local!(static READER: Reader);
 impl Owner {
     pub fn of(request: &Request) -> Owner {
         Owner { server: request.server.clone(), subject: request.subject().to_owned() }
+    }
+
+    pub fn store(&self) -> Store {
+        self.server.store().for_owner(&self.subject)
     }
 
     /// For whom JSON is being read on this thread. A `Handle` that is in it needs to know.
@@ -72,7 +77,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     }
 
     pub async fn read(&self) -> Result<Option<String>> {
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         store.read_field(self.table, &self.key, &Self::field()).await.map_err(unavailable)
     }
 
@@ -111,7 +116,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
         &self,
         change: impl FnOnce(Option<&str>) -> Result<(String, R)>,
     ) -> Result<R> {
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
         let before = self.read().await?;
         let (after, returned) = change(before.as_deref())?;
@@ -123,7 +128,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
 
     /// Deletes the record, and returns the text that it had.
     pub async fn take(&self) -> Result<Option<String>> {
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
         let Some(text) = self.read().await? else { return Ok(None) };
         let is_unchanged = Condition::Equals { field: Self::field(), value: Some(text.clone()) };
@@ -139,7 +144,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     pub async fn replace(&self, before: Option<String>, after: String) -> Result<bool> {
         let is_unchanged = Condition::Equals { field: Self::field(), value: before };
         let write = Write::Set { field: Self::field(), value: after, ttl: self.ttl };
-        let store = self.owner.server.store();
+        let store = self.owner.store();
         store.write_if(self.table, &self.key, is_unchanged, write).await.map_err(unavailable)
     }
 }

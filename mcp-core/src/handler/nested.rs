@@ -32,7 +32,8 @@ pub async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<
     let request = Request::nested(outer, envelope(outer, &name, arguments)?, key_prefix);
     request.item.get_or_init(|| info.clone());
 
-    let _admitted = request.server.admission().admit_nested_call().map_err(refused)?;
+    let _admitted =
+        request.server.admission().admit_nested_call(request.holder()).map_err(refused)?;
     let mut handler = Handler::new(&request, |ctx| Call::enter(ctx, &request.server, &info));
     let outcome = handler.run(TimeLimit::of_item(&request, &info)).await;
     match outcome.and_then(|output| output.checked_for(&info)) {

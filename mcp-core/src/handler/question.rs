@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::notification::notification;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::step::is_inside_step;
 use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
+use crate::session::outbox::Outbox;
 
 /// The client's result, or the message of its error.
 type Outcome = Result<Value, String>;
@@ -98,11 +99,11 @@ fn next_request_id(request: &Request) -> String {
 
 /// Sends a request to the client, and waits for its answer.
 async fn exchange(
-    outbox: &mpsc::Sender<String>,
+    outbox: &Outbox,
     message: Value,
     answer: oneshot::Receiver<Outcome>,
 ) -> Option<Outcome> {
-    outbox.send(message.to_string()).await.ok()?;
+    outbox.send(message.to_string().into()).await.ok()?;
     let mut sent = Sent { outbox, id: &message["id"], is_open: true };
     // With the stream gone no result can be delivered, and the call's slot is needed.
     let answer = tokio::select! {
@@ -115,7 +116,7 @@ async fn exchange(
 
 /// A request that the client has been sent. Giving up on it tells the client to close its dialog.
 struct Sent<'a> {
-    outbox: &'a mpsc::Sender<String>,
+    outbox: &'a Outbox,
     id: &'a Value,
     is_open: bool,
 }
@@ -124,7 +125,7 @@ impl Drop for Sent<'_> {
     fn drop(&mut self) {
         if self.is_open {
             let params = json!({"requestId": self.id});
-            let _ = self.outbox.try_send(notification("notifications/cancelled", params));
+            let _ = self.outbox.try_send(notification("notifications/cancelled", params).into());
         }
     }
 }

@@ -55,7 +55,11 @@ pub async fn forget(server: &Server, session: &Session) -> Result<(), RpcError> 
     }
     let mark = format!("changed {}", random_id());
     let ttl = server.sessions().state_ttl(session);
-    server.store().set(Table::SessionState, session.id(), FIELD, mark, ttl).await
+    server
+        .store()
+        .for_owner(session.subject())
+        .set(Table::SessionState, session.id(), FIELD, mark, ttl)
+        .await
 }
 
 fn reports_changes(session: &Session) -> bool {
@@ -90,7 +94,8 @@ impl<'a> Cache<'a> {
             let ttl = server.sessions().state_ttl(self.session);
             let write = Write::Set { field: FIELD.to_owned(), value: roots, ttl };
             let key = self.session.id();
-            let _ = server.store().write_if(Table::SessionState, key, is_unchanged, write).await;
+            let store = server.store().for_owner(self.session.subject());
+            let _ = store.write_if(Table::SessionState, key, is_unchanged, write).await;
         }
     }
 }

@@ -4,39 +4,45 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcpfn_wire::error::RpcError;
 
+use crate::base::budget::Budget;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
-use crate::base::tracker::{Tracked, Tracker};
+use crate::base::pool::{Held, Holder, Pool};
 
 pub struct Admission {
-    calls: Tracker,
+    calls: Pool,
     /// A cancelled call ends at once but cannot stop its thread, so threads are counted too.
-    threads: Tracker,
-    tasks: Tracker,
+    threads: Pool,
+    tasks: Pool,
+    streams: Pool,
+    bytes: Pool,
     is_closed: AtomicBool,
-    max_in_flight: usize,
-    max_tasks: usize,
 }
 
 impl Admission {
     pub fn new(limits: &Limits) -> Admission {
         Admission {
-            calls: Tracker::default(),
-            threads: Tracker::default(),
-            tasks: Tracker::default(),
+            calls: Pool::new(limits.max_in_flight),
+            threads: Pool::new(limits.max_in_flight),
+            tasks: Pool::new(limits.max_tasks),
+            streams: Pool::new(limits.max_streams),
+            bytes: Pool::new(limits.max_buffered_size),
             is_closed: AtomicBool::new(false),
-            max_in_flight: limits.max_in_flight,
-            max_tasks: limits.max_tasks,
         }
     }
 
+    /// Whether a call of any size is likely to be admitted.
     pub fn has_room_for_call(&self) -> bool {
-        self.calls.count() < self.max_in_flight
+        self.calls.used() < self.calls.limit() && self.bytes.used() <= self.bytes.limit() / 2
     }
 
-    pub fn admit_call(&self) -> Result<Tracked, RpcError> {
+    pub fn budget(&self, holder: Holder) -> Budget {
+        Budget::new(self.bytes.clone(), holder)
+    }
+
+    pub fn admit_call(&self, holder: Holder) -> Result<Held, RpcError> {
         // It is counted first, so that `all_ended` cannot miss a call that `close` let through.
-        let admitted = self.admit_nested_call()?;
+        let admitted = self.admit_nested_call(holder)?;
         if self.is_closed.load(Ordering::SeqCst) {
             return Err(RpcError::unavailable("The server is shutting down."));
         }
@@ -44,26 +50,21 @@ impl Admission {
     }
 
     /// A call that a running call makes, which it may do even as the server stops.
-    pub fn admit_nested_call(&self) -> Result<Tracked, RpcError> {
-        let most = self.max_in_flight;
-        self.calls.track_within(most).ok_or_else(|| {
-            RpcError::unavailable(format!(
-                "{most} calls are running already (`Limits::max_in_flight`). Try again shortly."
-            ))
-        })
+    pub fn admit_nested_call(&self, holder: Holder) -> Result<Held, RpcError> {
+        admit(&self.calls, holder, "calls are running", "max_in_flight")
     }
 
-    pub fn admit_thread(&self) -> Result<Tracked> {
+    pub fn admit_thread(&self, holder: Holder) -> Result<Held> {
         let refusal = || Error::msg("Too many calls are running (`Limits::max_in_flight`).");
-        self.threads.track_within(self.max_in_flight).ok_or_else(refusal)
+        self.threads.take_one(holder).ok_or_else(refusal)
     }
 
-    pub fn admit_task(&self) -> Result<Tracked, RpcError> {
-        let most = self.max_tasks;
-        self.tasks.track_within(most).ok_or_else(|| {
-            let why = format!("{most} tasks are running already (`Limits::max_tasks`).");
-            RpcError::unavailable(why)
-        })
+    pub fn admit_task(&self, holder: Holder) -> Result<Held, RpcError> {
+        admit(&self.tasks, holder, "tasks are running", "max_tasks")
+    }
+
+    pub fn admit_stream(&self, holder: Holder) -> Result<Held, RpcError> {
+        admit(&self.streams, holder, "streams are open", "max_streams")
     }
 
     /// Refuses every call from now on.
@@ -81,4 +82,16 @@ impl Admission {
     pub async fn tasks_ended(&self) {
         self.tasks.emptied().await;
     }
+}
+
+#[inline]
+fn admit(pool: &Pool, holder: Holder, what: &str, setting: &str) -> Result<Held, RpcError> {
+    pool.take_one(holder).ok_or_else(|| {
+        let used = pool.used();
+        let rest =
+            if used < pool.limit() { ", and the rest are kept for other callers" } else { "" };
+        RpcError::unavailable(format!(
+            "{used} {what} already{rest} (`Limits::{setting}`). Try again shortly."
+        ))
+    })
 }

@@ -8,13 +8,13 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::is_empty_list;
 use mcpfn_wire::method::Method;
-use mcpfn_wire::response::Status;
+use mcpfn_wire::response::{Charge, Status};
 use mcpfn_wire::revision::Revision;
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::caller::Caller;
 use crate::session::Session;
+use crate::session::outbox::Outbox;
 
 /// How many messages may wait for a client. Past it, progress and log messages are dropped.
 pub const OUTBOX_CAPACITY: usize = 1024;
@@ -27,10 +27,12 @@ pub struct Link {
     /// The revision that a header states.
     pub revision: Option<Revision>,
     /// Takes the messages that precede the reply; `None` if the client cannot receive any.
-    pub outbox: Option<mpsc::Sender<String>>,
+    pub outbox: Option<Outbox>,
     pub caller: Option<Caller>,
     /// Is cancelled when its listener stops. Without it, streams end only with the server.
     pub stopping: Option<Arc<CancellationToken>>,
+    /// For the bytes of the message, if the transport has counted them.
+    pub charge: Charge,
     /// Whatever the transport offers to handlers.
     pub data: Option<Arc<dyn Any + Send + Sync>>,
 }

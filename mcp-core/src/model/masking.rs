@@ -1,5 +1,7 @@
 //! What a client may read of an error.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use mcpfn_wire::error::RpcError;
 
 use super::request::Request;
@@ -15,7 +17,17 @@ pub struct ErrorText {
 
 impl ErrorText {
     pub fn of(error: &Error) -> ErrorText {
-        ErrorText { text: error.to_string(), may_hold_secrets: may_hold_secrets(error) }
+        // Its `Display` and its causes are the user's code.
+        let read =
+            || ErrorText { text: error.to_string(), may_hold_secrets: may_hold_secrets(error) };
+        catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| ErrorText {
+            text: GENERIC_FAILURE.to_owned(),
+            may_hold_secrets: false,
+        })
+    }
+
+    pub fn contains(&self, part: &str) -> bool {
+        self.text.contains(part)
     }
 
     /// The text for the client of `request`. What is masked goes to the log.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mcpfn_wire::field::Field;
+use mcpfn_wire::weight::Prices;
 use serde_json::Value;
 
 use super::ctx::Ctx;
@@ -11,7 +12,7 @@ use super::output::Output;
 use super::server::Server;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 
 /// A middleware function, boxed.
 pub type Middleware = Arc<dyn Fn(Call) -> BoxFuture<Result<Output>> + Send + Sync>;
@@ -70,7 +71,12 @@ impl Call {
     pub fn arguments(&self) -> Result<Value> {
         let input = self.item.input();
         match input.compiled.conform(self.ctx.request().arguments(), input.rules) {
-            (repaired, faults) if faults.count == 0 => Ok(serde_json::from_str(&repaired)?),
+            (repaired, faults) if faults.count == 0 => {
+                let weight = Prices::TREE.of(&repaired);
+                let allowed = self.server.limits().allow_parsing("The arguments", weight);
+                allowed.map_err(|error| Error::invalid_arguments(error.message))?;
+                Ok(serde_json::from_str(&repaired)?)
+            }
             (_, faults) => Err(faults.in_arguments()),
         }
     }

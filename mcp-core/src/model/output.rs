@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use mcpfn_wire::content::{self, Audio, Blob, Content, Image};
+use mcpfn_wire::json::escaped_len;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::{Message, content_of};
 use serde::Serialize;
@@ -95,6 +96,18 @@ impl Output {
             schema.check(self.data.as_deref().ok_or_else(absent)?, self.typed)?;
         }
         Ok(self)
+    }
+
+    /// The bytes of its content and data as they are sent, without the message around them.
+    pub(crate) fn sent_size(&self, kind: Kind) -> usize {
+        /// What a second block adds, as `,{"type":"text","text":""}` does.
+        const BLOCK: usize = 26;
+        let contents = self.messages.iter().map(content_of);
+        let texts = contents.map(content::escaped_size).chain(self.data_as_text().map(escaped_len));
+        let blocks = texts.map(|size| size + BLOCK).sum::<usize>().saturating_sub(BLOCK);
+        let data = self.data.as_ref().filter(|_| kind == Kind::Tool && !self.is_error);
+        let meta = self.meta.as_ref().and_then(|meta| serde_json::to_string(meta).ok());
+        blocks + [data, meta.as_ref()].into_iter().flatten().map(String::len).sum::<usize>()
     }
 
     pub(crate) fn size(&self) -> usize {

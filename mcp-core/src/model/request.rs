@@ -5,22 +5,28 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard, OnceLock};
 
 use mcpfn_wire::client_info::{self, ClientInfo, TASKS};
-use mcpfn_wire::envelope::{Envelope, tree};
+use mcpfn_wire::envelope::Envelope;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::log_level::{self, LogLevel};
 use mcpfn_wire::method::Method;
+use mcpfn_wire::response::Charge;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::weight::tree_within;
 use serde_json::{Value, json};
 
 use super::item_info::ItemInfo;
 use super::link::Link;
 use super::server::Server;
+use crate::base::budget::Budget;
 use crate::base::caller::Caller;
+use crate::base::pool::Holder;
 use crate::session::Session;
 use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
+use crate::session::outbox::Outgoing;
+use crate::store::Store;
 
 pub struct Request {
     pub server: Server,
@@ -31,6 +37,8 @@ pub struct Request {
     pub item: OnceLock<Arc<ItemInfo>>,
     /// As a JSON object: a resource's URI variables, or arguments that came in another form.
     pub variables: OnceLock<String>,
+    /// For what its arguments and answers take once parsed.
+    pub parsed: OnceLock<Charge>,
     /// A tool reported an error as its result.
     pub tool_failed: AtomicBool,
     /// Set for a call that another call makes with `Ctx::call`.
@@ -39,6 +47,9 @@ pub struct Request {
     log_level: Option<LogLevel>,
     client: OnceLock<Box<ClientInfo>>,
 }
+
+/// What a request says of its client is kept as long as the request, so its tree must be small.
+const MAX_CLIENT_WEIGHT: usize = 128 << 10;
 
 struct Nesting {
     outer: Arc<Request>,
@@ -66,6 +77,7 @@ impl Request {
             control: Control::default(),
             item: OnceLock::new(),
             variables: OnceLock::new(),
+            parsed: OnceLock::new(),
             tool_failed: AtomicBool::new(false),
             log_level,
             client: OnceLock::new(),
@@ -81,6 +93,7 @@ impl Request {
             revision: outer.revision,
             item: OnceLock::new(),
             variables: OnceLock::new(),
+            parsed: OnceLock::new(),
             tool_failed: AtomicBool::new(false),
             nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix })),
             control: Control::default(),
@@ -140,6 +153,19 @@ impl Request {
         Caller::subject_of(self.caller())
     }
 
+    pub fn holder(&self) -> Holder {
+        Holder::of(self.caller())
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.server.budget(self.caller())
+    }
+
+    /// The store, with any new record as its caller's.
+    pub fn store(&self) -> Store {
+        self.server.store().for_owner(self.subject())
+    }
+
     /// The arguments, or a resource's URI variables, as JSON text.
     pub fn arguments(&self) -> &str {
         match self.variables.get() {
@@ -153,7 +179,7 @@ impl Request {
             return nesting.outer.client();
         }
         self.client.get_or_init(|| {
-            let field = |field| self.envelope.raw(field).and_then(|raw| tree(raw).ok());
+            let field = |field| tree_within(self.envelope.raw(field)?, MAX_CLIENT_WEIGHT).ok();
             Box::new(match (field(Field::Capabilities), &self.link.session) {
                 (Some(capabilities), _) => {
                     let info = field(Field::ClientInfo).unwrap_or_default();
@@ -232,8 +258,9 @@ impl Controlled for Request {
     fn notify(&self, text: String) {
         if let Some(outbox) = &self.link.outbox
             && !self.is_over()
+            && let Ok(charge) = self.budget().charge(text.len())
         {
-            let _ = outbox.try_send(text);
+            let _ = outbox.try_send(Outgoing { text, charge });
         }
     }
 }

@@ -18,10 +18,12 @@ use super::prepared::CheckedTypes;
 use super::resolve;
 use super::settings::Settings;
 use super::state::State;
+use crate::base::budget::Budget;
 use crate::base::caller::Caller;
 use crate::base::error::{BuildError, Error, Result};
 use crate::base::limits::Limits;
 use crate::base::lock;
+use crate::base::pool::Holder;
 use crate::session::bus::{Bus, Replicas};
 use crate::session::event::Event;
 use crate::session::registry::Sessions;
@@ -148,6 +150,11 @@ impl Server {
         resolve::is_visible_to(self, info, caller)
     }
 
+    /// What the bytes of `caller`'s messages are counted against.
+    pub fn budget(&self, caller: Option<&Caller>) -> Budget {
+        self.admission().budget(Holder::of(caller))
+    }
+
     pub fn has_free_slot(&self) -> bool {
         self.admission().has_room_for_call()
     }
@@ -203,10 +210,8 @@ impl Server {
     ) -> Server {
         let limits = &settings.limits;
         let store = match &replicas {
-            Some(replicas) => Store::new(replicas.backend.clone(), true),
-            None => {
-                Store::new(Arc::new(Memory::new(limits.max_records, limits.max_stored_size)), false)
-            }
+            Some(replicas) => Store::shared(replicas.backend.clone()),
+            None => Store::in_memory(Memory::new(limits.max_records, limits.max_stored_size)),
         };
         let bus = Arc::new(Bus::new(replicas));
         let name = settings.name().to_owned();

@@ -15,6 +15,7 @@ use crate::base::BoxFuture;
 use crate::base::caller::Caller;
 use crate::base::error::Result;
 use crate::base::limits::Limits;
+use crate::base::rate_limit::RateLimit;
 use crate::schema::SchemaStyle;
 
 /// Says whether an item is served.
@@ -44,6 +45,7 @@ pub struct Settings {
     pub visibility: Vec<Visibility>,
     pub list_hooks: Vec<ListHook>,
     pub middleware: Vec<Middleware>,
+    pub completion_rate: Option<RateLimit>,
     pub limits: Limits,
     pub schema_style: SchemaStyle,
     pub strict_arguments: bool,

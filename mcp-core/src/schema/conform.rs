@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use mcpfn_wire::json::{self, Members};
+use mcpfn_wire::weight::{Prices, tree_within};
 use serde_json::Value;
 
 use super::compile::*;
@@ -73,6 +74,7 @@ impl Compiled {
             budget,
             depth: 0,
             open_layers: 0,
+            unpacking_room: MOST_UNPACKED,
         };
         let repaired = walk.value(node, raw, &Path::Root);
         if walk.budget == 0 {
@@ -83,6 +85,8 @@ impl Compiled {
     }
 }
 
+/// JSON in a string has not been weighed with the arguments, so it has a bound of its own.
+const MOST_UNPACKED: usize = 16 << 20;
 /// Each takes room on the stack.
 const MOST_OPEN_LAYERS: usize = 600;
 
@@ -96,6 +100,8 @@ pub(super) struct Walk<'s> {
     budget: usize,
     depth: usize,
     open_layers: usize,
+    /// What JSON that is unpacked from strings may still weigh.
+    unpacking_room: usize,
 }
 
 impl<'s> Walk<'s> {
@@ -110,6 +116,15 @@ impl<'s> Walk<'s> {
         });
     }
 
+    /// `raw` as one of the `wanted` types, if it plainly means one.
+    pub fn retype(&mut self, raw: &str, wanted: Types) -> Option<String> {
+        let retyped = repair::retype(raw, wanted, self.rules.repair)?;
+        if type_of(&retyped) & (ARRAY | OBJECT) != 0 {
+            self.unpacking_room = self.unpacking_room.checked_sub(Prices::TREE.of(&retyped))?;
+        }
+        Some(retyped)
+    }
+
     /// Checks a value that has a place of its own: the root, a member or an item.
     pub fn value(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
         // JSON that is unpacked from a string has not passed the envelope's limit on depth.
@@ -118,7 +133,7 @@ impl<'s> Walk<'s> {
         }
         let mut repaired = None;
         if node.types & type_of(raw) == 0 {
-            repaired = repair::retype(raw, node.types, self.rules.repair);
+            repaired = self.retype(raw, node.types);
             if repaired.is_none() {
                 self.mismatch(node, raw, path);
                 return None;
@@ -463,14 +478,14 @@ fn fits_type(node: &Node, number: Number) -> bool {
         && most.is_none_or(|most| number <= Number::Integer(most))
 }
 
-/// One spelling for equal values.
+/// One spelling for equal values, unless they have too many parts to parse for that.
 pub fn canonical(raw: &str) -> String {
     if type_of(raw) & NUMBER != 0 {
         return Number::parse(raw).map(|number| number.to_string()).unwrap_or_default();
     }
-    serde_json::from_str(raw).map_or_else(
+    tree_within(raw, 32 << 20).map_or_else(
         |_| raw.to_owned(),
-        |mut value: Value| {
+        |mut value| {
             value.sort_all_objects();
             value.to_string()
         },

@@ -29,6 +29,7 @@ pub mod shown;
 pub mod strict;
 mod unevaluated;
 mod union;
+mod weight;
 
 use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};

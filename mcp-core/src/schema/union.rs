@@ -5,7 +5,6 @@ use mcpfn_wire::json::{self, Members};
 use super::compile::*;
 use super::conform::{Rules, Walk, is_listed};
 use super::fault::Path;
-use super::repair;
 
 impl<'s> Walk<'s> {
     pub(super) fn union(
@@ -69,8 +68,7 @@ impl<'s> Walk<'s> {
             .map(|&id| &schema[id])
             .filter(|_| found == STRING || found & NUMBER != 0)
         {
-            let Some(retyped) = repair::retype(raw, branch.types & !found, self.rules.repair)
-            else {
+            let Some(retyped) = self.retype(raw, branch.types & !found) else {
                 continue;
             };
             let (repaired, faults) =

@@ -6,6 +6,7 @@ pub mod bus;
 pub mod control;
 pub mod conversation;
 pub mod event;
+pub mod outbox;
 pub mod registry;
 pub mod request_state;
 pub mod running;
@@ -20,6 +21,7 @@ use mcpfn_wire::client_info::ClientInfo;
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::revision::Revision;
 
+use crate::base::pool::Holder;
 use crate::base::{lock, now};
 use crate::store::backend::Table;
 
@@ -29,6 +31,7 @@ pub struct Session {
     id: String,
     kind: SessionKind,
     subject: String,
+    holder: Holder,
     /// Counted from 1970.
     expires: Duration,
     facts: Mutex<Facts>,
@@ -60,6 +63,18 @@ impl SessionKind {
 }
 
 impl Session {
+    pub(crate) fn subject(&self) -> &str {
+        &self.subject
+    }
+
+    pub(crate) fn holder(&self) -> Holder {
+        self.holder
+    }
+
+    pub(crate) fn is_connection(&self) -> bool {
+        self.kind == SessionKind::Connection
+    }
+
     /// Whether the messages of all its calls share one stream.
     pub(crate) fn has_one_stream(&self) -> bool {
         self.kind != SessionKind::Sealed

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::base::caller::Caller;
 use crate::base::limits::Limits;
+use crate::base::pool::Holder;
 use crate::base::{lock, now};
 use crate::session::bus::Bus;
 use crate::session::event::Event;
@@ -20,7 +21,7 @@ use crate::session::stream::Stream;
 use crate::session::token::{Handshake, Token};
 use crate::session::{Facts, Session, SessionKind};
 use crate::store::Store;
-use crate::store::backend::{Table, Write};
+use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::{Keys, random_id};
 
 /// How long an HTTP+SSE session's record outlives its last renewal.
@@ -55,6 +56,7 @@ impl Sessions {
             id: random_id(),
             kind,
             subject: Caller::subject_of(caller).to_owned(),
+            holder: Holder::of(caller),
             expires: now() + self.limits.session_ttl,
             facts: Mutex::default(),
         })
@@ -83,7 +85,7 @@ impl Sessions {
                 .status(Status::NotFound)
         };
         let session = self
-            .open_token(kind, token, Caller::subject_of(caller))
+            .open_token(kind, token, caller)
             .filter(|session| !session.time_left().is_zero())
             .ok_or_else(unknown)?;
         let record = self.store.read(kind.table(), &session.id).await?;
@@ -178,23 +180,21 @@ impl Sessions {
         uri: String,
         active: bool,
     ) -> Result<(), RpcError> {
-        let others = if session.kind == SessionKind::Connection {
-            self.bus.subscribers.subscription_count(&session.id)
+        let table = Table::Subscriptions;
+        let field = uri.clone();
+        if session.kind == SessionKind::Connection {
+            let held = self.bus.subscribers.subscription_count(&session.id);
+            self.limits.allow_subscriptions(held + usize::from(active))?;
+        } else if active {
+            let max_fields = self.limits.max_subscriptions;
+            let has_room = Condition::HasRoomFor { field: uri.clone(), max_fields };
+            let write = Write::Set { field, value: String::new(), ttl: session.time_left() };
+            let store = self.store.for_owner(&session.subject);
+            if !store.write_if(table, &session.id, has_room, write).await? {
+                return Err(self.limits.too_many_subscriptions());
+            }
         } else {
-            let stored = self.store.read(Table::Subscriptions, &session.id).await?;
-            stored.keys().filter(|held| **held != uri).count()
-        };
-        if active {
-            self.limits.allow_subscriptions(others + 1)?;
-        }
-        if session.kind != SessionKind::Connection {
-            let field = uri.clone();
-            let write = if active {
-                Write::Set { field, value: String::new(), ttl: session.time_left() }
-            } else {
-                Write::Unset { field }
-            };
-            self.store.write(Table::Subscriptions, &session.id, write).await?;
+            self.store.write(table, &session.id, Write::Unset { field }).await?;
         }
         self.signal(session, Event::Subscription { session: session.id.clone(), uri, active }).await
     }
@@ -229,7 +229,13 @@ impl Sessions {
         [kind.table().as_str(), &self.server_name, subject]
     }
 
-    fn open_token(&self, kind: SessionKind, text: &str, subject: &str) -> Option<Arc<Session>> {
+    fn open_token(
+        &self,
+        kind: SessionKind,
+        text: &str,
+        caller: Option<&Caller>,
+    ) -> Option<Arc<Session>> {
+        let subject = Caller::subject_of(caller);
         if let Some(session) = lock(&self.opened).get(text) {
             return (session.kind == kind && session.subject == subject).then(|| session.clone());
         }
@@ -240,6 +246,7 @@ impl Sessions {
             id: token.id,
             kind,
             subject: subject.to_owned(),
+            holder: Holder::of(caller),
             expires: Duration::from_secs(token.expires),
             facts: Mutex::new(facts),
         });
@@ -274,6 +281,9 @@ impl Sessions {
             SessionKind::Streamed => STREAM_LEASE,
         };
         let value = serde_json::to_string(&value).unwrap_or_default();
-        self.store.set(session.kind.table(), &session.id, field, value, ttl).await
+        self.store
+            .for_owner(&session.subject)
+            .set(session.kind.table(), &session.id, field, value, ttl)
+            .await
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use mcpfn_wire::error::RpcError;
 use mcpfn_wire::notification::notification;
 use serde_json::{Value, json};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::lock;
+use crate::base::pool::Held;
+use crate::session::outbox::Outbox;
 use crate::session::subscribers::{Change, Interests, Subscriber, Subscribers};
 use crate::store::seal::random_id;
 
@@ -21,7 +22,7 @@ pub(crate) struct Opening<'a> {
     /// The id of the `subscriptions/listen` request; `None` for a session's own stream.
     pub subscription: Option<Value>,
     pub interests: Interests,
-    pub outbox: mpsc::Sender<String>,
+    pub outbox: Outbox,
     /// Ends the stream when it is cancelled.
     pub stopping: &'a CancellationToken,
 }
@@ -30,14 +31,11 @@ pub(crate) struct Opening<'a> {
 pub struct Stream {
     table: Subscribers,
     subscriber: Arc<Subscriber>,
+    _admitted: Held,
 }
 
 impl Stream {
-    pub(crate) fn open(
-        table: &Subscribers,
-        opening: Opening,
-        max_streams: usize,
-    ) -> Result<Stream, RpcError> {
+    pub(crate) fn open(table: &Subscribers, opening: Opening, admitted: Held) -> Stream {
         let subscriber = Arc::new(Subscriber {
             id: random_id(),
             owner: opening.owner.to_owned(),
@@ -47,8 +45,8 @@ impl Stream {
             changed: Notify::new(),
             closed: opening.stopping.child_token(),
         });
-        table.add(subscriber.clone(), max_streams)?;
-        Ok(Stream { table: table.clone(), subscriber })
+        table.add(subscriber.clone());
+        Stream { table: table.clone(), subscriber, _admitted: admitted }
     }
 
     pub(crate) fn id(&self) -> &str {
@@ -70,7 +68,7 @@ impl Stream {
         while let Ok(room) = subscriber.outbox.reserve().await {
             let next = lock(&subscriber.interests).owed.pop_front();
             match next {
-                Some(change) => room.send(self.render(change)),
+                Some(change) => room.send(self.render(change).into()),
                 None => {
                     drop(room);
                     subscriber.changed.notified().await;

@@ -11,11 +11,17 @@ use mcpfn_wire::kind::Kind;
 use mcpfn_wire::notification::is_notification;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::budget::Budget;
 use crate::base::lock;
+use crate::base::pool::Held;
 use crate::base::uri::normalized;
+use crate::session::outbox::{Outbox, Outgoing};
+
+/// What a subscription takes apart from its URI, with a notification that waits.
+const ENTRY_SIZE: usize = 256;
 
 /// Every open stream. Clones share the one table.
 #[derive(Clone, Default)]
@@ -25,7 +31,6 @@ pub struct Subscribers(Arc<Mutex<Table>>);
 struct Table {
     /// By the session that owns them. Those with no session are under "".
     by_owner: HashMap<String, Vec<Arc<Subscriber>>>,
-    count: usize,
 }
 
 pub struct Subscriber {
@@ -33,7 +38,7 @@ pub struct Subscriber {
     pub owner: String,
     /// The id of the `subscriptions/listen` request; `None` for a session's own stream.
     pub subscription: Option<Value>,
-    pub outbox: mpsc::Sender<String>,
+    pub outbox: Outbox,
     pub interests: Mutex<Interests>,
     pub changed: Notify,
     pub closed: CancellationToken,
@@ -41,9 +46,22 @@ pub struct Subscriber {
 
 pub struct Interests {
     lists: Vec<Kind>,
-    /// Each URI, percent-decoded, with the client's own spelling of it.
-    resources: HashMap<Vec<u8>, String>,
+    /// By URI, percent-decoded.
+    resources: HashMap<Vec<u8>, Interest>,
     pub owed: VecDeque<Change>,
+    budget: Budget,
+}
+
+struct Interest {
+    /// The client's own spelling of the URI.
+    spelling: String,
+    _held: Held,
+}
+
+impl Interest {
+    fn change(&self) -> Change {
+        Change::Resource(self.spelling.clone())
+    }
 }
 
 #[derive(PartialEq)]
@@ -57,28 +75,25 @@ fn decoded(uri: &str) -> Vec<u8> {
 }
 
 impl Interests {
-    pub fn new(lists: Vec<Kind>, uris: Vec<String>) -> Interests {
-        let resources = uris.into_iter().map(|uri| (decoded(&uri), uri)).collect();
-        Interests { lists, resources, owed: VecDeque::new() }
+    pub fn new(lists: Vec<Kind>, budget: Budget) -> Interests {
+        Interests { lists, resources: HashMap::new(), owed: VecDeque::new(), budget }
+    }
+
+    pub fn add_resource(&mut self, uri: String) -> Result<(), RpcError> {
+        // It is held in two spellings, and may be both owed and queued.
+        let held = self.budget.keep(uri.len() * 4 + ENTRY_SIZE)?;
+        self.resources.insert(decoded(&uri), Interest { spelling: uri, _held: held });
+        Ok(())
     }
 }
 
 impl Subscribers {
-    pub fn add(&self, subscriber: Arc<Subscriber>, max_streams: usize) -> Result<(), RpcError> {
-        let mut table = lock(&self.0);
-        if table.count >= max_streams {
-            return Err(RpcError::unavailable(format!(
-                "{max_streams} streams are open already (`Limits::max_streams`)."
-            )));
-        }
-        table.count += 1;
-        table.by_owner.entry(subscriber.owner.clone()).or_default().push(subscriber);
-        Ok(())
+    pub fn add(&self, subscriber: Arc<Subscriber>) {
+        lock(&self.0).by_owner.entry(subscriber.owner.clone()).or_default().push(subscriber);
     }
 
     pub fn remove(&self, subscriber: &Arc<Subscriber>) {
         let mut table = lock(&self.0);
-        table.count -= 1;
         let Some(owned) = table.by_owner.get_mut(&subscriber.owner) else { return };
         owned.retain(|other| !Arc::ptr_eq(other, subscriber));
         if owned.is_empty() {
@@ -103,7 +118,7 @@ impl Subscribers {
         let forms = [decoded(uri), decoded(&normalized(uri))];
         self.mark(|interests| {
             let spellings = forms.iter().filter_map(|form| interests.resources.get(form));
-            spellings.cloned().map(Change::Resource).collect()
+            spellings.map(Interest::change).collect()
         });
     }
 
@@ -116,7 +131,7 @@ impl Subscribers {
     pub fn assume_all_changed(&self) {
         self.mark(|interests| {
             let lists = interests.lists.iter().copied().map(Change::List);
-            lists.chain(interests.resources.values().cloned().map(Change::Resource)).collect()
+            lists.chain(interests.resources.values().map(Interest::change)).collect()
         });
     }
 
@@ -133,13 +148,16 @@ impl Subscribers {
         self.of_session(session).map(|subscriber| lock(&subscriber.interests).resources.len()).sum()
     }
 
+    /// If there is no room for a subscription, the stream is closed, and does not go on without it.
     pub fn set_subscription(&self, session: &str, uri: String, active: bool) {
         for subscriber in self.of_session(session) {
             let mut interests = lock(&subscriber.interests);
             if active {
-                interests.resources.insert(decoded(&uri), uri.clone());
-            } else if let Some(spelling) = interests.resources.remove(&decoded(&uri)) {
-                let unwanted = Change::Resource(spelling);
+                if interests.add_resource(uri.clone()).is_err() {
+                    subscriber.closed.cancel();
+                }
+            } else if let Some(interest) = interests.resources.remove(&decoded(&uri)) {
+                let unwanted = interest.change();
                 interests.owed.retain(|change| *change != unwanted);
             }
         }
@@ -167,7 +185,11 @@ impl Subscribers {
         if is_crowded && is_notification(&text) {
             return true;
         }
-        if subscriber.outbox.try_send(text).is_err() {
+        let charge = lock(&subscriber.interests).budget.charge_reply(text.len());
+        let is_needed = !is_notification(&text);
+        let is_queued = charge
+            .is_ok_and(|charge| subscriber.outbox.try_send(Outgoing { text, charge }).is_ok());
+        if is_needed && !is_queued {
             subscriber.closed.cancel();
         }
         true

@@ -1,73 +1,82 @@
 //! The backend of a server that has no replicas.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Bound;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::base::lock;
+use super::records::{OwnerId, Records, Size, Stored};
+use crate::base::{lock, pool};
 use crate::store::backend::{
     Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
 };
 
 const KEYS_IN_PAGE: usize = 100;
 
-/// Records in this process's memory.
+/// Records in this process's memory. Clones share them.
+#[derive(Clone)]
 pub struct Memory {
-    tables: Mutex<HashMap<Table, Records>>,
-    max_records: usize,
-    max_bytes: usize,
-}
-
-/// The records of one table.
-#[derive(Default)]
-struct Records {
-    by_key: BTreeMap<String, Stored>,
-    by_expiry: BTreeSet<(Instant, String)>,
-    bytes: usize,
-}
-
-struct Stored {
-    record: Record,
-    expires: Instant,
-    /// The size of its fields and values.
-    bytes: usize,
+    tables: Arc<Mutex<HashMap<Table, Records>>>,
+    limit: Size,
+    /// Whose the records are that this clone creates.
+    owner: OwnerId,
 }
 
 impl Memory {
     /// Holds up to `max_records` and `max_bytes` in each table.
     pub fn new(max_records: usize, max_bytes: usize) -> Memory {
-        Memory { tables: Mutex::default(), max_records, max_bytes }
+        let limit = Size { records: max_records, bytes: max_bytes };
+        Memory { tables: Arc::default(), limit, owner: pool::hash("") }
+    }
+
+    /// A clone whose new records belong to `subject`.
+    pub fn for_owner(&self, subject: &str) -> Memory {
+        Memory { owner: pool::hash(subject), ..self.clone() }
     }
 
     /// Locks a table, and drops what has expired from it.
     fn with_table<T>(&self, table: Table, work: impl FnOnce(&mut Records) -> T) -> T {
         let mut tables = lock(&self.tables);
         let records = tables.entry(table).or_default();
-        records.shrink_to(self.max_records, self.max_bytes);
+        records.drop_expired();
         work(records)
     }
 
-    /// Lets `change` at a record, which is empty if it does not exist.
-    fn change<T>(&self, table: Table, key: &str, change: impl FnOnce(&mut Stored) -> T) -> T {
-        self.with_table(table, |records| {
-            let mut stored = records.remove(key).unwrap_or_else(Stored::empty);
-            let outcome = change(&mut stored);
+    /// Lets `change` at a record, which is empty if it does not exist. Before it makes the record
+    /// larger, it must ask for room for the new size.
+    fn change<T: Send + 'static>(
+        &self,
+        table: Table,
+        key: &str,
+        change: impl FnOnce(&mut Stored, &mut MakeRoom) -> Result<T, String>,
+    ) -> Outcome<T> {
+        let outcome = self.with_table(table, |records| {
+            let mut stored = records.remove(key).unwrap_or_else(|| Stored::empty(self.owner));
+            let owner = stored.owner;
+            let outcome = change(&mut stored, &mut |bytes| {
+                records.make_room(owner, bytes, self.limit).map_err(|setting| {
+                    format!("There is no room to store {bytes} bytes (`Limits::{setting}`).")
+                })
+            });
             if !stored.record.is_empty() {
-                // Room is made first, so that the record just written is not the one to go.
-                let other_records = self.max_records.saturating_sub(1);
-                let other_bytes = self.max_bytes.saturating_sub(stored.bytes);
-                records.shrink_to(other_records, other_bytes);
                 records.insert(key, stored);
             }
             outcome
-        })
+        });
+        Box::pin(std::future::ready(outcome))
     }
 }
 
+type MakeRoom<'a> = dyn FnMut(usize) -> Result<(), String> + 'a;
+
 impl Stored {
-    fn empty() -> Stored {
-        Stored { record: Record::new(), expires: Instant::now(), bytes: 0 }
+    fn empty(owner: OwnerId) -> Stored {
+        Stored { record: Record::new(), expires: Instant::now(), bytes: 0, owner }
+    }
+
+    fn size_with(&self, field: &str, value: &str) -> usize {
+        let replaced = self.record.get(field).map_or(0, |old| field.len() + old.len());
+        self.bytes - replaced + field.len() + value.len()
     }
 
     fn set(&mut self, field: String, value: String, ttl: Duration) {
@@ -83,17 +92,19 @@ impl Stored {
         }
     }
 
-    fn apply(&mut self, write: Write) {
+    fn apply(&mut self, write: Write, make_room: &mut MakeRoom) -> Result<(), String> {
         match write {
             Write::SetOnce { field, ttl, .. } if self.record.contains_key(&field) => {
                 self.expires = Instant::now() + ttl;
             }
             Write::Set { field, value, ttl } | Write::SetOnce { field, value, ttl } => {
+                make_room(self.size_with(&field, &value))?;
                 self.set(field, value, ttl);
             }
             Write::Unset { field } => self.unset(&field),
-            Write::Delete => *self = Stored::empty(),
+            Write::Delete => *self = Stored::empty(self.owner),
         }
+        Ok(())
     }
 
     fn meets(&self, condition: &Condition) -> bool {
@@ -119,32 +130,6 @@ impl Stored {
     }
 }
 
-impl Records {
-    fn insert(&mut self, key: &str, stored: Stored) {
-        self.bytes += stored.bytes;
-        self.by_expiry.insert((stored.expires, key.to_owned()));
-        self.by_key.insert(key.to_owned(), stored);
-    }
-
-    fn remove(&mut self, key: &str) -> Option<Stored> {
-        let (key, stored) = self.by_key.remove_entry(key)?;
-        self.by_expiry.remove(&(stored.expires, key));
-        self.bytes -= stored.bytes;
-        Some(stored)
-    }
-
-    /// Drops what has expired, and then what is nearest to expiry, until the rest fits.
-    fn shrink_to(&mut self, max_records: usize, max_bytes: usize) {
-        while let Some((expires, key)) = self.by_expiry.first() {
-            let fits = self.by_key.len() <= max_records && self.bytes <= max_bytes;
-            if fits && *expires > Instant::now() {
-                return;
-            }
-            self.remove(&key.clone());
-        }
-    }
-}
-
 fn done<T: Send + 'static>(value: T) -> Outcome<T> {
     Box::pin(std::future::ready(Ok(value)))
 }
@@ -161,8 +146,7 @@ impl Backend for Memory {
     }
 
     fn write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
-        self.change(table, key, |stored| stored.apply(write));
-        done(())
+        self.change(table, key, |stored, make_room| stored.apply(write, make_room))
     }
 
     fn write_if(
@@ -172,13 +156,13 @@ impl Backend for Memory {
         condition: Condition,
         write: Write,
     ) -> Outcome<bool> {
-        done(self.change(table, key, |stored| {
+        self.change(table, key, |stored, make_room| {
             let holds = stored.meets(&condition);
             if holds {
-                stored.apply(write);
+                stored.apply(write, make_room)?;
             }
-            holds
-        }))
+            Ok(holds)
+        })
     }
 
     fn append(
@@ -189,8 +173,10 @@ impl Backend for Memory {
         keep: usize,
         ttl: Duration,
     ) -> Outcome<u64> {
-        done(self.change(table, key, |stored| {
+        self.change(table, key, |stored, make_room| {
             let position = stored.last_position() + 1;
+            let number = position.to_string();
+            make_room(stored.size_with("last", &number) + number.len() + text.len())?;
             stored.set("last".to_owned(), position.to_string(), ttl);
             stored.set(position.to_string(), text, ttl);
             for old in (1..=position.saturating_sub(keep as u64)).rev() {
@@ -199,8 +185,8 @@ impl Backend for Memory {
                 }
                 stored.unset(&old.to_string());
             }
-            position
-        }))
+            Ok(position)
+        })
     }
 
     fn range(&self, table: Table, key: &str, after: u64, limit: usize) -> Outcome<Vec<Entry>> {

@@ -3,6 +3,7 @@
 pub mod backend;
 mod locks;
 pub mod memory;
+mod records;
 pub mod seal;
 
 use std::sync::Arc;
@@ -12,18 +13,34 @@ use mcpfn_wire::error::RpcError;
 
 use backend::{Backend, Condition, Record, Table, Write};
 use locks::{Lock, Locks};
+use memory::Memory;
 
 /// A backend, with its failures turned into errors for the client.
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    /// The backend again, if it is this process's memory.
+    memory: Option<Memory>,
     locks: Arc<Locks>,
 }
 
 impl Store {
-    /// `is_shared` says that other processes write to the backend too.
-    pub fn new(backend: Arc<dyn Backend>, is_shared: bool) -> Store {
-        Store { locks: Arc::new(Locks::new(is_shared.then(|| backend.clone()))), backend }
+    pub fn in_memory(memory: Memory) -> Store {
+        let backend = Arc::new(memory.clone());
+        Store { backend, memory: Some(memory), locks: Arc::new(Locks::new(None)) }
+    }
+
+    /// For a backend that other processes write to as well.
+    pub fn shared(backend: Arc<dyn Backend>) -> Store {
+        Store { locks: Arc::new(Locks::new(Some(backend.clone()))), backend, memory: None }
+    }
+
+    /// The same store, in which new records count as those of `subject` when memory is short.
+    pub fn for_owner(&self, subject: &str) -> Store {
+        match &self.memory {
+            Some(memory) => Store { backend: Arc::new(memory.for_owner(subject)), ..self.clone() },
+            None => self.clone(),
+        }
     }
 
     /// Waits until no other update of this record is under way, on any replica.

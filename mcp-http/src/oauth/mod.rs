@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, Header, Validation};
+use mcpfn_core::transport::run_blocking;
 use mcpfn_core::{Caller, lock};
 use serde_json::{Value, json};
 use tokio::sync::OwnedMutexGuard;
@@ -133,7 +134,7 @@ impl Issuer {
             return;
         }
         let url = self.url.clone();
-        let fetched = tokio::task::spawn_blocking(move || fetch::keys(&url)).await;
+        let fetched = run_blocking(move || fetch::keys(&url)).await;
         *last_attempt = Some(Instant::now());
         let mut keys = lock(&self.keys);
         match fetched.unwrap_or_else(|error| Err(error.to_string())) {

@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
+use mcpfn::Caller;
+use mcpfn::http::{Auth, Options};
 use mcpfn::{Builder, Value};
 use ureq::http::{HeaderMap, Request};
 
@@ -35,6 +37,12 @@ pub fn serve(builder: Builder) -> Web {
         })
     });
     Web::at(&format!("http://{address}/mcp"))
+}
+
+/// The same, with each bearer token taken for the name of its caller.
+pub fn serve_to_named_callers(builder: Builder) -> Web {
+    let auth = Auth::verifier(|name| async { Ok(Some(Caller::new(name))) });
+    serve(builder.http(Options::new().auth(auth)))
 }
 
 impl Web {

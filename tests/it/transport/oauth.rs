@@ -194,8 +194,11 @@ fn an_issuer_that_is_down_is_not_blamed_on_the_token() {
     issuer.is_down.store(true, SeqCst);
     let (process, web) = notes(&issuer.url);
     let token = key.sign(&issuer.claims(json!({})));
-    assert_eq!(status(&web, &token), 503);
-    assert!(!process.logged("could not check a token").contains(&token));
+    for _ in 0..100 {
+        assert_eq!(status(&web, &token), 503);
+    }
+    let log = process.logged("could not check a token");
+    assert!(!log.contains(&token) && log.lines().count() < 10, "{log}");
     issuer.is_down.store(false, SeqCst);
     eventually(|| status(&web, &token) == 200);
     issuer.is_down.store(true, SeqCst);

@@ -1,0 +1,40 @@
+//! Runs work that blocks, without ever making it wait for a thread.
+
+use std::sync::LazyLock;
+
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use super::error::{Cause, Error, Result};
+use super::tracker::Tracker;
+
+/// Half of tokio's pool, which queues work once 512 threads are busy. Files and DNS need it too.
+const MOST_POOLED: usize = 256;
+
+/// Runs `work` on tokio's blocking pool, or on a thread of its own if that is crowded.
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    static POOLED: LazyLock<Tracker> = LazyLock::new(Tracker::default);
+    let (finished, outcome) = oneshot::channel();
+    // Boxed, so that what follows is compiled once and not for each function.
+    start(&POOLED, Box::new(move || drop(finished.send(work()))))?;
+    outcome.await.map_err(|_| Cause::Panic.into())
+}
+
+fn start(pooled: &Tracker, work: Box<dyn FnOnce() + Send>) -> Result<()> {
+    if let Some(tracked) = pooled.track_within(1, MOST_POOLED) {
+        tokio::task::spawn_blocking(move || {
+            let _tracked = tracked;
+            work();
+        });
+        return Ok(());
+    }
+    let runtime = Handle::current();
+    let thread = std::thread::Builder::new().spawn(move || {
+        // As on the pool, the work may use the runtime.
+        let _entered = runtime.enter();
+        work();
+    });
+    thread.map(drop).map_err(|error| Error::msg(format!("No thread could be started: {error}.")))
+}
