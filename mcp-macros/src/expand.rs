@@ -57,6 +57,18 @@ pub fn registration(function: &Function) -> TokenStream {
                     #item #resource_name #(.description(#description))* #calls
                 },
             };
+
+            // MinGW's linker drops a static that nothing refers to, even a `#[used]` one. It keeps
+            // the functions that run before `main`, so one of those refers to it.
+            #[cfg(all(windows, target_env = "gnu"))]
+            #[used]
+            #[unsafe(link_section = ".CRT$XCU")]
+            static __KEEP: extern "C" fn() = {
+                extern "C" fn __keep() {
+                    ::core::hint::black_box(&__REGISTRATION);
+                }
+                __keep
+            };
         };
     }
 }
