@@ -85,8 +85,9 @@ mod platform {
 
 #[cfg(windows)]
 mod platform {
-    use std::os::windows::io::{AsHandle, IntoRawHandle, OwnedHandle};
+    use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, IntoRawHandle, OwnedHandle};
 
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
     use windows_sys::Win32::System::Console::{
         STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle,
     };
@@ -98,6 +99,8 @@ mod platform {
         pub fn take() -> io::Result<Pipes> {
             let input = io::stdin().as_handle().try_clone_to_owned()?.into();
             let output = io::stdout().as_handle().try_clone_to_owned()?.into();
+            keep_from_children(io::stdin().as_handle());
+            keep_from_children(io::stdout().as_handle());
             replace(STD_INPUT_HANDLE, File::open("NUL")?.into())?;
             replace(STD_OUTPUT_HANDLE, io::stderr().as_handle().try_clone_to_owned()?)?;
             Ok(Pipes { input, output })
@@ -108,6 +111,19 @@ mod platform {
                 Box::new(ThreadReader::spawn(self.input)?),
                 Box::new(tokio::fs::File::from_std(self.output)),
             ))
+        }
+    }
+
+    /// The first handles stay open, since the C runtime has them too. A child that inherited them
+    /// would hide from the client that the server has ended.
+    // The standard library has no safe way to change a handle's flags.
+    #[allow(unsafe_code)]
+    fn keep_from_children(handle: BorrowedHandle) {
+        // After `2>&1` it may be stderr too, which children need.
+        if handle.as_raw_handle() != io::stderr().as_raw_handle() {
+            // SAFETY: the handle is open, or null if the process was given none. Then the call
+            // fails, and there is nothing to inherit.
+            unsafe { SetHandleInformation(handle.as_raw_handle(), HANDLE_FLAG_INHERIT, 0) };
         }
     }
 
