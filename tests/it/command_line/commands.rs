@@ -1,10 +1,12 @@
 //! The commands that every server has.
 
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use mcpfn::{Value, json};
 
-use crate::support::process::{Process, example};
+#[cfg(feature = "http")]
+use crate::support::process::Process;
+use crate::support::process::example;
 use crate::support::*;
 
 struct Run {
@@ -96,7 +98,7 @@ fn call_types_values_by_the_schema() {
         run("fixture", &["call", "double", "n=18446744073709551617"]).ok(),
         "36893488147419103234\n"
     );
-    assert_eq!(run("fixture", &["call", "noisy"]).ok(), "exit status: 0\n");
+    assert_eq!(run("fixture", &["call", "noisy"]).ok(), format!("{}\n", ExitStatus::default()));
     assert_eq!(
         run_with_input("demo", &["call", "add", "-"], "\u{feff}{\"a\": 1, \"b\": 2}\r\n").ok(),
         "3\n"
@@ -117,7 +119,9 @@ fn a_failure_exits_non_zero_and_says_why() {
         (&["call", "add", "a=1", "a=2"], "given twice"),
         (&["call", "add", "{"], "not valid JSON"),
         (&["read", "x://y"], "Resource not found"),
+        #[cfg(feature = "http")]
         (&["--http", "nowhere"], "write a port, or HOST:PORT"),
+        #[cfg(feature = "http")]
         (&["--http", "0", "--public-url", "example.com"], "must be a URL such as"),
         (&["call", "add", "a=1", "b=2", "--http", "8000"], "reaches no running server"),
         (&["config", "emacs"], "claude-desktop"),
@@ -138,6 +142,10 @@ fn questions_are_asked_on_the_terminal() {
         "{\"item\":\"tea\",\"count\":1,\"tags\":[\"Small\",\"Large\"]}\n"
     );
     assert_eq!(run("fixture", &["call", "announce", "uri=x"]).err, "info: quiet\nerror: loud\n");
+}
+
+#[test]
+fn a_failed_task_exits_non_zero() {
     run("conformance", &["call", "failing_job"]).fails_with("The job failed");
 }
 
@@ -330,6 +338,7 @@ fn config_gives_claude_desktop_only_a_url_that_a_connector_can_reach() {
 }
 
 #[test]
+#[cfg(unix)]
 fn at_a_terminal_it_explains_itself_and_draws_progress() {
     use rustix::pty;
     let shown = |words: &[&str], wanted: &str| {
@@ -368,6 +377,7 @@ fn at_a_terminal_it_explains_itself_and_draws_progress() {
 }
 
 #[test]
+#[cfg(feature = "http")]
 fn listening_beyond_loopback_with_no_authorization_warns() {
     Process::start(example("demo").args(["--http", "0.0.0.0:0"]))
         .logged("listening beyond loopback with no authorization");

@@ -29,6 +29,10 @@ fn build() -> Result<PathBuf, String> {
     // This program is TARGET/PROFILE/deps/it-HASH.
     let tests = env::current_exe().unwrap();
     let profile_folder = tests.ancestors().nth(2).unwrap();
+    // Under Wine there is no cargo to run.
+    if env::var_os("EXAMPLES_ARE_BUILT").is_some() {
+        return Ok(profile_folder.join("examples"));
+    }
     let profile = match profile_folder.file_name().unwrap().to_str().unwrap() {
         "debug" => "test",
         other => other,

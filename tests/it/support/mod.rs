@@ -4,6 +4,7 @@ mod examples;
 pub mod process;
 #[cfg(all(unix, feature = "redis"))]
 pub mod redis;
+#[cfg(feature = "http")]
 pub mod web;
 
 use std::future::{Ready, ready};

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use mcpfn::Value;
 
+#[cfg(feature = "http")]
 use super::web::Web;
 use super::{eventually, examples};
 
@@ -44,12 +45,14 @@ impl Process {
     }
 
     /// Starts it on a free port.
+    #[cfg(feature = "http")]
     pub fn http(command: &mut Command) -> (Process, Web) {
         let process = Process::start(command.args(["--http", "0"]));
         let web = process.web();
         (process, web)
     }
 
+    #[cfg(feature = "http")]
     pub fn web(&self) -> Web {
         let log = self.logged("listening on http://");
         Web::at(log.split("listening on ").last().unwrap().lines().next().unwrap())

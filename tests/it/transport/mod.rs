@@ -7,7 +7,5 @@ mod listeners;
 #[cfg(all(unix, feature = "oauth"))]
 mod oauth;
 mod real_clients;
-#[cfg(unix)]
 mod stdio;
-#[cfg(unix)]
 mod stopping;

@@ -1,8 +1,7 @@
 //! stdio, on a real child process.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::io::Write;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use mcpfn::{Value, json};
@@ -31,10 +30,37 @@ fn await_tally(server: &mut Process, tally: &str) {
 #[test]
 fn stray_output_goes_to_stderr_and_children_see_no_input() {
     let mut server = start();
-    assert_eq!(text(&server.ask(tool_call(1, "noisy", json!({})))), "exit status: 0");
+    let reply = server.ask(tool_call(1, "noisy", json!({})));
+    assert_eq!(text(&reply), ExitStatus::default().to_string());
     assert_has(server.logged("stray child"), "stray print");
     assert_alive(&mut server);
     assert_eq!(server.finish(), "");
+}
+
+#[test]
+fn a_child_that_outlives_the_server_holds_neither_of_its_pipes_open() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut server = Process::start(
+        example("fixture").env("FIXTURE_PART", "parent").env("FIXTURE_LINGER_WHILE", file.path()),
+    );
+    server.logged("lingering");
+    assert_alive(&mut server);
+    let mut input = server.child.stdin.take().unwrap();
+    server.child.kill().unwrap();
+    server.exit();
+    let mut output = server.stdout.take().unwrap();
+    let reader = std::thread::spawn(move || std::io::read_to_string(&mut output).unwrap());
+    eventually(|| reader.is_finished());
+    assert_eq!(reader.join().unwrap(), "");
+    eventually(|| input.write_all(b"\n").is_err());
+}
+
+#[test]
+fn a_large_message_arrives_whole_in_both_directions() {
+    let mut server = start();
+    let sent: String = (0..400_000).map(|line| format!("{line}\u{e9}\r\n")).collect();
+    let reply = server.ask(tool_call(1, "echo", json!({"text": sent})));
+    assert!(text(&reply) == sent, "the text came back changed");
 }
 
 #[test]
@@ -98,7 +124,8 @@ fn closing_the_input_fails_a_waiting_question() {
 
 #[test]
 fn a_broken_pipe_or_a_signal_ends_the_process_whatever_is_running() {
-    for ending in ["pipe", "TERM", "INT"] {
+    let endings: &[_] = if cfg!(unix) { &["pipe", "TERM", "INT"] } else { &["pipe"] };
+    for &ending in endings {
         let mut server = start();
         server.send(tool_call(1, "block", json!({"stubborn": true})));
         await_tally(&mut server, "[1, 0, 0]");
@@ -221,8 +248,14 @@ fn an_envelope_that_could_be_read_two_ways_is_refused() {
     }
 }
 
+/// Node.js gives its children these on Unix, and pipes on Windows.
 #[test]
-fn sockets_and_files_work_as_pipes_do() {
+#[cfg(unix)]
+fn sockets_work_as_pipes_do() {
+    use std::io::{BufRead, BufReader};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixStream;
+
     let (mut ours, theirs) = UnixStream::pair().unwrap();
     let input = OwnedFd::from(theirs.try_clone().unwrap());
     let output = OwnedFd::from(theirs);
@@ -230,7 +263,10 @@ fn sockets_and_files_work_as_pipes_do() {
     writeln!(ours, "{}", ping(1)).unwrap();
     assert_has(BufReader::new(ours).lines().next().unwrap().unwrap(), r#""result":{}"#);
     assert!(child.wait().unwrap().success());
+}
 
+#[test]
+fn files_work_as_pipes_do() {
     let input = tempfile::NamedTempFile::new().unwrap();
     let output = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&input, tool_call(1, "add", json!({"a": 1, "b": 2})).to_string()).unwrap();

@@ -70,6 +70,7 @@ fn a_failure_to_start_or_stop_is_the_exit_code() {
 }
 
 #[test]
+#[cfg(feature = "http")]
 fn stop_hooks_run_after_work_that_failed() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
@@ -87,7 +88,11 @@ fn run_async_serves_with_a_connection_that_was_made_before_it() {
     server.finish();
     assert!(server.exit().success());
     assert_eq!(server.logged("flushed"), "[start]\n[stop]\nflushed pong at [0, 0, 0]\n");
+}
 
+#[test]
+#[cfg(unix)]
+fn run_async_serves_http_until_a_signal() {
     let (mut server, web) = Process::http(with_hooks().env("FIXTURE_MAIN", "run_async"));
     assert_eq!(text(&web.post_stateless(tool_call(1, "upstream", json!({}))).json()), "pong");
     server.signal("TERM");
@@ -105,7 +110,8 @@ fn run_warns_that_it_blocks_a_single_threaded_runtime() {
 
 #[test]
 fn over_stdio_stop_hooks_wait_for_running_calls() {
-    for ending in ["input", "TERM", "INT"] {
+    let endings: &[_] = if cfg!(unix) { &["input", "TERM", "INT"] } else { &["input"] };
+    for &ending in endings {
         let folder = tempfile::tempdir().unwrap();
         let release = folder.path().join("release");
         let mut server = Process::start(&mut with_hooks());
@@ -127,6 +133,7 @@ fn over_stdio_stop_hooks_wait_for_running_calls() {
 }
 
 #[test]
+#[cfg(unix)]
 fn over_http_stop_hooks_wait_for_running_calls_and_tasks() {
     for (signal, is_task) in [("TERM", false), ("INT", true)] {
         let folder = tempfile::tempdir().unwrap();
@@ -151,6 +158,7 @@ fn over_http_stop_hooks_wait_for_running_calls_and_tasks() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_stuck_call_does_not_cost_the_hooks_their_turn() {
     let stuck = tool_call(1, "block", json!({"stubborn": true}));
     let mut over_stdio = Process::start(with_hooks().env_remove("FIXTURE_SHUTDOWN_MILLIS"));
@@ -171,6 +179,7 @@ fn a_stuck_call_does_not_cost_the_hooks_their_turn() {
 
 /// A host closes the input, then signals, and soon afterwards kills.
 #[test]
+#[cfg(unix)]
 fn a_signal_after_the_end_of_input_runs_the_hooks_at_once() {
     let hold = tool_call(1, "hold", json!({"until": ""}));
     for is_task in [false, true] {
