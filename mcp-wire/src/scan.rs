@@ -140,9 +140,21 @@ impl<'a> Scanner<'a> {
     }
 
     /// Returns whether it has escapes.
+    #[inline(always)]
     fn string(&mut self) -> Scanned<bool> {
         self.expect(b'"')?;
-        let mut has_escapes = false;
+        // Most strings are short, and end at the first byte that is special.
+        let rest = self.rest();
+        let plain = find_special(rest).ok_or(Stop::Syntax)?;
+        self.at += plain;
+        if rest[plain] != b'"' {
+            return self.rest_of_string();
+        }
+        self.at += 1;
+        Ok(false)
+    }
+
+    fn rest_of_string(&mut self) -> Scanned<bool> {
         loop {
             self.at += find_special(self.rest()).ok_or(Stop::Syntax)?;
             self.at += match self.rest() {
@@ -155,10 +167,9 @@ impl<'a> Scanner<'a> {
                 }
                 _ => return Err(Stop::Syntax),
             };
-            has_escapes = true;
         }
         self.at += 1;
-        Ok(has_escapes)
+        Ok(true)
     }
 
     fn number(&mut self) -> Scanned<()> {
