@@ -18,6 +18,8 @@ use crate::session::outbox::Outbox;
 use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
 use crate::session::subscribers::Interests;
 
+const MATCHED_IN_ONE_TURN: usize = 4 << 10;
+
 fn open(server: &Server, holder: Holder, opening: Opening) -> Result<Stream, RpcError> {
     let admitted = server.admission().admit_stream(holder)?;
     Ok(Stream::open(&server.bus().subscribers, opening, admitted))
@@ -76,7 +78,7 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
     if wanted.get("taskIds").is_some() {
         request.require_tasks()?;
     }
-    let (granted, interests) = grant(request, wanted)?;
+    let (granted, interests) = grant(request, wanted).await?;
 
     let id: Value = request.envelope.id().and_then(|id| id.parse().ok()).unwrap_or_default();
     let opening = Opening {
@@ -104,7 +106,7 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
 }
 
 /// The part of the `wanted` filter that is served: as the client is told it, and as it is kept.
-fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), RpcError> {
+async fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), RpcError> {
     let server = &request.server;
     let mut granted = json!({});
     let mut lists = Vec::new();
@@ -115,19 +117,28 @@ fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), RpcErro
             lists.push(kind);
         }
     }
+    let mut interests = Interests::new(lists, request.budget());
     let mut uris = Vec::new();
     if let Some(asked) = wanted["resourceSubscriptions"].as_array() {
         server.limits().allow_subscriptions(asked.len())?;
+        let mut matched_bytes = 0;
         for uri in asked.iter().filter_map(Value::as_str) {
             match resolve::resource(request, uri) {
-                Ok(_) => uris.push(uri.to_owned()),
+                Ok(_) => {
+                    interests.add_resource(uri.to_owned())?;
+                    uris.push(uri);
+                }
                 Err(error) if error.is_forbidden() => return Err(error),
                 Err(_) => {}
             }
+            // Matching a thousand long URIs would hold up every other request on this thread.
+            matched_bytes += uri.len();
+            if matched_bytes > MATCHED_IN_ONE_TURN {
+                matched_bytes = 0;
+                tokio::task::yield_now().await;
+            }
         }
-        granted["resourceSubscriptions"] = uris.clone().into();
+        granted["resourceSubscriptions"] = uris.into();
     }
-    let mut interests = Interests::new(lists, request.budget());
-    uris.into_iter().try_for_each(|uri| interests.add_resource(uri))?;
     Ok((granted, interests))
 }

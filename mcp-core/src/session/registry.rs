@@ -161,6 +161,10 @@ impl Sessions {
             let mut facts = session.facts();
             facts.revision = Some(revision);
             facts.client = client;
+            if session.kind != SessionKind::Connection {
+                // Only what is stored is kept, as sessions over HTTP are many.
+                Handshake::of(&facts).restore(&mut facts);
+            }
         }
         if session.kind == SessionKind::Streamed { self.renew(session).await } else { Ok(()) }
     }
