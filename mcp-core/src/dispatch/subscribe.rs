@@ -67,6 +67,9 @@ pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError
 
 pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
+    // Long lists are matched one at a time, so only one is a tree, and they take only one core.
+    let is_long = request.envelope.size() > MATCHED_IN_ONE_TURN;
+    let turn = if is_long { Some(server.admission().turn_for_long_list().await) } else { None };
     let wanted = request.envelope.params()?["notifications"].take();
     if !wanted.is_object() {
         return Err(RpcError::invalid_params("`params.notifications` must be an object."));
@@ -79,6 +82,7 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         request.require_tasks()?;
     }
     let (granted, interests) = grant(request, wanted).await?;
+    drop(turn);
 
     let id: Value = request.envelope.id().and_then(|id| id.parse().ok()).unwrap_or_default();
     let opening = Opening {

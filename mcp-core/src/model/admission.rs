@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcpfn_wire::error::RpcError;
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::base::budget::Budget;
 use crate::base::error::{Error, Result};
@@ -16,6 +17,7 @@ pub struct Admission {
     tasks: Pool,
     streams: Pool,
     bytes: Pool,
+    long_lists: Mutex<()>,
     is_closed: AtomicBool,
 }
 
@@ -27,6 +29,7 @@ impl Admission {
             tasks: Pool::new(limits.max_tasks),
             streams: Pool::new(limits.max_streams),
             bytes: Pool::new(limits.max_buffered_size),
+            long_lists: Mutex::new(()),
             is_closed: AtomicBool::new(false),
         }
     }
@@ -65,6 +68,11 @@ impl Admission {
 
     pub fn admit_stream(&self, holder: Holder) -> Result<Held, RpcError> {
         admit(&self.streams, holder, "streams are open", "max_streams")
+    }
+
+    /// Waits until no other long list of URIs is being matched.
+    pub async fn turn_for_long_list(&self) -> MutexGuard<'_, ()> {
+        self.long_lists.lock().await
     }
 
     /// Refuses every call from now on.
