@@ -22,10 +22,13 @@ static NAME: HeaderName = HeaderName::from_static("mcp-name");
 fn decoded<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
+    expected: Option<&'a str>,
 ) -> Result<Option<Cow<'a, str>>, RpcError> {
-    let Some(value) = repeated::line(headers, name)? else { return Ok(None) };
-    let copy = if value.starts_with('=') { one_copy(value) } else { value };
-    let Some(encoded) = copy.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+    let Some(line) = repeated::line(headers, name)? else { return Ok(None) };
+    // Copies are told apart before decoding, as that is where a proxy joins them.
+    let value =
+        expected.filter(|value| is_copies_of(line, value)).unwrap_or_else(|| one_copy(line));
+    let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
     else {
         return Ok(Some(value.into()));
     };
@@ -45,8 +48,7 @@ fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<
             shown(body)
         ))
     };
-    let is_repeated = || header.zip(body).is_some_and(|(header, body)| is_copies_of(header, body));
-    if header == body || is_repeated() { Ok(()) } else { Err(mismatch()) }
+    if header == body { Ok(()) } else { Err(mismatch()) }
 }
 
 /// The revision that the headers state.
@@ -71,7 +73,7 @@ pub fn check(
         };
     };
     match message.text(Field::Version) {
-        Some(date) => agree(&VERSION, repeated::line(headers, &VERSION)?, Some(&date))?,
+        Some(date) => agree(&VERSION, repeated::token(headers, &VERSION)?, Some(&date))?,
         // The revision is about to be negotiated.
         None if message.method() == Some(Method::Initialize) => return Ok(None),
         None => {}
@@ -89,14 +91,18 @@ fn check_request(
     message: &Envelope,
     caller: Option<&Caller>,
 ) -> Result<(), RpcError> {
-    agree(&METHOD, repeated::line(headers, &METHOD)?, message.text(Field::Method).as_deref())?;
+    agree(
+        &METHOD,
+        repeated::line(headers, &METHOD)?.map(one_copy),
+        message.text(Field::Method).as_deref(),
+    )?;
     // A body that names no target gets the runtime's error, which says more.
     let Some(target) =
         message.method().and_then(Method::target).and_then(|field| message.text(field))
     else {
         return Ok(());
     };
-    agree(&NAME, decoded(headers, &NAME)?.as_deref(), Some(&target))?;
+    agree(&NAME, decoded(headers, &NAME, Some(&target))?.as_deref(), Some(&target))?;
     let tool = (message.method() == Some(Method::CallTool))
         .then(|| server.tool(&target, caller))
         .flatten();
@@ -122,23 +128,18 @@ fn check_argument(
         raw = found.filter(|raw| *raw != "null");
         if is_packed || repeat.is_some() {
             return Err(RpcError::header_mismatch(format!(
-                "`{key}` must be in the arguments once, and plainly"
+                "`{key}` must be in the arguments at most once, and those must be an object and not text"
             )));
         }
     }
-    let header = decoded(headers, &name)?;
+    let body = raw.map(|raw| text(raw).unwrap_or(raw.into()));
+    let header = decoded(headers, &name, body.as_deref())?;
     let as_integer =
         |text: &str| text.parse::<serde_json::Number>().ok().and_then(|_| integer_digits(text));
     match raw.and_then(as_integer) {
-        Some(integer)
-            if header.as_deref().map(one_copy).and_then(as_integer).as_ref() == Some(&integer) =>
-        {
+        Some(integer) if header.as_deref().and_then(as_integer).as_ref() == Some(&integer) => {
             Ok(())
         }
-        _ => agree(
-            &name,
-            header.as_deref(),
-            raw.map(|raw| text(raw).unwrap_or(raw.into())).as_deref(),
-        ),
+        _ => agree(&name, header.as_deref(), body.as_deref()),
     }
 }

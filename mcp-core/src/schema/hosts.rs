@@ -18,16 +18,36 @@ pub fn describe_patterns(schema: &mut Value) {
         if let Some(pattern) = take_pattern(node) {
             say(node, &format!("Matching `{pattern}`."));
         }
-        let mut keys = node["patternProperties"].as_object().into_iter().flatten();
-        if keys.all(|(pattern, _)| ecma::means_the_same(pattern)) {
+        // Without their patterns, these would refuse what they now let through.
+        if node.get("not").is_some_and(loses_a_pattern) {
+            remove(node, "not");
+        }
+        if list(node, "oneOf").iter().any(loses_a_pattern) && node.get("anyOf").is_none() {
+            node["anyOf"] = remove(node, "oneOf").into();
+        }
+        if !has_foreign_keys(node) {
             return;
         }
         let Some(Value::Object(patterned)) = remove(node, "patternProperties") else { return };
         remove(node, "additionalProperties");
+        remove(node, "unevaluatedProperties");
         for pattern in patterned.keys() {
             say(node, &format!("Keys match `{pattern}`."));
         }
     });
+}
+
+fn has_foreign_keys(node: &Value) -> bool {
+    let mut keys = node["patternProperties"].as_object().into_iter().flatten();
+    keys.any(|(pattern, _)| !ecma::means_the_same(pattern))
+}
+
+fn loses_a_pattern(schema: &Value) -> bool {
+    let mut loses = false;
+    visit(&mut schema.clone(), &mut |node| {
+        loses |= take_pattern(node).is_some() || has_foreign_keys(node)
+    });
+    loses
 }
 
 fn take_pattern(node: &mut Value) -> Option<String> {
@@ -136,4 +156,17 @@ fn split_types(node: &mut Value) {
     };
     *node = notes.into_iter().collect();
     node["anyOf"] = types.into_iter().map(branch).collect();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn losing_a_pattern_refuses_nothing_new() {
+        let mut schema =
+            json!({"oneOf": [{"pattern": "a."}, {"pattern": "b"}], "not": {"pattern": "c."}});
+        describe_patterns(&mut schema);
+        assert_eq!(schema, json!({"anyOf": [{"description": "Matching `a.`."}, {"pattern": "b"}]}));
+    }
 }

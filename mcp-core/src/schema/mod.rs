@@ -128,6 +128,10 @@ pub fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Value)) {
                 | "additionalProperties"
                 | "unevaluatedProperties"
                 | "propertyNames"
+                | "contains"
+                | "if"
+                | "then"
+                | "else"
                 | "not",
                 inner,
             ) => {

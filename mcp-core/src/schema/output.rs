@@ -7,7 +7,7 @@ use super::bounds::ALIASES;
 use super::compile::{ANY, Compiled, OBJECT};
 use super::conform::Rules;
 use super::patch::CLEARABLE;
-use super::{Derive, hosts, remove, standalone, visit};
+use super::{Derive, hosts, list, remove, standalone, visit};
 use crate::base::error::{Error, Result};
 
 pub struct OutputSchema {
@@ -16,6 +16,8 @@ pub struct OutputSchema {
     wrapped: bool,
     compiled: Compiled,
     is_raw: bool,
+    /// The names of its `Option<Option<T>>` fields, which the first release sent even when `None`.
+    patch_fields: Vec<String>,
 }
 
 impl OutputSchema {
@@ -25,7 +27,13 @@ impl OutputSchema {
         let mut generator =
             settings.with(|settings| settings.inline_subschemas = true).into_generator();
         let mut schema = standalone(derive(&mut generator).to_value(), generator);
+        let mut patch_fields = Vec::new();
         visit(&mut schema, &mut |node| {
+            let fields = node["properties"].as_object().into_iter().flatten();
+            let patches = fields.filter(|(name, field)| {
+                field.get(CLEARABLE).is_some() && !list(node, "required").contains(&json!(name))
+            });
+            patch_fields.extend(patches.map(|(name, _)| name.clone()));
             if *node == true {
                 *node = json!({});
             }
@@ -52,7 +60,7 @@ impl OutputSchema {
             schema["type"] = "object".into();
         }
         finish(&mut schema, wrapped);
-        Ok(Some(OutputSchema { published: schema, wrapped, compiled, is_raw: false }))
+        Ok(Some(OutputSchema { published: schema, wrapped, compiled, is_raw: false, patch_fields }))
     }
 
     pub fn raw(schema: Value) -> Result<OutputSchema, String> {
@@ -64,6 +72,7 @@ impl OutputSchema {
             published: schema,
             wrapped: false,
             is_raw: true,
+            patch_fields: Vec::new(),
         })
     }
 
@@ -71,6 +80,11 @@ impl OutputSchema {
     pub fn up_to_date(&self, mut saved: Value) -> Value {
         if !self.is_raw && saved.is_object() {
             finish(&mut saved, self.wrapped);
+            visit(&mut saved, &mut |node| {
+                if let Some(Value::Array(required)) = node.get_mut("required") {
+                    required.retain(|name| !self.patch_fields.iter().any(|field| name == field));
+                }
+            });
         }
         saved
     }

@@ -16,6 +16,8 @@ pub struct Container {
     pub is_generic: bool,
     /// It has `#[serde(default)]`, which fills in any field that is absent.
     pub has_default: bool,
+    /// It has `#[serde(transparent)]`, so its field has no key that could be absent.
+    pub is_transparent: bool,
 }
 
 pub fn translate(arg: &Arg, field: &mut Field, container: Container) {
@@ -38,6 +40,7 @@ pub fn translate(arg: &Arg, field: &mut Field, container: Container) {
         as_text(arg, field, container);
     } else if container.deserializes
         && field.ident.is_some()
+        && !container.is_transparent
         && let Some(inner) = inside_option(&field.ty).filter(|inner| inside_option(inner).is_some())
     {
         as_patch(&inner.clone(), field, container);
@@ -73,7 +76,7 @@ fn as_text(arg: &Arg, field: &mut Field, container: Container) {
     } else if let Some(text) = arg.default_text() {
         field.attrs.push(parse_quote!(#[schemars(extend("default" = #text))]));
     }
-    if is_optional && field.ident.is_some() {
+    if is_optional && field.ident.is_some() && !container.is_transparent {
         allow_absence(field, container);
     }
 }

@@ -36,6 +36,7 @@ pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStre
         deserializes: direction != "output",
         is_generic: !input.generics.params.is_empty(),
         has_default: serde_has(&input.attrs, &["default"]),
+        is_transparent: serde_has(&input.attrs, &["transparent"]),
     };
     let facts = known::facts(input);
     let ident = &input.ident;

@@ -41,6 +41,7 @@ mod reworded {
         size: Option<u64>,
         extra: HashMap<String, Value>,
         note: Value,
+        due: Option<Option<u8>>,
         parent: Option<Box<Commit>>,
     }
 

@@ -62,6 +62,7 @@ fn copies_of_a_header_that_agree_are_one_header() {
         ("a, b", "a, b, a, b", 200),
         ("é", "=?base64?w6k=?=, =?base64?w6k=?=", 200),
         ("a", "a, b", 400),
+        ("1", "=?base64?MSwgMQ==?=", 400),
         ("a, a", "a", 400),
     ] {
         assert_eq!(status(said, header), expected, "{said} as {header}");
