@@ -62,7 +62,7 @@ impl Activity {
 }
 
 impl OpenRequest {
-    /// Says that the response was asked for more, and whether it has to be asked again.
+    /// Says that the response was asked for more, and whether it gave any, which must now be read.
     pub fn set_waits_for_reader(&mut self, waits: bool) {
         let Activity { waiting_for_reader, has_written, .. } = &*self.activity;
         match (std::mem::replace(&mut self.waits_for_reader, waits), waits) {

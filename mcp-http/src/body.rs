@@ -54,7 +54,14 @@ impl Body {
         }
         Poll::Ready(Some(match self.unsent.len() {
             ..=PIECE => std::mem::take(&mut self.unsent),
-            _ => self.unsent.split_to(PIECE),
+            length => {
+                let piece = self.unsent.split_to(PIECE);
+                // The last piece outlives the charge, and must not keep the whole message alive.
+                if length <= 2 * PIECE {
+                    self.unsent = Bytes::copy_from_slice(&self.unsent);
+                }
+                piece
+            }
         }))
     }
 }
@@ -68,9 +75,9 @@ impl http_body::Body for Body {
         cx: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let piece = self.poll_piece(cx);
-        let has_more = matches!(piece, Poll::Ready(Some(_))) && !self.is_end_stream();
+        let was_given = matches!(piece, Poll::Ready(Some(_)));
         if let Some(open_request) = &mut self.open_request {
-            open_request.set_waits_for_reader(has_more);
+            open_request.set_waits_for_reader(was_given);
         }
         piece.map(|piece| piece.map(|data| Ok(Frame::data(data))))
     }

@@ -1,8 +1,9 @@
 //! Reads a request: what it accepts, and its body.
 
 use std::any::Any;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, BufMut};
 use http::request::Parts;
@@ -12,6 +13,7 @@ use mcpfn_core::transport::{Budget, UNCOUNTED};
 use mcpfn_core::{Caller, Ctx, Error, Inject, Result};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::Charge;
+use tokio::time::timeout;
 
 use crate::endpoint::Endpoint;
 use crate::response::{self, Response};
@@ -116,6 +118,9 @@ impl Accepts {
     }
 }
 
+/// A client that is silent for this long has stopped writing.
+const DISCARD_PAUSE: Duration = Duration::from_millis(100);
+
 /// A body, which is counted against the budget as it grows.
 #[derive(Default)]
 pub struct Received {
@@ -134,6 +139,13 @@ impl Received {
         self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())
     }
+}
+
+/// Reads on for a moment, keeping nothing. Closing with a body unread resets the connection, and a
+/// client that is still writing then never sees why.
+async fn discard(mut body: Pin<&mut impl http_body::Body>) {
+    let read = async { while let Ok(Some(Ok(_))) = timeout(DISCARD_PAUSE, body.frame()).await {} };
+    let _ = timeout(DISCARD_PAUSE * 10, read).await;
 }
 
 /// Reads a JSON body, within the limits on its size and on the wait for it.
@@ -168,11 +180,16 @@ pub async fn read_body(
         return Err(too_large());
     }
     let declared = body.size_hint().exact().map(|size| size as usize);
-    if let Some(size) = declared.filter(|size| *size > UNCOUNTED) {
-        budget().expect(size).map_err(no_room)?;
+    let mut body = pin!(body);
+    if let Some(Err(error)) =
+        declared.filter(|size| *size > UNCOUNTED).map(|size| budget().expect(size))
+    {
+        if !parts.headers.contains_key(header::EXPECT) {
+            Box::pin(discard(body)).await;
+        }
+        return Err(no_room(error));
     }
     let read = async {
-        let mut body = pin!(body);
         let mut received = Received::default();
         while let Some(frame) = body.frame().await {
             let frame =
@@ -184,7 +201,11 @@ pub async fn read_body(
             }
             if needed > received.bytes.capacity() {
                 let doubled = (received.bytes.capacity() * 2).min(declared.unwrap_or(limit));
-                received.grow_to(needed.max(doubled), budget).map_err(no_room)?;
+                if let Err(error) = received.grow_to(needed.max(doubled), budget) {
+                    drop((received, data));
+                    Box::pin(discard(body)).await;
+                    return Err(no_room(error));
+                }
             }
             received.bytes.put(data);
         }

@@ -82,6 +82,7 @@ pub async fn post(
             .map_err(|error| error.response(incoming.id()))?;
     }
     let expects_reply = incoming.as_ref().map_or(true, Incoming::has_request);
+    let budget = server.budget(caller.as_ref());
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
     let link = Link {
         session: Some(session.clone()),
@@ -109,6 +110,10 @@ pub async fn post(
     } else {
         reply.await
     };
+    // The stream has it in any case, so with no room for a second copy there is none.
+    let reply = reply.and_then(|reply| {
+        Some(RpcResponse { charge: budget.charge(reply.text.len()).ok()?, ..reply })
+    });
     Ok(reply.map_or_else(|| response::empty(StatusCode::ACCEPTED), |reply| endpoint.json(reply)))
 }
 
@@ -157,6 +162,8 @@ async fn relay(
     while let Ok(message) = messages.try_recv() {
         deliver(message.text).await;
     }
-    deliver(reply.as_ref()?.text.clone()).await;
-    reply
+    // The stream counts its own copy.
+    let reply = RpcResponse { charge: None, ..reply? };
+    deliver(reply.text.clone()).await;
+    Some(reply)
 }

@@ -9,6 +9,8 @@ use super::pool::{Held, Holder, Pool};
 
 /// So little is not counted. The limits on connections, calls and streams bound how many there are.
 pub const UNCOUNTED: usize = 4 << 10;
+/// Text of up to this size is not weighed: that would slow the common call, and bound little.
+pub const UNWEIGHED: usize = 1 << 10;
 /// A message of up to this size may use the reserve, even where callers cannot be told apart.
 const SMALL: usize = 64 << 10;
 
@@ -26,7 +28,8 @@ impl Budget {
 
     /// Refuses at once a message that would only be refused once it had been read in part.
     pub fn expect(&self, bytes: usize) -> Result<(), RpcError> {
-        self.charge(bytes).map(drop)
+        let has_room = self.pool.used().saturating_add(bytes) <= self.ceiling(bytes <= SMALL);
+        if has_room { Ok(()) } else { Err(no_room(bytes)) }
     }
 
     /// Counts the bytes of a message, for as long as the charge is kept.
@@ -34,8 +37,12 @@ impl Budget {
         if bytes <= UNCOUNTED {
             return Ok(None);
         }
-        let may_use_reserve = bytes <= SMALL || self.holder != Holder::Anyone;
-        Ok(Some(Arc::new(self.take(bytes, may_use_reserve)?)))
+        Ok(Some(Arc::new(self.hold_for(bytes, bytes)?)))
+    }
+
+    /// Counts `bytes` that are held on behalf of a message of `size`.
+    pub(crate) fn hold_for(&self, size: usize, bytes: usize) -> Result<Held, RpcError> {
+        self.take(bytes, size <= SMALL)
     }
 
     /// The same for a reply. However large it is, it can be sent if little else is held.
@@ -45,16 +52,22 @@ impl Budget {
 
     /// Counts bytes that are kept for long, and so must not fill the reserve of small messages.
     pub(crate) fn keep(&self, bytes: usize) -> Result<Held, RpcError> {
-        self.take(bytes, self.holder != Holder::Anyone)
+        self.take(bytes, false)
     }
 
-    fn take(&self, bytes: usize, may_use_reserve: bool) -> Result<Held, RpcError> {
-        let limit = self.pool.limit();
-        let ceiling = if may_use_reserve { limit } else { limit - self.pool.reserve() };
-        self.pool.take(self.holder, bytes, ceiling).ok_or_else(|| {
-            RpcError::unavailable(format!(
-                "There is no room for {bytes} more bytes just now (`Limits::max_buffered_size`). Try again shortly."
-            ))
-        })
+    fn take(&self, bytes: usize, is_small: bool) -> Result<Held, RpcError> {
+        self.pool.take(self.holder, bytes, self.ceiling(is_small)).ok_or_else(|| no_room(bytes))
     }
+
+    /// Where callers can be told apart, the pool itself decides who may use its reserve.
+    fn ceiling(&self, is_small: bool) -> usize {
+        let is_open = is_small || self.holder != Holder::Anyone;
+        self.pool.limit() - if is_open { 0 } else { self.pool.reserve() }
+    }
+}
+
+fn no_room(bytes: usize) -> RpcError {
+    RpcError::unavailable(format!(
+        "There is no room for {bytes} more bytes just now (`Limits::max_buffered_size`). Try again shortly."
+    ))
 }

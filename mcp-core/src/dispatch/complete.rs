@@ -3,6 +3,7 @@
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::response::{ResultType, RpcResponse};
+use mcpfn_wire::weight::Prices;
 use serde_json::json;
 
 use super::callback;
@@ -15,6 +16,7 @@ const MAX_VALUES: usize = 100;
 
 pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
     let params = request.envelope.params()?;
+    request.make_room_to_parse("`params`", Prices::TREE.of(&params.to_string()))?;
     let text = |parent: &str, key: &str| {
         params[parent][key].as_str().ok_or_else(|| {
             RpcError::invalid_params(format!("`params.{parent}.{key}` must be a string."))

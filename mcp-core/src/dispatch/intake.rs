@@ -1,15 +1,11 @@
-//! Takes in a call's arguments and answers, if there is room for what they will become.
+//! Takes in a call's arguments, if there is room for what they will become.
 
 use mcpfn_wire::error::RpcError;
-use mcpfn_wire::field::Field;
-use mcpfn_wire::weight::Prices;
 use mcpfn_wire::{json, scan};
 
+use crate::base::budget::UNWEIGHED;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
-
-/// Text of up to this size is not weighed: that would slow the common call, and bound little.
-const UNWEIGHED: usize = 1 << 10;
 
 pub fn take_in(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
     if !request.arguments().starts_with('{') {
@@ -18,18 +14,10 @@ pub fn take_in(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
         request.variables.get_or_init(|| arguments);
     }
     let arguments = request.arguments();
-    let answers = request.envelope.raw(Field::InputResponses).unwrap_or_default();
-    if arguments.len() + answers.len() <= UNWEIGHED {
+    if arguments.len() <= UNWEIGHED {
         return Ok(());
     }
-    let weight = info.input().weigh(arguments);
-    request.server.limits().allow_parsing("The arguments", weight)?;
-    // Answers that weigh more are refused as they are read.
-    let answers = Prices::TREE.of(answers).min(request.server.limits().max_answer_weight());
-    // What is parsed has a copy of each string.
-    let charge = request.budget().charge(weight + answers + arguments.len())?;
-    request.parsed.get_or_init(|| charge);
-    Ok(())
+    request.make_room_to_parse("The arguments", info.input().weigh(arguments))
 }
 
 /// Some hosts pass on the model's arguments as JSON text, and PHP writes no arguments as `[]`.

@@ -41,6 +41,7 @@ pub fn resume(request: &Request) -> Result<(), RpcError> {
             state.answer_in_advance(key, answer);
         }
     }
+    request.make_room_to_parse("The answers", state.weight())?;
     request.conversation().request_state = state;
     Ok(())
 }

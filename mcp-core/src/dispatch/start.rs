@@ -1,6 +1,5 @@
 //! Where a transport hands over what it has read.
 
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use mcpfn_wire::envelope::{Envelope, Incoming, tree};
@@ -179,7 +178,7 @@ fn start_batch(
         }
     }
     if running.is_empty() && in_turn.is_empty() {
-        return Started::Done(responses.finish());
+        return Started::Done(responses.finish().map(|all| counted(server, &link, all)));
     }
     let server = server.clone();
     Started::Running(Box::pin(async move {
@@ -192,7 +191,7 @@ fn start_batch(
         while let Some(outcome) = running.join_next().await {
             responses.add(outcome.ok().flatten());
         }
-        responses.finish()
+        responses.finish().map(|all| counted(&server, &link, all))
     }))
 }
 
@@ -235,11 +234,10 @@ impl Responses {
     }
 
     fn finish(self) -> Option<RpcResponse> {
-        let charge: Charge = Some(Arc::new(self.charges));
         (!self.text.is_empty()).then(|| RpcResponse {
             text: self.text + "]",
             status: Status::Ok,
-            charge,
+            charge: None,
         })
     }
 }

@@ -60,6 +60,8 @@ pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError
     let active = request.method() == Method::Subscribe;
     if active {
         resolve::resource(request, &uri)?;
+        // It is the stream that holds it, and a stream with no room for it would be closed.
+        Interests::new(Vec::new(), request.budget()).add_resource(uri.clone())?;
     }
     request.server.sessions().set_subscription(request.session()?, uri, active).await?;
     Ok(request.acknowledge())

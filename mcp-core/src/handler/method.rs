@@ -36,7 +36,7 @@ fn params<P: DeserializeOwned>(ctx: &Ctx) -> Result<P> {
     if raw.len() > MAX_PARAMS_SIZE {
         return Err(Error::invalid_arguments("`params` may have at most 1 MiB."));
     }
-    let allowed = ctx.request().server.limits().allow_parsing("`params`", Prices::TREE.of(&raw));
+    let allowed = ctx.request().make_room_to_parse("`params`", Prices::TREE.of(&raw));
     allowed.map_err(|error| Error::invalid_arguments(error.message))?;
     let error = match serde_json::from_str(&raw) {
         Ok(params) => return Ok(params),

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::step::is_inside_step;
 use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
-use crate::session::outbox::Outbox;
+use crate::session::outbox::{Outbox, Outgoing};
 
 /// The client's result, or the message of its error.
 type Outcome = Result<Value, String>;
@@ -77,7 +77,7 @@ pub async fn ask(
             Some(outbox) => {
                 let message =
                     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
-                exchange(outbox, message, answer).await
+                exchange(request, outbox, message, answer).await
             }
             // Whatever drives the handler pauses it, or puts the question in its task.
             None => answer.await.ok(),
@@ -99,11 +99,16 @@ fn next_request_id(request: &Request) -> String {
 
 /// Sends a request to the client, and waits for its answer.
 async fn exchange(
+    request: &Request,
     outbox: &Outbox,
     message: Value,
     answer: oneshot::Receiver<Outcome>,
 ) -> Option<Outcome> {
-    outbox.send(message.to_string().into()).await.ok()?;
+    let text = message.to_string();
+    match request.budget().charge_reply(text.len()) {
+        Ok(charge) => outbox.send(Outgoing { text, charge }).await.ok()?,
+        Err(no_room) => return Some(Err(no_room.message)),
+    }
     let mut sent = Sent { outbox, id: &message["id"], is_open: true };
     // With the stream gone no result can be delivered, and the call's slot is needed.
     let answer = tokio::select! {

@@ -73,7 +73,7 @@ impl Call {
         match input.compiled.conform(self.ctx.request().arguments(), input.rules) {
             (repaired, faults) if faults.count == 0 => {
                 let weight = Prices::TREE.of(&repaired);
-                let allowed = self.server.limits().allow_parsing("The arguments", weight);
+                let allowed = self.ctx.request().make_room_to_parse("The arguments", weight);
                 allowed.map_err(|error| Error::invalid_arguments(error.message))?;
                 Ok(serde_json::from_str(&repaired)?)
             }

@@ -1,6 +1,7 @@
 //! One request, with the same facts whatever its revision and transport.
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard, OnceLock};
 
@@ -10,7 +11,6 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::log_level::{self, LogLevel};
 use mcpfn_wire::method::Method;
-use mcpfn_wire::response::Charge;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
 use mcpfn_wire::weight::tree_within;
@@ -19,9 +19,10 @@ use serde_json::{Value, json};
 use super::item_info::ItemInfo;
 use super::link::Link;
 use super::server::Server;
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, UNCOUNTED, UNWEIGHED};
 use crate::base::caller::Caller;
-use crate::base::pool::Holder;
+use crate::base::lock;
+use crate::base::pool::{Held, Holder};
 use crate::session::Session;
 use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
@@ -38,7 +39,7 @@ pub struct Request {
     /// As a JSON object: a resource's URI variables, or arguments that came in another form.
     pub variables: OnceLock<String>,
     /// For what its arguments and answers take once parsed.
-    pub parsed: OnceLock<Charge>,
+    parsed: Mutex<Vec<Held>>,
     /// A tool reported an error as its result.
     pub tool_failed: AtomicBool,
     /// Set for a call that another call makes with `Ctx::call`.
@@ -77,7 +78,7 @@ impl Request {
             control: Control::default(),
             item: OnceLock::new(),
             variables: OnceLock::new(),
-            parsed: OnceLock::new(),
+            parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             log_level,
             client: OnceLock::new(),
@@ -93,7 +94,7 @@ impl Request {
             revision: outer.revision,
             item: OnceLock::new(),
             variables: OnceLock::new(),
-            parsed: OnceLock::new(),
+            parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix })),
             control: Control::default(),
@@ -159,6 +160,15 @@ impl Request {
 
     pub fn budget(&self) -> Budget {
         self.server.budget(self.caller())
+    }
+
+    /// Counts what a part of it will take once parsed, for as long as it lasts. `what` starts a sentence.
+    pub fn make_room_to_parse(&self, what: &str, weight: usize) -> Result<(), RpcError> {
+        self.server.limits().allow_parsing(what, weight)?;
+        if weight > UNCOUNTED && self.envelope.size() > UNWEIGHED {
+            lock(&self.parsed).push(self.budget().hold_for(self.envelope.size(), weight)?);
+        }
+        Ok(())
     }
 
     /// The store, with any new record as its caller's.

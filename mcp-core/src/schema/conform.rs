@@ -74,7 +74,7 @@ impl Compiled {
             budget,
             depth: 0,
             open_layers: 0,
-            unpacking_room: MOST_UNPACKED,
+            repair_room: MOST_REPAIRED,
         };
         let repaired = walk.value(node, raw, &Path::Root);
         if walk.budget == 0 {
@@ -85,8 +85,8 @@ impl Compiled {
     }
 }
 
-/// JSON in a string has not been weighed with the arguments, so it has a bound of its own.
-const MOST_UNPACKED: usize = 16 << 20;
+/// A list that was sent as a string, or a string as a number, is heavier than what was weighed.
+const MOST_REPAIRED: usize = 16 << 20;
 /// Each takes room on the stack.
 const MOST_OPEN_LAYERS: usize = 600;
 
@@ -100,8 +100,8 @@ pub(super) struct Walk<'s> {
     budget: usize,
     depth: usize,
     open_layers: usize,
-    /// What JSON that is unpacked from strings may still weigh.
-    unpacking_room: usize,
+    /// What the values that repairs make may still weigh.
+    repair_room: usize,
 }
 
 impl<'s> Walk<'s> {
@@ -119,9 +119,8 @@ impl<'s> Walk<'s> {
     /// `raw` as one of the `wanted` types, if it plainly means one.
     pub fn retype(&mut self, raw: &str, wanted: Types) -> Option<String> {
         let retyped = repair::retype(raw, wanted, self.rules.repair)?;
-        if type_of(&retyped) & (ARRAY | OBJECT) != 0 {
-            self.unpacking_room = self.unpacking_room.checked_sub(Prices::TREE.of(&retyped))?;
-        }
+        let weight = Prices::TREE.of(&retyped) + if retyped.starts_with('"') { 32 } else { 0 };
+        self.repair_room = self.repair_room.checked_sub(weight)?;
         Some(retyped)
     }
 
@@ -387,10 +386,12 @@ impl<'s> Walk<'s> {
 
     /// What the value that was sent for `property` stands for; `None` if it was left out.
     fn meaning<'a>(&self, property: &Property, raw: &'a str) -> Option<&'a str> {
-        if self.rules.repair && repair::means_absent(self.schema, property, raw) {
-            return None;
-        }
         let is_clearable = property.node.is_some_and(|id| self.schema[id].is_clearable);
+        if self.rules.repair && repair::means_absent(self.schema, property, raw) {
+            // The model was told that null clears it, and some write every value as text.
+            let clears = is_clearable && !self.rules.strict_mode && raw == r#""null""#;
+            return clears.then_some("null");
+        }
         if self.rules.strict_mode && is_clearable {
             patch::from_strict_mode(raw)
         } else {

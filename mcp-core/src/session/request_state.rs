@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use mcpfn_wire::weight::Prices;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -42,6 +43,12 @@ impl RequestState {
         if let Some(asked) = self.questions.get_mut(key) {
             asked.answer.get_or_insert(answer);
         }
+    }
+
+    /// What its answers take in memory, beyond their text.
+    pub fn weight(&self) -> usize {
+        let answers = self.questions.values().filter_map(|asked| asked.answer.as_ref());
+        answers.map(|answer| Prices::TREE.of(&answer.to_string())).sum()
     }
 
     /// Drops the answers that came in advance, for questions that were never asked.

@@ -89,7 +89,11 @@ impl Records {
         bytes: usize,
         limit: Size,
     ) -> Result<(), &'static str> {
-        if bytes > limit.bytes {
+        // What would be refused in the end must not first cost its writer their other records.
+        let others = self.bytes - self.by_owner.get(&writer).map_or(0, |own| own.bytes);
+        let largest = self.owners_by_bytes.iter().rfind(|(_, owner)| *owner != writer);
+        let is_largest = largest.is_none_or(|(amount, _)| *amount <= bytes);
+        if is_largest && others + bytes > limit.bytes {
             return Err("max_stored_size");
         }
         loop {

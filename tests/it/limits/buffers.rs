@@ -62,7 +62,7 @@ fn begin(web: &Web, declared: usize, sent: usize) -> TcpStream {
 /// The status line of the response to a body that is declared and never sent, unless it is awaited.
 fn refusal_of(web: &Web, declared: usize) -> Option<String> {
     let mut socket = begin(web, declared, 0);
-    socket.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(1))).unwrap();
     let mut response = [0; 1024];
     let count = socket.read(&mut response).ok()?;
     Some(String::from_utf8_lossy(&response[..count]).into_owned())
@@ -82,6 +82,8 @@ fn unfinished_bodies_fill_the_budget_and_small_requests_go_on() {
     let _silent: Vec<_> = (0..20).map(|_| begin(&web, 3 * MIB, 0)).collect();
     let unfinished = [(); 2].map(|()| begin(&web, 7 * MIB / 2, 3 * MIB));
     await_refusals(&web, 2 * MIB);
+    // A client that writes all of its body before it reads is told why, too.
+    assert_has(web.post(&padded(4 * MIB)).refused(503), SETTING);
     for small in [0, 20_000] {
         assert_eq!(text(&web.post(&padded(small)).json()), "a");
     }
@@ -100,7 +102,7 @@ fn what_streams_and_tasks_hold_is_counted() {
         json!({"notifications": {"resourceSubscriptions": uris}}),
     );
     let linger = tool_call(1, "linger", json!({"padding": "a".repeat(50_000)}));
-    for (holder, most) in [(listen, 8), (linger, 20)] {
+    for (holder, most) in [(listen, 8), (linger, 45)] {
         let mut held = Vec::new();
         eventually(|| web.post(&padded(60_000)).status == 200);
         let refusal = loop {
@@ -129,21 +131,28 @@ fn replies_that_nobody_reads_are_counted() {
 }
 
 #[test]
+fn a_reply_over_http_sse_is_counted_once() {
+    let (mut stream, web) = serve(with_budget(2 * MIB)).sse("/sse");
+    web.post(&tool_call(1, "fill", json!({"bytes": MIB})));
+    assert_eq!(text(&stream.event()).len(), MIB);
+}
+
+#[test]
 fn a_steady_reader_is_never_cut_off() {
-    let options = Options::new().idle_timeout(Duration::from_secs(1));
+    let options = Options::new().idle_timeout(Duration::from_secs(2));
     let web = serve(server!(items).http(options));
     let mut socket = web.post_on_socket(&tool_call(1, "fill", json!({"bytes": 40 * MIB})));
-    // In all, this takes at least four times the timeout.
+    // In all, this takes at least three times the timeout.
     let mut piece = vec![0; MIB / 2];
     for _ in 0..80 {
         socket.read_exact(&mut piece).unwrap();
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(Duration::from_millis(75));
     }
 }
 
 #[test]
 fn a_stalled_reader_is_dropped() {
-    let options = Options::new().idle_timeout(Duration::from_millis(200)).max_connections(1);
+    let options = Options::new().idle_timeout(Duration::from_secs(2)).max_connections(1);
     let mut chatter = stateless(tool_call(1, "chatter", json!({})));
     chatter["params"]["_meta"]["io.modelcontextprotocol/logLevel"] = "error".into();
     let web = serve(with_budget(16 * MIB).http(options));

@@ -41,6 +41,11 @@ mod items {
     }
 
     #[tool]
+    async fn join(words: Vec<String>) -> usize {
+        words.len()
+    }
+
+    #[tool]
     async fn ask(ctx: Ctx) -> Result<bool> {
         Ok(ctx.confirm("sure", "Sure?").await?)
     }
@@ -194,6 +199,18 @@ fn the_largest_message_of_the_worst_shape_takes_under_100_mb() {
     for (line, expected) in [
         (with_large(&messages[0], "/params/inputResponses/sure/content", &nested), named),
         (with_large(&messages[1], "/params/arguments/numbers", &nested), named),
+        (
+            with_large(
+                &tool_call(1, "join", json!({"words": 0})),
+                "/params/arguments/words",
+                &shapes(4 * MIB)[1],
+            ),
+            "expected a string",
+        ),
+        (
+            with_large(&messages[3], "/params/capabilities", &shapes(MIB - 9000)[0]),
+            "4 MiB when parsed",
+        ),
         (with_large(&unasked, "/result/content", &nested), "serverInfo"),
         (with_large(&unasked, "/result/content", &nested) + "}", "Parse error"),
     ] {
@@ -214,6 +231,29 @@ fn a_long_list_of_numbers_is_taken_unless_middleware_would_make_a_tree_of_it() {
     let reply = |builder: Builder| call_raw(&builder.build().unwrap(), "sum", &arguments);
     assert_eq!(reply(server!(items))["structuredContent"]["result"], MIB / 2 + 1);
     assert_has(reply(server!(items).middleware(look)), "`Limits::max_parsed_size`");
+}
+
+#[test]
+fn answers_that_a_request_state_carries_are_counted() {
+    #[tool]
+    async fn twice(ctx: Ctx) -> Result<bool> {
+        Ok(ctx.confirm("one", "One?").await? | ctx.confirm("two", "Two?").await?)
+    }
+
+    let with_budget = |bytes| {
+        server!(twice)
+            .key("ab".repeat(32))
+            .limits(|limits| limits.max_buffered_size = bytes)
+            .build()
+            .unwrap()
+    };
+    let mut call = stateless(tool_call(1, "twice", json!({})));
+    let heavy: Value = shapes(20_000)[0].parse().unwrap();
+    call["params"]["inputResponses"] = json!({"one": {"action": "accept", "other": heavy}});
+    let paused = &exchange(&with_budget(64 * MIB), &[call.to_string()])[0]["result"];
+    call["params"]["inputResponses"] = json!({});
+    call["params"]["requestState"] = paused["requestState"].clone();
+    assert_has(&exchange(&with_budget(MIB), &[call.to_string()])[0], "`Limits::max_buffered_size`");
 }
 
 #[test]

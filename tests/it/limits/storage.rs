@@ -55,7 +55,9 @@ fn the_caller_who_holds_most_loses_first() {
     let newest = finished(&polite, 30_000);
     assert!(view(&greedy, &many[0]).is_null());
 
-    let too_large = ending(&greedy, &start(&greedy, "make", json!({"bytes": 200_000})));
+    // It would fit alone, but only at the cost of one who holds less.
+    let too_large = ending(&greedy, &start(&greedy, "make", json!({"bytes": 70_000})));
+    assert_eq!(view(&greedy, &many[9])["status"], "completed");
     assert_eq!(too_large["status"], "failed");
     assert_has(&too_large["statusMessage"], "`Limits::max_stored_size`");
     for task in [oldest, newest] {

@@ -199,6 +199,13 @@ fn a_description_is_the_prose_of_its_comment() {
     assert_eq!(db["properties"]["name"]["description"], "Its name, as `Db` knows it.");
 }
 
+/// serde allows no default on the field of such a type.
+#[data]
+#[serde(transparent)]
+struct _Transparent {
+    value: Option<Option<u8>>,
+}
+
 type Clearable<T> = Option<Option<T>>;
 
 #[data]
@@ -225,6 +232,7 @@ fn null_clears_a_patch_and_absence_leaves_it() {
             "Some(Some(\"al\")) Some(Some(3))"
         );
         assert_eq!(text(json!({"patch": {"due": ""}})), "None None");
+        assert_eq!(text(json!({"patch": {"due": "null"}})), "None Some(None)");
 
         let schema = &definition(&server, "edit")["inputSchema"];
         for patched in
