@@ -255,6 +255,7 @@ fn config() {
 }
 
 #[test]
+#[cfg(feature = "http")]
 fn config_gives_a_url_in_each_hosts_form() {
     let url = "http://127.0.0.1:8000/mcp";
     let snippet = |host| run("awkward", &["--http", "8000", "config", host]).ok();
@@ -286,6 +287,7 @@ fn config_names_an_address_that_a_client_can_use() {
 }
 
 #[test]
+#[cfg(feature = "http")]
 fn config_honours_a_public_url_set_in_code() {
     let config = |flags: &[&str]| {
         let mut command = example("awkward");
