@@ -58,8 +58,8 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     }
 }
 
-/// Over stdio and HTTP+SSE, the TypeScript client handles a reply ahead of any progress that it read
-/// along with it, and then reports that progress as an error.
+/// Over stdio and HTTP+SSE, version 1 of the TypeScript client handles a reply ahead of any progress
+/// that it read along with it, and then reports that progress as an error.
 fn must_let_progress_land(request: &Request) -> bool {
     request.envelope.raw(Field::ProgressToken).is_some()
         && request.link.session.as_ref().is_some_and(|session| session.has_one_stream())
