@@ -45,7 +45,7 @@ impl Budget {
         self.take(bytes, size <= SMALL)
     }
 
-    /// The same for a reply. However large it is, it can be sent if little else is held.
+    /// A `charge` for a reply. However large it is, it can be sent if little else is held.
     pub(crate) fn charge_reply(&self, bytes: usize) -> Result<Charge, RpcError> {
         self.charge(bytes.min(self.pool.limit() / 2))
     }
