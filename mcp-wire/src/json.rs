@@ -8,7 +8,7 @@ use crate::scan::{Scanner, Stop, find_special};
 use crate::unescape::unescape;
 
 /// Deeper than any argument can be, repairs included, and shallow enough for the stack.
-const MAX_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 256;
 
 /// The string that the valid JSON value `raw` spells, if it is one.
 #[inline]

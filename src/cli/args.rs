@@ -4,8 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
 
-use super::later;
-
 /// The hosts that `config` knows.
 pub const HOSTS: [&str; 7] =
     ["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "opencode"];
@@ -38,7 +36,7 @@ pub struct Args {
 }
 
 /// Each starts with the arguments `first`.
-fn commands(first: &[Arg]) -> [Command; 7] {
+fn commands(first: &[Arg]) -> [Command; 10] {
     let command = |name: &'static str| Command::new(name).args(first);
     let json =
         Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the raw result");
@@ -47,8 +45,10 @@ fn commands(first: &[Arg]) -> [Command; 7] {
         .long("output")
         .value_name("FILE")
         .value_parser(value_parser!(PathBuf));
-    let results =
-        [json.clone(), output.help("Write the binary content, or else the text, to a file")];
+    let results = [
+        json.clone(),
+        output.clone().help("Write the binary content, or else the text, to a file"),
+    ];
     let target = |name| Arg::new("target").value_name(name).required(true);
     let arguments = Arg::new("arguments")
         .value_name("KEY=VALUE")
@@ -56,6 +56,9 @@ fn commands(first: &[Arg]) -> [Command; 7] {
         .help("Arguments; or one JSON object; or - to read one from stdin");
     let check =
         Arg::new("check").long("check").value_name("FILE").value_parser(value_parser!(PathBuf));
+    let no_open = Arg::new("no-open").long("no-open").action(ArgAction::SetTrue);
+    let port = Arg::new("port").long("port").value_name("PORT").value_parser(value_parser!(u16));
+    let name = Arg::new("name").long("name").value_name("NAME").required(true);
     [
         command("list").about("List the tools, resources and prompts").arg(json),
         command("call")
@@ -71,6 +74,16 @@ fn commands(first: &[Arg]) -> [Command; 7] {
         command("config")
             .about("Show how to add this server to a host")
             .arg(target("HOST").value_parser(HOSTS)),
+        command("inspect")
+            .about("Try the server in a browser")
+            .arg(no_open.help("Only print the page's URL"))
+            .arg(port.help("The port of the page, on loopback")),
+        command("registry")
+            .about("Print a server.json for the MCP registry")
+            .arg(name.help("The server's name there, such as io.github.USER/weather")),
+        command("bundle")
+            .about("Pack this program as an MCPB bundle, for one-click install")
+            .arg(output.required(true).help("The file to write, such as weather.mcpb")),
     ]
 }
 
@@ -87,14 +100,9 @@ pub fn words_before(command: &str) -> Vec<String> {
 impl Args {
     /// The commands that make sense for any server, each with `first` before its own arguments.
     pub fn commands_after(first: &[Arg]) -> Vec<Command> {
-        let inspect = later::commands().into_iter().filter(|(name, ..)| *name == "inspect");
-        let inspect = inspect
-            .map(|(name, about, flags)| Command::new(name).about(about).args(first).args(flags));
-        commands(first)
-            .into_iter()
-            .filter(|command| command.get_name() != "config")
-            .chain(inspect)
-            .collect()
+        let is_for_any =
+            |command: &Command| !["config", "registry", "bundle"].contains(&command.get_name());
+        commands(first).into_iter().filter(is_for_any).collect()
     }
 
     pub fn of_command(name: &str, matches: &ArgMatches) -> Args {
@@ -110,16 +118,19 @@ impl Args {
             .long("public-url")
             .value_name("URL")
             .help("The endpoint's URL as clients see it");
-        [http, public_url, later::allow_host()]
+        let allow_host = Arg::new("allow-host")
+            .long("allow-host")
+            .value_name("NAME")
+            .action(ArgAction::Append)
+            .value_delimiter(',')
+            .help("Allow another name in the Host header, such as a container's; * allows any");
+        [http, public_url, allow_host]
     }
 }
 
 impl clap::Args for Args {
     fn augment_args(command: Command) -> Command {
-        let [http, public_url, _] = Args::serving_flags();
-        let flags = [http.global(true), public_url.global(true)];
-        // By the time that it is built, the program has added all of its own.
-        command.args(flags).subcommands(commands(&[])).defer(later::add_to)
+        command.args(Args::serving_flags().map(|flag| flag.global(true))).subcommands(commands(&[]))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -129,14 +140,13 @@ impl clap::Args for Args {
 
 impl FromArgMatches for Args {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Args, clap::Error> {
-        let ours = matches.subcommand().filter(|(name, matches)| {
-            later::is_ours(matches)
-                || commands(&[]).iter().any(|command| command.get_name() == *name)
-        });
+        let ours = matches
+            .subcommand()
+            .filter(|(name, _)| commands(&[]).iter().any(|command| command.get_name() == *name));
         Ok(Args {
             http: matches.get_one("http").cloned(),
             public_url: matches.get_one("public-url").cloned(),
-            allowed_hosts: later::values(matches, "allow-host"),
+            allowed_hosts: matches.get_many("allow-host").into_iter().flatten().cloned().collect(),
             command: ours.map(|(name, matches)| (name.to_owned(), matches.clone())),
         })
     }

@@ -9,14 +9,13 @@ use mcpfn_core::{Caller, Context, Kind, Result};
 use serde_json::{Map, Value, json};
 
 use super::about::{About, given, without_nulls};
-use super::later;
 use crate::bail;
 
 const MANIFEST_VERSION: &str = "0.3";
 const REGULAR_FILE: u32 = 0o100_000;
 
 pub fn run(about: &About, matches: &ArgMatches) -> Result<()> {
-    let path = later::value::<PathBuf>(matches, "output").context("`bundle` needs `-o FILE`")?;
+    let path = matches.get_one::<PathBuf>("output").context("`bundle` needs `-o FILE`")?;
     let platform = match OS {
         "linux" => "linux",
         "macos" => "darwin",

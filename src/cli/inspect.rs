@@ -6,7 +6,6 @@ use clap::ArgMatches;
 use mcpfn_core::Result;
 
 use super::args::words_before;
-use super::later;
 use crate::inspect::{self, Target};
 use crate::launch::Launch;
 
@@ -26,7 +25,5 @@ pub fn this_program(matches: ArgMatches) -> Result<Launch> {
 
 /// Serves the page until the process is told to stop. `matches` are those of `inspect`.
 pub async fn inspect(target: Target, matches: &ArgMatches) -> Result<()> {
-    let port = later::value(matches, "port").copied();
-    let opens_browser = later::value(matches, "no-open") != Some(&true);
-    inspect::run(target, port, opens_browser).await
+    inspect::run(target, matches.get_one("port").copied(), !matches.get_flag("no-open")).await
 }

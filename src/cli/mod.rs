@@ -9,7 +9,6 @@ mod hosts;
 #[cfg(feature = "inspect")]
 pub mod inspect;
 mod invoke;
-mod later;
 mod lint;
 mod list;
 mod progress;

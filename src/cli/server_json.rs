@@ -8,8 +8,8 @@ use mcpfn_core::{Context, Result};
 use serde_json::{Value, json};
 
 use super::about::{About, given, without_nulls};
+use super::public_url;
 use super::terminal::print;
-use super::{later, public_url};
 use crate::bail;
 use crate::env_var::{self, EnvVar};
 use crate::package::Package;
@@ -21,7 +21,7 @@ const LONGEST_TEXT: usize = 100;
 const LONGEST_ICON_URL: usize = 255;
 
 pub fn run(about: &About, matches: &ArgMatches, given_url: Option<&str>) -> Result<()> {
-    let name = later::value::<String>(matches, "name").context("`registry` needs `--name`")?;
+    let name = matches.get_one::<String>("name").context("`registry` needs `--name`")?;
     check_name(name)?;
     let title = about.info["title"].as_str().and_then(given);
     for (field, text) in [("description", &*about.description), ("title", title.unwrap_or(""))] {

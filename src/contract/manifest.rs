@@ -100,13 +100,8 @@ fn load(path: &Path) -> Result<Value, String> {
 }
 
 pub fn check(server: &Server, path: &Path) -> Result<Changes, String> {
-    let mut old =
+    let old =
         load(path).map_err(|why| format!("cannot read the manifest {}: {why}", path.display()))?;
-    for item in server.items() {
-        if let Some(saved) = old[format!("{}s", item.kind())].get_mut(item.key()) {
-            item.bring_up_to_date(saved);
-        }
-    }
     let new = contract(server);
     let mut changes = Changes::default();
     if old["server"] != new["server"] {
@@ -139,7 +134,7 @@ fn compare_item(old: &Value, new: &Value) -> Changes {
     let mut changes = Changes::default();
     let fields: std::collections::BTreeSet<_> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
-    // These two are derived from the enforced schema, in ways that a release or an operator chooses.
+    // These two are derived from the enforced schema, in a style that an operator can choose.
     let is_derived = |field: &str| ["arguments", "inputSchema"].contains(&field);
     for field in fields.into_iter().filter(|field| old[field] != new[field] && !is_derived(field)) {
         let before = &old[field];

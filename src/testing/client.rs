@@ -1,6 +1,5 @@
 //! A client that behaves alike at every revision.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -38,8 +37,7 @@ use super::wire::{Pending, Wire};
 /// # Ok(()) }
 /// ```
 pub struct Client {
-    /// Only for stopping it, which a panic elsewhere cannot make unsound.
-    server: AssertUnwindSafe<Server>,
+    server: Server,
     wire: Wire,
     revision: Revision,
     capabilities: Value,
@@ -162,7 +160,7 @@ impl ClientBuilder {
         self.server.run_start_hooks().await.expect("the server starts");
         let client = Client {
             wire: Wire::open(&self.server, self.peer),
-            server: AssertUnwindSafe(self.server),
+            server: self.server,
             revision: self.revision,
             capabilities: self.capabilities,
             listening: Mutex::default(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Raise it for any change that an earlier release would misread, and go on reading the old.
+/// The version of this format. Raise it when the format changes, and go on reading every earlier one.
 pub const VERSION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]

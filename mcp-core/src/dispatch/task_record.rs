@@ -10,6 +10,7 @@ use mcpfn_wire::json::{Members, members};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::task_resumption::CALL;
 use crate::base::now;
 use crate::model::request::Request;
 use crate::model::resolve::require_scopes;
@@ -99,7 +100,6 @@ pub async fn change(server: &Server, id: &str, write: Write) -> Result<(), RpcEr
     server.store().write(Table::Tasks, id, write).await?;
     // If this is lost, the runner still finds the change at its next heartbeat.
     let _sending = server.bus().broadcast(Event::TaskChanged { task: id.to_owned() });
-    server.bus().stored(id);
     Ok(())
 }
 
@@ -111,14 +111,16 @@ pub struct TaskView {
     pub result: Option<String>,
     /// The questions that a resumed task will come back to.
     unanswered: Vec<String>,
+    is_resumable: bool,
 }
 
 impl TaskView {
-    /// Fails the task first, if its replica has died.
+    /// Fails the task first, if its replica has died and no other can resume it.
     pub async fn current(request: &Request, id: &str) -> Result<TaskView, RpcError> {
         let server = &request.server;
         let task = TaskView::load(request, id).await?;
         let is_lost = task.is_running()
+            && !task.is_resumable
             && server.bus().has_replicas()
             && server.store().read(Table::Leases, id).await?.is_empty();
         if !is_lost {
@@ -146,6 +148,7 @@ impl TaskView {
             view: stored.view,
             result: None,
             unanswered: Journal::unanswered_in(&record),
+            is_resumable: record.contains_key(CALL),
         };
         if let Some(ending) = record.get(ENDING).and_then(|text| members(text)) {
             task.end_with(ending);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
-use mcpfn_wire::scan;
+use mcpfn_wire::{json, scan};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
@@ -27,8 +27,8 @@ use crate::store::seal::random_id;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// A replica of an earlier release reads an ending with serde_json, which stops at 128.
-const MAX_RESULT_DEPTH: usize = 126;
+/// An ending holds the result one level down, and must be readable.
+const MAX_RESULT_DEPTH: usize = json::MAX_DEPTH - 1;
 
 /// A task that this replica has claimed.
 pub struct Resumed {
@@ -190,7 +190,7 @@ impl Task {
         };
         let mut ending = match outcome {
             Ok(result) if scan::whole(&result.text, MAX_RESULT_DEPTH).is_err() => {
-                unstorable("It nests too deeply.")
+                unstorable(&format!("It nests more than {MAX_RESULT_DEPTH} levels deep."))
             }
             Ok(result) => {
                 Ending { state: json!({"status": "completed"}), result: Some(result.text) }

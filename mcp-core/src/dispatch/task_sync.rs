@@ -111,11 +111,12 @@ impl Task {
             return Ok(false);
         }
         let ttl = self.expires.saturating_sub(now());
-        // Any replica fails a task whose lease has lapsed, and one of an earlier release cannot be
-        // told otherwise. So that of a resumable task lasts as long as the task.
-        let lease = if self.resumable.is_some() { ttl } else { server.limits().lease };
-        let replica = server.bus().replica_id.clone();
-        self.request.store().set(Table::Leases, &self.id, "replica", replica, lease).await?;
+        // The lease comes first, as any replica fails a task that it finds without one.
+        if self.resumable.is_none() {
+            let replica = server.bus().replica_id.clone();
+            let lease = server.limits().lease;
+            self.request.store().set(Table::Leases, &self.id, "replica", replica, lease).await?;
+        }
         if !self.write(stored.write(ttl)).await? {
             return Ok(false);
         }

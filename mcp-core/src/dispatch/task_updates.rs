@@ -64,7 +64,7 @@ impl Followed {
                     }
                 }
             }
-            // Neither a replica that has died nor one of an earlier release announces anything.
+            // A replica that has died announces nothing.
             changed = watch.changed(server.limits().lease).await;
         }
         std::future::pending().await

@@ -49,8 +49,7 @@ pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
         }
         let code = outcome.as_ref().err().map(|error| error.code.to_string());
         if let Some(code) = &code {
-            // The conventions have renamed it, and dashboards use both names.
-            span.record("rpc.status_code", code).record("rpc.response.status_code", code);
+            span.record("rpc.status_code", code);
         }
         #[cfg(feature = "otel")]
         otel::record(&request, started, failure, code);
@@ -88,7 +87,6 @@ fn open(request: &Request) -> Span {
         gen_ai.prompt.name = target(request, Method::GetPrompt),
         "error.type" = Empty,
         rpc.status_code = Empty,
-        rpc.response.status_code = Empty,
         otel.status_code = Empty,
     )
 }

@@ -167,13 +167,6 @@ impl ItemInfo {
         self.item().input_schema.clone().unwrap_or_else(derived)
     }
 
-    /// Rewrites the schemas in a definition that an earlier release gave, as this one would.
-    pub fn bring_up_to_date(&self, saved: &mut Value) {
-        if let Some((output, saved)) = self.output_schema().zip(saved.get_mut("outputSchema")) {
-            *saved = output.up_to_date(saved.take());
-        }
-    }
-
     /// What identifies it among its kind: its URI or else its name.
     pub fn key(&self) -> &str {
         self.uri().unwrap_or(&self.name)

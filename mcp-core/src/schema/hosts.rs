@@ -129,8 +129,7 @@ fn takes_anything(node: &Value) -> bool {
     node.as_object().is_some_and(|node| node.keys().all(|keyword| NOTES.contains(&&**keyword)))
 }
 
-/// Rewrites an output schema so that each part has one type. It refuses no more than it did, and a
-/// second pass changes nothing.
+/// Rewrites an output schema so that each part has one type. It refuses no more than it did.
 pub fn output(schema: &mut Value) {
     describe_patterns(schema);
     visit(schema, &mut |node| {

@@ -7,7 +7,7 @@ use super::bounds::ALIASES;
 use super::compile::{ANY, Compiled, OBJECT};
 use super::conform::Rules;
 use super::patch::CLEARABLE;
-use super::{Derive, hosts, list, remove, standalone, visit};
+use super::{Derive, hosts, remove, standalone, visit};
 use crate::base::error::{Error, Result};
 
 pub struct OutputSchema {
@@ -18,8 +18,6 @@ pub struct OutputSchema {
     is_raw: bool,
     /// It asks more of a value than its Rust type does.
     has_bounds: bool,
-    /// The names of its `Option<Option<T>>` fields, which the first release sent even when `None`.
-    patch_fields: Vec<String>,
 }
 
 impl OutputSchema {
@@ -31,13 +29,7 @@ impl OutputSchema {
         let mut schema = standalone(derive(&mut generator).to_value(), generator);
         // Once the formats are gone, the range of a `u32` looks like a bound.
         let has_bounds = Compiled::new(&schema)?.is_bounded();
-        let mut patch_fields = Vec::new();
         visit(&mut schema, &mut |node| {
-            let fields = node["properties"].as_object().into_iter().flatten();
-            let patches = fields.filter(|(name, field)| {
-                field.get(CLEARABLE).is_some() && !list(node, "required").contains(&json!(name))
-            });
-            patch_fields.extend(patches.map(|(name, _)| name.clone()));
             if *node == true {
                 *node = json!({});
             }
@@ -63,15 +55,12 @@ impl OutputSchema {
         } else {
             schema["type"] = "object".into();
         }
-        finish(&mut schema, wrapped);
-        Ok(Some(OutputSchema {
-            published: schema,
-            wrapped,
-            compiled,
-            is_raw: false,
-            has_bounds,
-            patch_fields,
-        }))
+        hosts::output(&mut schema);
+        if wrapped {
+            // FastMCP's client then hands over the value, and not its wrapper.
+            schema["x-fastmcp-wrap-result"] = true.into();
+        }
+        Ok(Some(OutputSchema { published: schema, wrapped, compiled, is_raw: false, has_bounds }))
     }
 
     pub fn raw(schema: Value) -> Result<OutputSchema, String> {
@@ -84,21 +73,7 @@ impl OutputSchema {
             wrapped: false,
             is_raw: true,
             has_bounds: true,
-            patch_fields: Vec::new(),
         })
-    }
-
-    /// What `saved`, which an earlier release published for this tool, would be published as now.
-    pub fn up_to_date(&self, mut saved: Value) -> Value {
-        if !self.is_raw && saved.is_object() {
-            finish(&mut saved, self.wrapped);
-            visit(&mut saved, &mut |node| {
-                if let Some(Value::Array(required)) = node.get_mut("required") {
-                    required.retain(|name| !self.patch_fields.iter().any(|field| name == field));
-                }
-            });
-        }
-        saved
     }
 
     /// Whether `data` travels as `{"result": ..}`. A raw schema describes what travels.
@@ -125,13 +100,5 @@ impl OutputSchema {
                 )))
             }
         }
-    }
-}
-
-fn finish(schema: &mut Value, wrapped: bool) {
-    hosts::output(schema);
-    if wrapped {
-        // FastMCP's client then hands over the value, and not its wrapper.
-        schema["x-fastmcp-wrap-result"] = true.into();
     }
 }

@@ -76,7 +76,6 @@ impl Bus {
                     bus.subscribers.assume_all_changed();
                     tokio::spawn(bus.catch_up());
                 }
-                // An event that a newer release added does not parse, and is passed over.
                 Delivery::Event(text) => {
                     if let Some(published) = parse(&text)
                         && published.from != bus.replica_id
@@ -158,7 +157,10 @@ impl Bus {
                 return self.running.answer(&session, &question, &answer);
             }
             Event::ElicitationComplete { id } => return self.complete_elicitation(&id),
-            Event::TaskChanged { task } => return self.running.wake_task(&task),
+            Event::TaskChanged { task } => {
+                self.running.wake_task(&task);
+                self.watchers.wake(&task);
+            }
             Event::Stored { key } => self.watchers.wake(&key),
         }
         false

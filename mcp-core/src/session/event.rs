@@ -44,7 +44,7 @@ pub enum Event {
     ElicitationComplete {
         id: String,
     },
-    /// A task's runner should look at its record.
+    /// A task's runner and its subscribers should look at its record.
     TaskChanged {
         task: String,
     },

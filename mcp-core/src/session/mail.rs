@@ -16,8 +16,6 @@ use crate::store::backend::{Table, Write};
 
 const MOST_WAITING: usize = 4096;
 const MOST_AT_ONCE: usize = 32;
-/// Redis drops a subscriber that is 8 MB behind for a minute.
-const LARGEST_EVENT: usize = 4 << 20;
 const LONGEST_SLEEP: Duration = Duration::from_secs(15);
 
 impl Sessions {
@@ -27,16 +25,12 @@ impl Sessions {
             self.bus.has_replicas() && !self.bus.subscribers.has_stream_of(&session.id);
         // Progress and log messages may be lost, and must not crowd out replies.
         let is_expendable = text.len() <= UNCOUNTED && is_notification(&text);
-        if is_elsewhere && !is_expendable && session.facts().takes_mail {
+        if is_elsewhere && !is_expendable {
             self.store
                 .append_within(Table::Mail, &session.id, text, MOST_WAITING, STREAM_LEASE)
                 .await?;
             self.bus.stored(&session.id);
             return Ok(());
-        } else if is_elsewhere && text.len() > LARGEST_EVENT {
-            return Err(RpcError::unavailable(
-                "It is too large to pass to a replica of an earlier release.",
-            ));
         }
         self.signal(session, Event::Deliver { session: session.id.clone(), text }).await
     }

@@ -57,8 +57,6 @@ pub(crate) struct Facts {
     pub revision: Option<Revision>,
     pub client: ClientInfo,
     pub log_level: Option<LogLevel>,
-    /// The replica that has its HTTP+SSE stream reads mail, which earlier releases do not.
-    pub takes_mail: bool,
 }
 
 impl SessionKind {

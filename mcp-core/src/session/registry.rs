@@ -103,7 +103,6 @@ impl Sessions {
                 record.get("handshake").and_then(|text| serde_json::from_str(text).ok());
             let mut facts = session.facts();
             facts.log_level = level;
-            facts.takes_mail = record.get("mail").is_some_and(|version| version == "1");
             if let Some(handshake) = handshake {
                 handshake.restore(&mut facts);
             }
@@ -148,7 +147,7 @@ impl Sessions {
         loop {
             tokio::time::sleep(STREAM_LEASE / 4).await;
             // A failure is retried next time, and requests report it meanwhile.
-            let _ = self.renew_stream(session).await;
+            let _ = self.renew(session).await;
         }
     }
 
@@ -208,7 +207,7 @@ impl Sessions {
     pub(crate) async fn attach(&self, session: &Session, stream: &Stream) -> Result<(), RpcError> {
         match session.kind {
             SessionKind::Connection => Ok(()),
-            SessionKind::Streamed => self.renew_stream(session).await,
+            SessionKind::Streamed => self.renew(session).await,
             SessionKind::Sealed => {
                 for uri in self.store.read(Table::Subscriptions, &session.id).await?.into_keys() {
                     self.bus.subscribers.set_subscription(&session.id, uri, true);
@@ -275,12 +274,6 @@ impl Sessions {
         }
         opened.insert(text.to_owned(), session.clone());
         Some(session)
-    }
-
-    /// For the replica that has the stream, which also says which format of mail it reads.
-    async fn renew_stream(&self, session: &Session) -> Result<(), RpcError> {
-        self.renew(session).await?;
-        self.save(session, "mail", 1).await
     }
 
     /// Extends an HTTP+SSE session's lease. Its `initialize` may have gone to another replica, so

@@ -79,13 +79,11 @@ impl RunningCalls {
         }
     }
 
-    /// Has a task's runner look at its record. Returns whether it runs here.
-    pub fn wake_task(&self, task: &str) -> bool {
-        let calls = self.owned_by(task);
-        for call in &calls {
+    /// Has a task's runner look at its record, if it runs here.
+    pub fn wake_task(&self, task: &str) {
+        for call in self.owned_by(task) {
             call.control().request_attention();
         }
-        !calls.is_empty()
     }
 }
 

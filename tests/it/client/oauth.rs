@@ -154,12 +154,12 @@ fn a_login_of_format_1_opens_and_is_shown_only_to_its_issuer() {
         let world = World::start().await;
         let store = Memory::default();
         for (issuer, sent) in
-            [(world.issuer.origin.as_str(), "kept"), ("https://earlier.example.com", "")]
+            [(world.issuer.origin.as_str(), "refresh-1"), ("https://earlier.example.com", "")]
         {
-            let saved = json!({
-                "version": 1, "issuer": issuer, "access_token": "0", "refresh_token": "kept", "scopes": ["read"],
-                "registration": {"client_id": "old", "client_secret": null, "token_endpoint_auth_method": "none", "redirect_uris": []},
-            });
+            let mut saved: mcpfn::Value = include_str!("../../data/login-1.json").parse().unwrap();
+            saved["issuer"] = issuer.into();
+            // One that has expired, so that the refresh token is needed.
+            saved["access_token"] = "0".into();
             store.save(&world.server.url(), &saved.to_string()).unwrap();
             world.connect(with_browser().store(store.clone())).await.unwrap();
             assert_eq!(world.issuer.seen("/token").pop().unwrap().parameter("refresh_token"), sent);

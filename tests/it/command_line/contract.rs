@@ -82,6 +82,24 @@ enum Starts {
     Start { at: u8 },
 }
 
+#[data]
+struct Changes {
+    title: Option<Option<String>>,
+}
+
+#[data]
+struct Titled {
+    title: String,
+    changes: Changes,
+}
+
+#[data]
+struct MaybeTitled {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    title: String,
+    changes: Changes,
+}
+
 /// Each case gives what breaks from the first to the second, and then from the second to the first.
 macro_rules! cases {
     ($($name:ident: $old:tt $(-> $old_output:ty)?, $new:tt $(-> $new_output:ty)? => $forward:literal, $backward:literal;)*) => {$(
@@ -118,6 +136,7 @@ cases! {
     in_a_map_with_number_keys: (_x: BTreeMap<u8, Small>), (_x: BTreeMap<u8, Large>) => "`x.*.b` is now required", "`x.*.b` was removed";
     other_keys: (_x: BTreeMap<u8, u8>), (_x: BTreeMap<String, u8>) => "", "now has keys that match";
     output_field: () -> Small, () -> Large => "", "output `b` was removed";
+    output_named_like_a_patch: () -> Titled, () -> MaybeTitled => "output `title` may now be absent", "";
     output_values: () -> Few, () -> More => "output `result` may now be \"B\"", "";
     output_null: () -> u8, () -> Option<u8> => "output `result` may now be null", "";
     output_schema: () -> String, () -> u8 => "", "no longer returns structured content";

@@ -1,6 +1,5 @@
-//! `registry`, `bundle` and declared variables, and that new commands give way to a program's own.
+//! `registry`, `bundle` and declared variables.
 
-use clap::{Arg, Args as _, Command};
 use mcpfn::{EnvVar, Value, json};
 
 use crate::support::process::example;
@@ -77,22 +76,4 @@ fn a_value_in_place_of_a_name_is_refused_and_not_repeated() {
     let builder = mcpfn::Builder::new("a", "1").dynamic().env(EnvVar::optional("KEY=s3cret", ""));
     let error = builder.build().err().unwrap().to_string();
     assert!(error.contains("name alone") && !error.contains("s3cret"), "{error}");
-}
-
-#[test]
-fn a_programs_own_commands_and_flags_win() {
-    let own = |name: &'static str| Arg::new(name).long(name);
-    let program = mcpfn::Args::augment_args(Command::new("own"))
-        .args([own("allow-host"), own("out").short('o').global(true), own("port").global(true)])
-        .subcommand(Command::new("registry").arg(Arg::new("word")));
-    let parse = |line: &str| program.clone().try_get_matches_from(line.split(' ')).unwrap();
-    let text = |matches: &clap::ArgMatches, id| matches.get_one::<String>(id).unwrap().clone();
-
-    assert_eq!(text(parse("own registry mine").subcommand().unwrap().1, "word"), "mine");
-    assert_eq!(text(&parse("own --allow-host mine"), "allow-host"), "mine");
-    assert_eq!(text(&parse("own inspect --port mine"), "port"), "mine");
-    assert_eq!(text(&parse("own bundle --output a.mcpb -o mine"), "out"), "mine");
-
-    let with_word = mcpfn::Args::augment_args(Command::new("own")).arg(Arg::new("folder"));
-    assert_eq!(text(&with_word.get_matches_from(["own", "bundle"]), "folder"), "bundle");
 }

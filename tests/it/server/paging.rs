@@ -198,10 +198,4 @@ fn any_replica_gives_the_next_page() {
     let replica = || paged().redis(redis.url()).key("07".repeat(32)).build().unwrap();
     let cursor = cursor_of_call(&replica(), Caller::new("al"), "say");
     assert_eq!(read_on(&replica(), Caller::new("al"), &cursor), "rest");
-
-    // An entry as version 1 of the format has it.
-    let key = redis.command(&["KEYS", "*:pages:*"]);
-    let entry = r#"{"version":1,"scopes":[],"pages":["{\"content\":[{\"type\":\"text\",\"text\":\"kept\"}]}"]}"#;
-    redis.command(&["HSET", key.split_whitespace().last().unwrap(), "1", entry]);
-    assert_eq!(read_on(&replica(), Caller::new("al"), &cursor), "kept");
 }

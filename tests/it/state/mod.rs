@@ -11,4 +11,6 @@ mod redis_kinds;
 mod replicas;
 #[cfg(all(unix, feature = "redis"))]
 mod resuming;
+#[cfg(all(unix, feature = "redis"))]
+mod stored_records;
 mod tasks;

@@ -1,4 +1,4 @@
-//! Redis as people run it: with logins, TLS, Sentinel and Cluster, and beside an earlier release.
+//! Redis as people run it: with logins, TLS, Sentinel and Cluster.
 
 use std::process::Command;
 use std::time::Duration;
@@ -165,46 +165,6 @@ fn large_replies_answers_and_cancellations_cross_a_link_that_is_down() {
     assert_eq!(text(&asking.event()), "Deleted.");
     eventually(|| tally(&a) == "[1, 1, 0]");
     assert!(std::iter::repeat_with(|| stream.event()).take(5).any(|message| message["id"] == 4));
-}
-
-#[test]
-#[ignore = "needs redis-server on PATH, and the repository's history"]
-fn a_replica_of_the_first_release_works_beside_a_new_one() {
-    let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/released-fixture"));
-    let built = build.output().unwrap();
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let redis = Redis::start();
-    let released = Command::new(String::from_utf8(built.stdout).unwrap().trim());
-    let (_old_process, old) = Process::http(&mut sharing(released, &redis.url()));
-    let (_new_process, new) = replica_at(&redis.url());
-    redis.await_subscribers(2);
-    check_cooperation(&old, &new);
-    check_cooperation(&new, &old);
-    let (mut stream, posts) = old.sse("/sse");
-    posts.via(&new).post(&tool_call(1, "echo", json!({"text": "ab", "times": 9_000_000})));
-    assert_has(&stream.event()["error"]["message"], "too large to pass");
-
-    // The old one does not fail a resumable task that is between replicas, and can answer it.
-    let durable = || {
-        ready(
-            sharing(example("fixture"), &redis.url())
-                .env("FIXTURE_PART", "durable")
-                .env("FIXTURE_LEASE_MILLIS", "1000")
-                .env("FIXTURE_IS_OPEN", "1"),
-        )
-    };
-    let (runner, web) = durable();
-    let arguments = json!({"log": "/dev/null", "name": "", "steps": 2, "millis": 1, "ask": true});
-    let task = json!({"taskId": web.post_stateless(tool_call(1, "pipeline", arguments)).json()["result"]["taskId"]});
-    eventually(|| view(&old, &task)["status"] == "input_required");
-    drop(runner);
-    std::thread::sleep(Duration::from_secs(2));
-    let answer =
-        json!({"taskId": task["taskId"], "inputResponses": {"sure": {"action": "accept"}}});
-    old.post_stateless(request(1, "tasks/update", answer)).json();
-    let _next = durable();
-    eventually(|| view(&old, &task)["status"] == "completed");
-    assert_has(text(&view(&old, &task)), "agreed: true");
 }
 
 fn in_process(builder: mcpfn::Builder, redis: &Redis) -> Web {

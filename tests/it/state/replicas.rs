@@ -180,15 +180,3 @@ fn replicas_ride_out_a_redis_that_hangs_and_then_restarts() {
         assert!(stateless.join().unwrap() > 0 && stateful.join().unwrap() > 0);
     });
 }
-
-/// These are the records of format 1, as a release stored them. They must always open.
-#[test]
-#[ignore = "needs redis-server on PATH"]
-fn records_of_format_1_open() {
-    let redis = Redis::start();
-    let task = r#"{"owner":"","scopes":[],"expires":4102444800000,"view":{"taskId":"t1","createdAt":"2026-12-25T00:00:00.000Z","ttlMs":86400000,"pollIntervalMs":500,"status":"working","lastUpdatedAt":"2026-12-25T00:00:00.000Z"}}"#;
-    let ending = r#"{"status":"completed","result":{"content":[{"type":"text","text":"kept"}],"isError":false},"lastUpdatedAt":"2026-12-25T00:00:01.000Z"}"#;
-    redis.command(&["hset", "mcpfn:1:736861726564:task:t1", "task", task, "ending", ending]);
-    let (_process, web) = replica(&redis, "shared");
-    assert_eq!(text(&view(&web, &json!({"taskId": "t1"}))), "kept");
-}

@@ -248,7 +248,6 @@ fn a_resumable_task_of_format_1_is_resumed() {
     for (field, value) in &fields {
         set(&format!("task:{id}"), field, value);
     }
-    set(&format!("lease:{id}"), "replica", "gone");
     set("resumable:1", id, "");
     let (_process, web) = fleet.replica();
     assert_has(result(&web, &json!({"taskId": id})), "41 for al, agreed: true");

@@ -179,3 +179,18 @@ fn a_client_that_listens_hears_of_its_own_tasks() {
     al.post_stateless(request(1, "tasks/update", answer)).json();
     assert_eq!(text(&next_with("completed")["params"]), "Agreed: true");
 }
+
+#[test]
+fn a_deep_result_is_kept_whole_or_fails_the_task() {
+    #[tool(task)]
+    fn nested(depth: usize) -> Value {
+        (0..depth).fold(Value::Null, |inner, _| json!([inner]))
+    }
+    let web = web::serve(server!(nested));
+    for (depth, ending) in [(200, "[".repeat(200)), (300, "nests more than 255 levels".to_owned())]
+    {
+        let created = web.post_stateless(tool_call(1, "nested", json!({"depth": depth}))).json();
+        let get = request(1, "tasks/get", json!({"taskId": created["result"]["taskId"]}));
+        eventually(|| web.post_stateless(get.clone()).text().contains(&ending));
+    }
+}
