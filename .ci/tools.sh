@@ -20,6 +20,15 @@ need() {
     command -v "$1" >/dev/null || from_conda "$1" "$1"
 }
 
+# Makes it the Rust on PATH, with a build folder of its own.
+need_oldest_rust() {
+    local oldest
+    oldest=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    from_conda "rust-$oldest" "rust=$oldest" rust-std-{x86_64-pc-windows-msvc,aarch64-apple-darwin}
+    export CARGO_TARGET_DIR=$PWD/target/oldest RUSTFLAGS='--deny warnings'
+    cargo --version | grep -F "cargo $oldest"
+}
+
 need_node() {
     node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null || from_conda node 'nodejs>=22'
 }
