@@ -123,6 +123,5 @@ fn main() -> Result<ExitCode> {
         .state(notes)
         .http(http)
         .rate_limit(600, Duration::from_secs(60))
-        .mask_errors()
         .run())
 }

@@ -41,6 +41,8 @@ pub struct Builder {
     pub(crate) variables: Vec<EnvVar>,
     reads_environment: bool,
     redis_url: Option<String>,
+    #[cfg(feature = "http")]
+    http: Option<mcpfn_http::Options>,
     /// Each with its prefix.
     #[cfg(feature = "proxy")]
     upstreams: Vec<(String, mcpfn_proxy::Upstream)>,
@@ -69,6 +71,8 @@ impl Builder {
             variables: Vec::new(),
             reads_environment: true,
             redis_url: None,
+            #[cfg(feature = "http")]
+            http: None,
             #[cfg(feature = "proxy")]
             upstreams: Vec::new(),
             #[cfg(feature = "openapi")]
@@ -259,8 +263,12 @@ impl Builder {
             self.plan.faults.push(fault.to_owned());
             return self;
         }
-        self.variables.retain(|earlier| earlier.name != variable.name);
-        self.variables.push(variable);
+        let EnvVar { mut is_required, mut is_secret, .. } = variable;
+        for earlier in self.variables.extract_if(.., |earlier| earlier.name == variable.name) {
+            is_required |= earlier.is_required;
+            is_secret |= earlier.is_secret;
+        }
+        self.variables.push(EnvVar { is_required, is_secret, ..variable });
         self
     }
 
@@ -377,7 +385,7 @@ impl Builder {
     /// notifications, and start and stop hooks.
     ///
     /// Names become `prefix_name`, unless `prefix` is empty. URIs stay as they are. The HTTP
-    /// options of `other`, authorization among them, do not come along.
+    /// options of `other` do not come along, so the build fails if it has an `Auth`.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -543,6 +551,7 @@ impl Builder {
         F: Future<Output = Result<Output>> + Send + 'static,
     {
         self.with(|plan| {
+            plan.settings.has_own_middleware = true;
             plan.settings.middleware.push(Arc::new(move |call| Box::pin(around(call))))
         })
     }
@@ -592,7 +601,7 @@ impl Builder {
     /// ```
     pub fn completion_rate_limit(self, calls: u32, period: Duration) -> Self {
         let rate = support::RateLimit::new(calls, period, "completion_rate_limit");
-        self.with(|plan| plan.settings.completion_rate = Some(rate))
+        self.with(|plan| plan.settings.completion_rates.push(rate))
     }
 
     /// Adds middleware that turns a result of more than `bytes`, as it is sent, into an error.
@@ -620,27 +629,28 @@ impl Builder {
         self.with(|plan| plan.settings.middleware.push(support::max_result_size(bytes)))
     }
 
-    /// Hides the text of errors from clients, and logs it. The errors that you write for the model,
-    /// with `bail!` and `Error::msg`, are still shown.
+    /// Lets the model read every error whole, with its causes. Use it only if no error can hold a
+    /// secret. Otherwise the model reads what was written for it, and the rest goes to the log.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
     /// # use mcpfn::testing::Client;
-    /// /// Count the orders.
+    /// /// Read a number.
     /// #[tool]
-    /// fn count() -> Result<u64> {
-    ///     Err(std::io::Error::other("db.internal refused the password").into())
+    /// fn parse(text: &str) -> Result<u64> {
+    ///     Ok(text.parse()?)
     /// }
     ///
     /// # #[tokio::main(flavor = "current_thread")]
     /// # async fn main() -> Result<()> {
-    /// let server = server!(count).mask_errors().build()?;
-    /// let reply = Client::connect(&server).await.call("count", json!({})).await?;
-    /// assert_eq!(reply.text(), "Internal error. The server's log has the details.");
+    /// let server = server!(parse).show_errors().build()?;
+    /// let model = Client::builder(&server).hide_errors().connect().await;
+    /// let reply = model.call("parse", json!({"text": "ten"})).await?;
+    /// assert_eq!(reply.text(), "invalid digit found in string");
     /// # Ok(()) }
     /// ```
-    pub fn mask_errors(self) -> Self {
-        self.with(|plan| plan.settings.mask_errors = true)
+    pub fn show_errors(self) -> Self {
+        self.with(|plan| plan.settings.show_errors = true)
     }
 
     /// Treats an item as absent for callers that lack its scopes. They then get no 403 response,
@@ -676,8 +686,8 @@ impl Builder {
         self.with(|plan| plan.settings.schema_style = style)
     }
 
-    /// Turns off the repair of tools' arguments, such as reading `"2"` as `2`, and refuses unknown
-    /// keys.
+    /// Turns off the repair of tools' arguments, such as reading `"2"` as `2`, and refuses even
+    /// the keys that hosts add.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -695,8 +705,11 @@ impl Builder {
         self.with(|plan| plan.settings.strict_arguments = true)
     }
 
-    /// Refuses every key that is not an argument, and still makes repairs. Otherwise only a key
-    /// that looks like a misspelling is refused, as some hosts add keys of their own.
+    /// Ignores these keys among a call's arguments, for a host that adds keys of its own. Any other
+    /// key that a function does not take is refused, but for those that hosts are known to add.
+    ///
+    /// `"*"` ignores every unknown key, unless it looks like a misspelling. A filter whose name the
+    /// model gets wrong is then no filter at all.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -705,14 +718,14 @@ impl Builder {
     /// # use mcpfn::testing::Client;
     /// # #[tokio::main(flavor = "current_thread")]
     /// # async fn main() -> Result<()> {
-    /// let server = server!(add).refuse_unknown_keys().build()?;
+    /// let server = server!(add).ignore_arguments(["traceId"]).build()?;
     /// let client = Client::connect(&server).await;
-    /// assert_eq!(client.call("add", json!({"a": "2", "b": 3})).await?.text(), "5");
-    /// assert!(client.call("add", json!({"a": 2, "b": 3, "note": "hi"})).await?.is_error());
+    /// assert_eq!(client.call("add", json!({"a": 2, "b": 3, "traceId": "7"})).await?.text(), "5");
+    /// assert!(client.call("add", json!({"a": 2, "b": 3, "c": 4})).await?.is_error());
     /// # Ok(()) }
     /// ```
-    pub fn refuse_unknown_keys(self) -> Self {
-        self.with(|plan| plan.settings.refuse_unknown_keys = true)
+    pub fn ignore_arguments(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|plan| plan.settings.ignored_arguments.extend(keys.into_iter().map(Into::into)))
     }
 
     /// Sets how long clients may cache the lists of tools, resources and prompts. Default: not at
@@ -766,7 +779,8 @@ impl Builder {
         Builder { redis_url: Some(url.into()), ..self }
     }
 
-    /// Sets the options for HTTP, whether it is served by `run` or by [`crate::http`].
+    /// Sets the options for HTTP, whether it is served by `run` or by [`crate::http`]. A later call
+    /// changes only what its options set, so it never drops an `Auth`.
     ///
     /// ```
     /// use mcpfn::http::{Auth, Options};
@@ -777,8 +791,9 @@ impl Builder {
     /// let builder = mcpfn::Builder::new("notes", "1.0").http(options);
     /// ```
     #[cfg(feature = "http")]
-    pub fn http(self, options: mcpfn_http::Options) -> Self {
-        self.state(options)
+    pub fn http(mut self, options: mcpfn_http::Options) -> Self {
+        self.http = Some(self.http.unwrap_or_default().and(options));
+        self
     }
 
     /// Awaits `hook` before the server serves. Use it to start background work. An error stops the
@@ -873,6 +888,8 @@ impl Builder {
     pub fn build(self) -> Result<Server, BuildError> {
         let variable = |name| env_var::value_of(name).filter(|_| self.reads_environment);
         let mut plan = self.plan;
+        #[cfg(feature = "http")]
+        add_http_options(&mut plan, self.http);
         #[cfg(feature = "proxy")]
         if !self.upstreams.is_empty() {
             add_source(&mut plan, mcpfn_proxy::Gateway::new(self.upstreams));
@@ -901,6 +918,21 @@ impl Builder {
             }
         }
         plan.build()
+    }
+}
+
+#[cfg(feature = "http")]
+fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
+    for (prefix, mounted) in &plan.mounts {
+        if mounted.state::<mcpfn_http::Options>().is_ok_and(|options| options.has_auth()) {
+            plan.faults.push(format!(
+                "the server that is mounted as `{prefix}` has an `Auth`, which would not guard its items here; give the `Auth` to the outer server alone, and guard those items with scopes"
+            ));
+        }
+    }
+    if let Some(options) = options {
+        plan.faults.extend(options.check().err());
+        plan.settings.set_state(StateSlot::ready(options));
     }
 }
 

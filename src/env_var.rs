@@ -23,7 +23,6 @@ pub struct EnvVar {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) is_required: bool,
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) is_secret: bool,
 }
 

@@ -39,7 +39,7 @@ pub use mcpfn_core::{
     Root, Sampled, Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
 };
 #[doc(inline)]
-pub use mcpfn_macros::{data, mcp, prompt, resource, tool};
+pub use mcpfn_macros::{ToolError, data, mcp, prompt, resource, tool};
 #[cfg(feature = "openapi")]
 #[doc(no_inline)]
 pub use openapi::OpenApi;
@@ -61,7 +61,8 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
         Answer, Audio, Blob, Caller, Completion, Content, Ctx, Error, Image, LogLevel, Message,
-        Output, Result, State, Value, bail, data, json, mcp, prompt, resource, server, tool,
+        Output, Result, State, ToolError, Value, bail, data, json, mcp, prompt, resource, server,
+        tool,
     };
 }
 
@@ -239,7 +240,10 @@ pub mod __private {
     pub mod fallbacks {
         pub use mcpfn_core::support::returns::{
             BoxedError as _, DataLeaf as _, IteratorLeaf as _, NotOption as _, NotResult as _,
-            OtherError as _, OtherLeaf as _, StreamLeaf as _,
+            OtherError as _, OtherLeaf as _, OwnError as _, StreamLeaf as _, TextError as _,
+        };
+        pub use mcpfn_core::support::tool_error::{
+            BoxedField as _, ListedField as _, PlainField as _,
         };
         pub use mcpfn_core::support::{NotShown as _, Unknown as _};
     }

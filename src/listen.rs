@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Mutex;
 
 use mcpfn_core::{Error, Result, Server, lock};
-use mcpfn_http::Service;
+use mcpfn_http::{Options, Service};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -14,7 +14,7 @@ use crate::address::with_host;
 use crate::deadline::signal_or;
 
 /// Serves HTTP at `address` until a signal asks the process to stop, then shuts down gracefully. A
-/// bare port means loopback. The URL is printed on stderr.
+/// bare port means loopback, and any other address needs an [`Auth`](crate::http::Auth). The URL is printed on stderr.
 ///
 /// ```no_run
 /// use mcpfn::prelude::*;
@@ -35,8 +35,7 @@ pub async fn serve_http(server: Server, address: &str) -> Result<()> {
 #[derive(Default)]
 pub struct Listen {
     pub address: String,
-    pub public_url: Option<String>,
-    pub allowed_hosts: Vec<String>,
+    pub flags: Options,
 }
 
 impl Listen {
@@ -45,9 +44,8 @@ impl Listen {
         let listeners = bind(self.address.trim()).await?;
         let local = listeners[0].local_addr()?;
         let signal = mcpfn_stdio::shutdown_signal()?;
-        let service = Service::standalone(server.clone(), local, self.public_url)?;
+        let service = Service::standalone(server.clone(), local, self.flags)?;
         eprintln!("{} is listening on http://{local}/mcp", server.name());
-        let service = service.allow_hosts(&self.allowed_hosts);
         let due = Mutex::new(None);
         let signalled = Notify::new();
         let shutdown = async {
@@ -82,23 +80,26 @@ impl Listen {
 /// A bare port, or `localhost`, gets both loopbacks: clients differ on which `localhost` is.
 async fn bind(written: &str) -> Result<Vec<TcpListener>> {
     let address = with_host(written.strip_prefix("localhost:").unwrap_or(written));
-    let first = TcpListener::bind(&address).await.map_err(|error| {
-        let is_malformed = error.kind() == ErrorKind::InvalidInput;
-        let hint = if is_malformed { "; write a port, or HOST:PORT" } else { "" };
-        Error::msg(format!("cannot listen on `{address}`: {error}{hint}"))
-    })?;
-    let local = first.local_addr()?;
-    let mut listeners = vec![first];
-    if address != written && local.ip() == Ipv4Addr::LOCALHOST {
-        match TcpListener::bind((Ipv6Addr::LOCALHOST, local.port())).await {
-            Ok(second) => listeners.push(second),
-            Err(error) if error.kind() == ErrorKind::AddrInUse => eprintln!(
-                "warning: another program has [::1]:{}, so `localhost` may reach that one",
-                local.port()
-            ),
+    // A port that the system chose may be free on only one of the two.
+    let attempts = if address.ends_with(":0") { 10 } else { 1 };
+    for _ in 0..attempts {
+        let first = mcpfn_http::bind(&address).await.map_err(|error| {
+            let is_malformed = error.kind() == ErrorKind::InvalidInput;
+            let hint = if is_malformed { "; write a port, or HOST:PORT" } else { "" };
+            Error::msg(format!("cannot listen on `{address}`: {error}{hint}"))
+        })?;
+        let local = first.local_addr()?;
+        if address == written || local.ip() != Ipv4Addr::LOCALHOST {
+            return Ok(vec![first]);
+        }
+        match mcpfn_http::bind((Ipv6Addr::LOCALHOST, local.port())).await {
+            Ok(second) => return Ok(vec![first, second]),
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
             // The machine has no IPv6.
-            Err(_) => {}
+            Err(_) => return Ok(vec![first]),
         }
     }
-    Ok(listeners)
+    Err(Error::msg(format!(
+        "another program has this port on [::1], and would get the requests and tokens that clients send to `localhost`; choose another port, or write `--http {address}`"
+    )))
 }

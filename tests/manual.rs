@@ -9,7 +9,7 @@ macro_rules! pages {
 }
 
 pages!(apps attributes conversations deployment guide http limits migrating protocol schemas);
-pages!(shipping state testing tutorial);
+pages!(security shipping state testing tutorial);
 #[cfg(feature = "client")]
 pages!(client);
 #[cfg(feature = "proxy")]

@@ -28,6 +28,8 @@ pub fn settings(context: &Value) -> OAuth {
     if let Some((id, key)) = text("client_id").zip(text("private_key_pem")) {
         oauth = oauth.assertion(move |audience| assertion(&id, &key, audience));
     }
+    // The suite does not say which issuer its made-up credentials are for.
+    oauth = oauth.send_secret_to_any_issuer();
     // This stands in for a browser. It follows the redirect, and so comes to the client's listener.
     oauth.browser(async |url| {
         reqwest::Client::builder().no_proxy().build()?.get(url).send().await?;

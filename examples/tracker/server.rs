@@ -18,8 +18,7 @@ pub fn builder(url: String, keys: PathBuf) -> Builder {
         .on_start(usage::flush_every_minute)
         .on_stop(usage::flush)
         .visible(is_visible)
-        // reqwest's errors name the API's address, which is not for users to see.
-        .mask_errors()
+    // reqwest's errors name the API's address, which is not for users to see.
 }
 
 fn is_visible(item: &ItemInfo, caller: Option<&Caller>) -> bool {

@@ -59,7 +59,9 @@ pub fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode> {
     let oauth = text("issuer").map(Auth::oauth);
     let oauth = oauth
         .map(|auth| auth.audiences(matches.get_many::<String>("audience").into_iter().flatten()));
-    let auth = oauth.into_iter().chain(text("token").map(Auth::token)).reduce(Auth::or);
+    let prefix = if oauth.is_some() { "own#" } else { "" };
+    let token = text("token").map(|token| Auth::token(token).subject_prefix(prefix));
+    let auth = oauth.into_iter().chain(token).reduce(Auth::or);
     if let Some(auth) = auth {
         builder = builder.http(Options::new().auth(auth));
     }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use mcpfn::__private::{Target, inspect, log_to_stderr};
-use mcpfn::client::{Client, ClientBuilder, OAuth};
+use mcpfn::client::{Client, ClientBuilder, OAuth, Program};
 use mcpfn::proxy::Upstream;
 use mcpfn::{Args, Builder, Context, Error, LogLevel, Result, json};
 
@@ -73,7 +73,7 @@ async fn connect(mut builder: ClientBuilder, matches: ArgMatches) -> Result<Clie
         builder = builder.header(name, value);
     }
     if !target.starts_with("http://") && !target.starts_with("https://") {
-        return Ok(builder.spawn(target).await?);
+        return Ok(builder.spawn(Program::from(target).for_its_developer()).await?);
     }
     if !has_token {
         builder = builder.oauth(OAuth::new().store(Logins));

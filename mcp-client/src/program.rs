@@ -1,15 +1,18 @@
 //! What to start as a server.
 
-use std::process;
+use std::{env, process};
 
 use tokio::process::Command;
 
 use crate::error::{Error, Result};
 
+const OWN_VARIABLES: [&str; 3] = ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_REDIS_URL"];
+
 /// A server's program: a command line, or a `Command` of the standard library or of tokio.
 ///
 /// A command line is split into words as a POSIX shell would split it, but no shell runs it. The
-/// child inherits the environment, unless a `Command` clears that.
+/// child inherits the environment, unless a `Command` clears that. It gets `MCPFN_TOKEN`, `MCPFN_KEY`
+/// and `MCPFN_REDIS_URL`, which are this program's secrets, only if you set them for it.
 ///
 /// ```no_run
 /// use mcpfn::client::Client;
@@ -24,7 +27,7 @@ use crate::error::{Error, Result};
 /// ```
 pub struct Program(pub(crate) Result<Command>);
 
-/// For a proxy.
+/// For a proxy and the command line.
 #[doc(hidden)]
 impl Program {
     pub fn arguments(&self) -> Vec<String> {
@@ -32,11 +35,11 @@ impl Program {
         all.map(|argument| argument.to_string_lossy().into_owned()).collect()
     }
 
-    pub fn without_variables(mut self, names: &[&str]) -> Program {
+    /// Runs it as its developer's shell would, and has a mcpfn server show its errors whole.
+    pub fn for_its_developer(mut self) -> Program {
         if let Ok(command) = &mut self.0 {
-            for name in names {
-                command.env_remove(name);
-            }
+            let own = OWN_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+            command.envs(own).env("MCPFN_SHOW_ERRORS", "1");
         }
         self
     }
@@ -71,7 +74,12 @@ impl From<String> for Program {
 }
 
 impl From<Command> for Program {
-    fn from(command: Command) -> Program {
+    fn from(mut command: Command) -> Program {
+        for name in OWN_VARIABLES {
+            if !command.as_std().get_envs().any(|(set, _)| set == name) {
+                command.env_remove(name);
+            }
+        }
         Program(Ok(command))
     }
 }

@@ -114,7 +114,7 @@ pub fn push_member(members: &mut String, key: &str, raw: &str) {
 
 /// `value` as a JSON object on one line. Nothing, such as `()`, is an empty one.
 pub fn to_object(value: &impl Serialize, what: &str) -> Result<String> {
-    match serde_json::to_string(value) {
+    match mcpfn_wire::finite::write(value).map(|written| written.json) {
         Ok(text) if text == "null" => Ok("{}".to_owned()),
         // A `RawValue` keeps its layout, and a line break would end the message.
         Ok(text) if text.starts_with('{') => Ok(json::on_one_line(text)),

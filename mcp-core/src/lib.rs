@@ -93,6 +93,7 @@ pub mod support {
     pub use crate::base::BoxFuture;
     pub use crate::base::pace::Pace;
     pub use crate::base::rate_limit::RateLimit;
+    pub use crate::base::tool_error;
     pub use crate::builtin::paging::page_results;
     #[cfg(feature = "search")]
     pub use crate::builtin::search::ToolSearch;

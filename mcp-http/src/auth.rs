@@ -33,6 +33,7 @@ pub struct Auth {
     #[cfg(feature = "oauth")]
     pub(crate) rules: ClaimRules,
     pub(crate) scope_prefix: Option<String>,
+    pub(crate) subject_prefix: String,
     pub(crate) hooks: Vec<CallerHook>,
     pub(crate) implications: Vec<(String, Vec<String>)>,
     pub(crate) initial_scopes: Option<Vec<String>>,
@@ -43,6 +44,7 @@ pub struct Auth {
 
 #[derive(Clone)]
 pub(crate) enum Check {
+    None,
     Own(Verify),
     #[cfg(feature = "oauth")]
     Jwt,
@@ -58,6 +60,7 @@ impl Auth {
             #[cfg(feature = "oauth")]
             rules: ClaimRules::default(),
             scope_prefix: None,
+            subject_prefix: String::new(),
             hooks: Vec::new(),
             implications: Vec::new(),
             initial_scopes: None,
@@ -66,13 +69,30 @@ impl Auth {
         }
     }
 
+    /// Whether it is `Auth::none()`, with nothing added that needs a caller.
+    pub(crate) fn is_none(&self) -> bool {
+        matches!(self.check, Check::None) && self.fault.is_none()
+    }
+
+    /// Itself, and then all that were given to its `or`. What it implies holds for those too.
+    pub(crate) fn flattened(mut self) -> Vec<Auth> {
+        let mut others: Vec<_> =
+            std::mem::take(&mut self.others).into_iter().flat_map(Auth::flattened).collect();
+        for other in &mut others {
+            other.implications.extend(self.implications.iter().cloned());
+        }
+        [self].into_iter().chain(others).collect()
+    }
+
     /// Written after `or`, a restriction would seem to hold for every way in.
     fn before_or(self, method: &str) -> Auth {
         let has_others = !self.others.is_empty();
+        let has_no_callers = matches!(self.check, Check::None);
         self.faulty_if(
             has_others,
             &format!("`{method}` applies to one `Auth`, so call it on each before `or`"),
         )
+        .faulty_if(has_no_callers, &format!("`Auth::none()` has no callers for `{method}`"))
     }
 
     fn faulty_if(mut self, is_faulty: bool, fault: &str) -> Auth {
@@ -80,6 +100,19 @@ impl Auth {
             self.fault.get_or_insert_with(|| fault.to_owned());
         }
         self
+    }
+
+    /// Asks for nothing, so anyone who can reach the server can use it. Without this or another
+    /// `Auth`, a server refuses to serve beyond loopback or at a public URL. `MCPFN_TOKEN` still
+    /// protects the server, if it is set.
+    ///
+    /// ```
+    /// use mcpfn::http::{Auth, Options};
+    ///
+    /// let open_to_all = Options::new().public_url("https://docs.example.com/mcp").auth(Auth::none());
+    /// ```
+    pub fn none() -> Auth {
+        Auth::new(Check::None)
     }
 
     /// Accepts one shared secret. Whoever has it is the subject `token`, with every scope.
@@ -142,18 +175,24 @@ impl Auth {
         })))
     }
 
-    /// Also accepts the callers that `other` accepts. Unless it has the same issuer, their subjects
-    /// become `ISSUER#SUBJECT`, or with no issuer `own#SUBJECT`, `own2#SUBJECT` and so on, so that
-    /// they cannot be taken for other callers.
+    /// Also accepts the callers that `other` accepts. All but one of the joined `Auth`s need a
+    /// [`subject_prefix`](Auth::subject_prefix), unless they have the same issuer.
     ///
     /// ```
     /// # use mcpfn::http::Auth;
-    /// // Two callers, `token` and `own#token`, with sessions and data of their own.
-    /// let auth = Auth::token("one team's secret").or(Auth::token("another team's secret"));
+    /// // Two callers, `token` and `ops#token`, with sessions and data of their own.
+    /// let ops = Auth::token("another team's secret").subject_prefix("ops#");
+    /// let auth = Auth::token("one team's secret").or(ops);
     /// ```
     pub fn or(mut self, other: Auth) -> Auth {
         self.others.push(other);
         self
+    }
+
+    /// Puts `prefix` before the subject of each of its callers, so that they cannot be taken for
+    /// those of another `Auth`. Sessions and data belong to subjects, so choose it once.
+    pub fn subject_prefix(self, prefix: impl Into<String>) -> Auth {
+        Auth { subject_prefix: prefix.into(), ..self }.before_or("subject_prefix")
     }
 
     /// Passes each caller through `change`, which can read the token's claims, look the user up,
@@ -308,8 +347,9 @@ impl Auth {
         })
     }
 
-    /// Refuses a JWT unless it says that it is an access token, and so not an ID token: by `at+jwt`
-    /// as its header's `typ`, `access` as its `token_use`, or `Bearer` as its `typ`.
+    /// Refuses a token unless it says that it is an access token: by `at+jwt` as its header's `typ`,
+    /// `access` as its `token_use`, or `Bearer` as its `typ`. One that bears any mark of an ID token
+    /// is always refused.
     ///
     /// ```
     /// let auth = mcpfn::http::Auth::oauth("https://login.example.com").access_tokens_only();

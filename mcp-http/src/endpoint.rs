@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::StatusCode;
-use mcpfn_core::Server;
-use mcpfn_core::transport::{Outgoing, Tracker, resume_tasks};
+use http::request::Parts;
+use mcpfn_core::transport::{Link, Outgoing, Tracker, resume_tasks};
+use mcpfn_core::{Caller, Server};
 use mcpfn_wire::response::{RpcResponse, Status};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -13,9 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::discovery::Urls;
 use crate::events::Events;
+use crate::exposure::{Protection, is_loopback_address, refuse_open_address, refuse_open_url};
 use crate::gate::Gate;
 use crate::guard::Guard;
-use crate::options::Options;
+use crate::http_request::token_in;
+use crate::options::{Options, Settings};
 use crate::public_url::PublicUrl;
 use crate::response::{self, Response};
 use crate::work::Work;
@@ -27,12 +30,14 @@ pub struct NeededScopes(pub String);
 #[derive(Clone)]
 pub struct Endpoint {
     pub server: Server,
-    pub options: Options,
+    pub options: Settings,
     pub public_url: Option<PublicUrl>,
     /// It has the port to itself, so it knows its whole paths.
     pub is_standalone: bool,
     pub guard: Guard,
     pub gate: Option<Gate>,
+    /// It has no authorization, and nobody has said that this is meant.
+    pub is_for_loopback: bool,
     /// Ends the streams that were opened here, and no others.
     pub stopping: Arc<CancellationToken>,
     /// The messages that came in here, and are being served apart from their connections.
@@ -40,32 +45,40 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// `address` is the port that it has to itself, if any. `public_url` overrides the options'.
+    /// `address` is the port that it has to itself, if any. `flags` come after the server's options.
     pub fn new(
         server: Server,
         address: Option<SocketAddr>,
-        public_url: Option<String>,
+        flags: Options,
     ) -> Result<Endpoint, String> {
-        let options =
-            server.state::<Options>().map(|options| Options::clone(&options)).unwrap_or_default();
-        let loopback = address.filter(|address| address.ip().is_loopback());
-        if address.is_some() && loopback.is_none() && options.auth.is_none() {
-            tracing::warn!(target: "mcpfn", "listening beyond loopback with no authorization: anyone who can reach the port can use every tool (`http::Options::auth`)");
-        }
-        let public_url = public_url
-            .or(options.public_url.clone())
-            .or(loopback.map(|address| format!("http://{address}/mcp")));
+        let own = server.state::<Options>().map(|own| Options::clone(&own)).unwrap_or_default();
+        let given = own.and(flags);
+        given.check()?;
+        let options = given.settings();
+        let protection = Protection::of(given.auths.into_iter().next());
+        let is_for_loopback = matches!(protection, Protection::LoopbackOnly);
+        let loopback = address.filter(|address| is_loopback_address(*address));
+        let public_url =
+            given.public_url.or(loopback.map(|address| format!("http://{address}/mcp")));
         let mut public_url = public_url.as_deref().map(PublicUrl::parse).transpose()?;
         if let Some(url) = &mut public_url {
             // The root of a router is not a mounted service's to take.
             url.has_root &= address.is_some();
         }
-        let guard = Guard::new(&options, public_url.as_ref())?;
+        if is_for_loopback {
+            address.into_iter().try_for_each(refuse_open_address)?;
+            public_url.iter().try_for_each(refuse_open_url)?;
+        }
+        let guard = Guard::new(&given.hosts, &given.origins, public_url.as_ref())?;
         let urls = public_url.as_ref().map(|url| Urls::new(url, options.sse && address.is_some()));
-        let gate = options.auth.clone().map(|auth| Gate::new(auth, urls));
+        let gate = match protection {
+            Protection::Auth(auth) => Some(Gate::new(*auth, urls)?),
+            Protection::Open | Protection::LoopbackOnly => None,
+        };
         resume_tasks(&server);
         Ok(Endpoint {
-            gate: gate.transpose()?,
+            gate,
+            is_for_loopback,
             guard,
             is_standalone: address.is_some(),
             stopping: Arc::new(server.stopping().child_token()),
@@ -85,6 +98,17 @@ impl Endpoint {
     pub fn for_listener(&self) -> Endpoint {
         let stopping = Arc::new(self.stopping.child_token());
         Endpoint { stopping, calls: Tracker::default(), ..self.clone() }
+    }
+
+    /// What every message of this request has in common.
+    pub fn link(&self, parts: Arc<Parts>, caller: Option<Caller>) -> Link {
+        Link {
+            caller,
+            stopping: Some(self.stopping.clone()),
+            token_in: Some(token_in),
+            data: Some(parts),
+            ..Link::default()
+        }
     }
 
     /// A reply as plain JSON, with the status that it calls for.

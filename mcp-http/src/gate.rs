@@ -52,35 +52,9 @@ enum Kind {
     Introspection,
 }
 
-/// `auth`, and then all that were given to its `or`. What it implies holds for those too.
-fn flattened(mut auth: Auth) -> Vec<Auth> {
-    let mut others: Vec<_> =
-        std::mem::take(&mut auth.others).into_iter().flat_map(flattened).collect();
-    for other in &mut others {
-        other.implications.extend(auth.implications.iter().cloned());
-    }
-    [auth].into_iter().chain(others).collect()
-}
-
-/// The first keeps its subjects as they are, so that adding another loses nobody their sessions.
-fn subject_prefixes(all: &[Auth]) -> Vec<String> {
-    let mut prefixes = vec![String::new()];
-    let mut without_issuer = 0;
-    for auth in &all[1..] {
-        without_issuer += usize::from(auth.issuer.is_none());
-        prefixes.push(match &auth.issuer {
-            Some(_) if auth.issuer == all[0].issuer => String::new(),
-            Some(issuer) => format!("{issuer}#"),
-            None if without_issuer == 1 => "own#".to_owned(),
-            None => format!("own{without_issuer}#"),
-        });
-    }
-    prefixes
-}
-
 impl Gate {
     pub fn new(auth: Auth, urls: Option<Urls>) -> Result<Gate, String> {
-        let all = flattened(auth);
+        let all = auth.flattened();
         if let Some(fault) = all.iter().find_map(|auth| auth.fault.clone()) {
             return Err(fault);
         }
@@ -104,11 +78,10 @@ impl Gate {
             initial_scopes: all.iter().find_map(|auth| auth.initial_scopes.clone()),
             scope_prefix: advertised.scope_prefix.clone().unwrap_or_default(),
         };
-        let prefixes = subject_prefixes(&all);
-        let ways =
-            all.into_iter().zip(prefixes).map(|(auth, prefix)| Way::new(auth, prefix, &discovery));
+        let ways = all.into_iter().map(|auth| Way::new(auth, &discovery));
         let mut ways = ways.collect::<Result<Vec<_>, _>>()?;
-        ways.sort_by_key(|way| way.kind);
+        // A key that two accept must not get its subject from the order in which they were joined.
+        ways.sort_by(|a, b| (a.kind, &a.subject_prefix).cmp(&(b.kind, &b.subject_prefix)));
         let asked: Vec<_> = ways.iter().filter(|way| way.kind == Kind::Introspection).collect();
         if asked.iter().any(|way| way.issuer != asked[0].issuer) {
             return Err("only one issuer can have `Auth::introspection`, or each would be shown the other's tokens".to_owned());
@@ -206,13 +179,14 @@ impl Gate {
 
 impl Way {
     #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
-    fn new(auth: Auth, subject_prefix: String, discovery: &Discovery) -> Result<Way, String> {
+    fn new(auth: Auth, discovery: &Discovery) -> Result<Way, String> {
         #[cfg(feature = "oauth")]
         let claims = || {
             let urls = discovery.urls.as_ref().map(Urls::all).unwrap_or_default();
             oauth::Claims::new(auth.issuer.as_deref().unwrap_or_default(), auth.rules.clone(), urls)
         };
         let (kind, verify) = match &auth.check {
+            Check::None => return Err("`Auth::none()` checks nobody".to_owned()),
             Check::Own(verify) => (Kind::Own, verify.clone()),
             #[cfg(feature = "oauth")]
             Check::Jwt => (Kind::Jwt, oauth::jwt::verifier(claims()?)),
@@ -221,7 +195,7 @@ impl Way {
                 (Kind::Introspection, oauth::introspection::verifier(claims()?, login.clone()))
             }
         };
-        let Auth { issuer, scope_prefix, hooks, implications, .. } = auth;
+        let Auth { issuer, scope_prefix, hooks, implications, subject_prefix, .. } = auth;
         Ok(Way { verify, issuer, kind, scope_prefix, hooks, implications, subject_prefix })
     }
 }

@@ -6,7 +6,6 @@ use http::{StatusCode, Uri};
 use mcpfn_wire::host::is_loopback;
 use mcpfn_wire::json::excerpt;
 
-use crate::options::Options;
 use crate::public_url::{PublicUrl, ip_address};
 use crate::response::{self, Response};
 
@@ -21,6 +20,13 @@ fn without_port(authority: &str) -> &str {
         .rsplit_once(':')
         .filter(|(_, port)| !port.contains(']'))
         .map_or(authority, |(host, _)| host)
+}
+
+/// The name or address that a request was sent to.
+pub fn host_of(parts: &Parts) -> Option<&str> {
+    let header =
+        || parts.headers.get(header::HOST).map(|host| without_port(host.to_str().unwrap_or("?")));
+    parts.uri.host().or_else(header)
 }
 
 /// People also write a host with its port, or as a whole URL.
@@ -40,10 +46,14 @@ fn matches(allowed: &str, sent: &str) -> bool {
 }
 
 impl Guard {
-    pub fn new(options: &Options, public: Option<&PublicUrl>) -> Result<Guard, String> {
-        let hosts = options.hosts.iter().map(|host| host_name(host));
+    pub fn new(
+        hosts: &[String],
+        origins: &[String],
+        public: Option<&PublicUrl>,
+    ) -> Result<Guard, String> {
+        let hosts = hosts.iter().map(|host| host_name(host));
         // Browsers leave out a default port and any path, whatever the user wrote.
-        let origins = options.origins.iter().map(|origin| match origin.starts_with("http") {
+        let origins = origins.iter().map(|origin| match origin.starts_with("http") {
             true => PublicUrl::parse(origin).map(|url| url.origin),
             false if origin == "*" || origin.contains("://") => Ok(origin.clone()),
             false => Err(format!("the origin `{origin}` needs its scheme, as in https://{origin}")),
@@ -54,10 +64,6 @@ impl Guard {
                 .chain(public.map(|url| Ok(url.origin.clone())))
                 .collect::<Result<_, _>>()?,
         })
-    }
-
-    pub fn allow_hosts(&mut self, hosts: &[String]) {
-        self.hosts.extend(hosts.iter().map(|host| host_name(host)));
     }
 
     pub fn refuse_origin(&self, origin: &HeaderValue) -> Option<Response> {
@@ -77,10 +83,7 @@ impl Guard {
 
     /// DNS rebinding needs a name, so any IP address is fine.
     pub fn refuse_host(&self, parts: &Parts) -> Option<Response> {
-        let header = || {
-            parts.headers.get(header::HOST).map(|host| without_port(host.to_str().unwrap_or("?")))
-        };
-        let host = parts.uri.host().or_else(header)?;
+        let host = host_of(parts)?;
         let is_allowed = ip_address(host).is_some()
             || is_loopback(host)
             || self.hosts.iter().any(|allowed| matches(allowed, host));

@@ -9,6 +9,7 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod events;
+mod exposure;
 mod gate;
 mod guard;
 mod http_request;
@@ -26,13 +27,14 @@ mod route;
 mod service;
 mod sse;
 mod streamable;
+mod subjects;
 mod verify;
 mod work;
 
 pub use auth::Auth;
 pub use body::Body;
 pub use http_request::HttpRequest;
-#[doc(hidden)]
-pub use http_request::stand_in as stand_in_request;
 pub use options::Options;
 pub use service::Service;
+#[doc(hidden)]
+pub use {http_request::stand_in as stand_in_request, listener::bind};

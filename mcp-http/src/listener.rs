@@ -12,7 +12,7 @@ use mcpfn_core::Throttle;
 use mcpfn_core::transport::resume_tasks;
 use mcpfn_wire::error::RpcError;
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, ToSocketAddrs, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,30 @@ use crate::endpoint::Endpoint;
 
 /// How many connections over the limit are told why, at a time. The rest are just closed.
 const MAX_REFUSALS: usize = 64;
+
+/// How many connections may wait to be accepted. The system lowers it to its own limit. At tokio's
+/// default, a burst of clients overflows it, and the rest wait a second to try again.
+pub const LISTEN_QUEUE: i32 = u16::MAX as i32;
+
+/// Like `TcpListener::bind`, with room for a burst of connections.
+pub async fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
+    let listen = |address: SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows it would let another program take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(LISTEN_QUEUE as u32)
+    };
+    let attempts = lookup_host(address).await?.map(listen);
+    let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
+    for attempt in attempts {
+        outcome = attempt;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
 
 pub async fn serve(
     endpoint: &Endpoint,

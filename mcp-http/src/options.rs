@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use crate::auth::Auth;
+use crate::subjects;
 
-/// Settings for serving over HTTP. Pass them to `Builder::http`.
+/// Settings for serving over HTTP. Pass them to `Builder::http`, which adds them to any that it
+/// was given before.
 ///
 /// ```
 /// use mcpfn::http::{Auth, Options};
@@ -14,34 +16,29 @@ use crate::auth::Auth;
 ///     .auth(Auth::token("a long random secret"));
 /// let builder = mcpfn::Builder::new("notes", "1.0").http(options);
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Options {
     pub(crate) public_url: Option<String>,
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
-    pub(crate) auth: Option<Auth>,
-    pub(crate) sse: bool,
-    pub(crate) replay: bool,
-    pub(crate) max_connections: usize,
-    pub(crate) idle_timeout: Duration,
-    pub(crate) keep_alive: Duration,
+    /// Each that was given. A second is a fault, as one of the two would be dropped.
+    pub(crate) auths: Vec<Auth>,
+    sse: Option<bool>,
+    replay: bool,
+    max_connections: Option<usize>,
+    idle_timeout: Option<Duration>,
+    keep_alive: Option<Duration>,
 }
 
-impl Default for Options {
-    fn default() -> Self {
-        Options {
-            public_url: None,
-            hosts: Vec::new(),
-            origins: Vec::new(),
-            auth: None,
-            sse: true,
-            replay: false,
-            max_connections: 10_000,
-            idle_timeout: Duration::from_secs(75),
-            keep_alive: Duration::from_secs(15),
-        }
-    }
+/// The options that have defaults, with those filled in.
+#[derive(Clone)]
+pub struct Settings {
+    pub sse: bool,
+    pub replay: bool,
+    pub max_connections: usize,
+    pub idle_timeout: Duration,
+    pub keep_alive: Duration,
 }
 
 fn workable(wait: Duration) -> Duration {
@@ -49,8 +46,8 @@ fn workable(wait: Duration) -> Duration {
 }
 
 impl Options {
-    /// Makes the default options. They ask for no token, and accept a request whose `Host` is
-    /// `localhost` or an IP address, unless it comes from a browser page that is not on loopback.
+    /// Makes the default options. They ask for no token, and so serve only loopback. A request's
+    /// `Host` must be `localhost` or an IP address, and it must not come from a web page elsewhere.
     pub fn new() -> Self {
         Self::default()
     }
@@ -84,16 +81,13 @@ impl Options {
         self
     }
 
-    /// What [`public_url`](Self::public_url) was given, for the `config` command.
-    #[doc(hidden)]
-    pub fn given_public_url(&self) -> Option<&str> {
-        self.public_url.as_deref()
-    }
-
     /// Requires credentials, most often a bearer token, with every MCP request. [`Auth`] says how
-    /// they are checked.
-    pub fn auth(self, auth: Auth) -> Self {
-        Options { auth: Some(auth), ..self }
+    /// they are checked. A server takes only one, so join several with [`Auth::or`].
+    pub fn auth(mut self, auth: Auth) -> Self {
+        self.auths.push(auth);
+        // To say twice that there is none drops nothing.
+        self.auths.dedup_by(|a, b| a.is_none() && b.is_none());
+        self
     }
 
     /// Sets whether `/sse` and `/messages` serve the older HTTP+SSE transport, of revision
@@ -103,7 +97,7 @@ impl Options {
     /// let options = mcpfn::http::Options::new().sse(false);
     /// ```
     pub fn sse(self, served: bool) -> Self {
-        Options { sse: served, ..self }
+        Options { sse: Some(served), ..self }
     }
 
     /// Lets a client of a 2025 revision resume a broken event stream, with `Last-Event-ID`, on any
@@ -122,7 +116,7 @@ impl Options {
     /// let options = mcpfn::http::Options::new().max_connections(500);
     /// ```
     pub fn max_connections(self, most: usize) -> Self {
-        Options { max_connections: most.min(1 << 28), ..self }
+        Options { max_connections: Some(most.min(1 << 28)), ..self }
     }
 
     /// Sets how long a connection may sit without a request, a body may take to arrive, and a
@@ -134,7 +128,7 @@ impl Options {
     /// let options = mcpfn::http::Options::new().idle_timeout(wait);
     /// ```
     pub fn idle_timeout(self, wait: Duration) -> Self {
-        Options { idle_timeout: workable(wait), ..self }
+        Options { idle_timeout: Some(workable(wait)), ..self }
     }
 
     /// Sets how long a stream or a call may be silent before a comment is sent, to keep its
@@ -144,6 +138,60 @@ impl Options {
     /// let options = mcpfn::http::Options::new().keep_alive(std::time::Duration::from_secs(5));
     /// ```
     pub fn keep_alive(self, wait: Duration) -> Self {
-        Options { keep_alive: workable(wait), ..self }
+        Options { keep_alive: Some(workable(wait)), ..self }
+    }
+}
+
+/// For the builder and the command line.
+#[doc(hidden)]
+impl Options {
+    /// These, with what `later` sets. Nothing goes back to its default, and no `Auth` is dropped.
+    pub fn and(mut self, later: Options) -> Options {
+        self.hosts.extend(later.hosts);
+        self.origins.extend(later.origins);
+        let joined = Options {
+            public_url: later.public_url.or(self.public_url),
+            sse: later.sse.or(self.sse),
+            replay: later.replay || self.replay,
+            max_connections: later.max_connections.or(self.max_connections),
+            idle_timeout: later.idle_timeout.or(self.idle_timeout),
+            keep_alive: later.keep_alive.or(self.keep_alive),
+            ..self
+        };
+        later.auths.into_iter().fold(joined, Options::auth)
+    }
+
+    /// Reports the faults that are in the program, whatever its environment.
+    pub fn check(&self) -> Result<(), String> {
+        match &self.auths[..] {
+            [] => Ok(()),
+            [auth] => subjects::check(auth),
+            all if all.iter().any(Auth::is_none) => Err(
+                "the server has an `Auth`, which `--no-auth` or `Auth::none()` would drop; remove one of the two".to_owned(),
+            ),
+            _ => Err(
+                "`Options::auth` was given two `Auth`s, and one would be dropped; give one, or join them with `or`".to_owned(),
+            ),
+        }
+    }
+
+    pub fn has_auth(&self) -> bool {
+        self.auths.iter().any(|auth| !auth.is_none())
+    }
+
+    pub fn given_public_url(&self) -> Option<&str> {
+        self.public_url.as_deref()
+    }
+}
+
+impl Options {
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            sse: self.sse.unwrap_or(true),
+            replay: self.replay,
+            max_connections: self.max_connections.unwrap_or(10_000),
+            idle_timeout: self.idle_timeout.unwrap_or(Duration::from_secs(75)),
+            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(15)),
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::endpoint::{Endpoint, NeededScopes};
 use crate::http_request::HttpRequest;
 use crate::public_url::WELL_KNOWN;
 use crate::response::{self, Response};
-use crate::{guard, request, sse, streamable};
+use crate::{exposure, guard, request, sse, streamable};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
@@ -125,6 +125,13 @@ async fn with_token(
         }
         None => parts.extensions.get::<Caller>().cloned(),
     };
+    if !endpoint.is_standalone
+        && endpoint.is_for_loopback
+        && caller.is_none()
+        && let Some(refusal) = exposure::refuse_remote_request(&parts)
+    {
+        return Ok(refusal);
+    }
     let outcome = match (route, &parts.method) {
         (Route::Mcp | Route::Messages, &Method::POST) => {
             let body = request::read_body(endpoint, &parts, body, caller.as_ref()).await?;

@@ -1,6 +1,7 @@
 //! The public face of an endpoint: a tower `Service`.
 
 use std::convert::Infallible;
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -8,12 +9,16 @@ use std::task::{Context, Poll};
 use http::Request;
 use mcpfn_core::backend::BoxFuture;
 use mcpfn_core::{BuildError, Server};
+use socket2::SockRef;
 use tokio::net::TcpListener;
 
 use crate::body::Body;
 use crate::endpoint::Endpoint;
+use crate::exposure::refuse_open_address;
+use crate::listener::{self, LISTEN_QUEUE};
+use crate::options::Options;
 use crate::public_url::WELL_KNOWN;
-use crate::{listener, route};
+use crate::route;
 
 /// A server as a tower `Service`, to mount under any path. In axum, write
 /// `Router::new().nest_service("/api", service)`.
@@ -41,20 +46,20 @@ use crate::{listener, route};
 pub struct Service(Arc<Endpoint>);
 
 impl Service {
-    /// Serves `server` with the [`Options`](crate::options::Options) that its builder was given.
+    /// Serves `server` with the [`Options`] that its builder was given.
     pub fn new(server: Server) -> Result<Service, BuildError> {
-        let endpoint = Endpoint::new(server, None, None).map_err(BuildError::of)?;
+        let endpoint = Endpoint::new(server, None, Options::new()).map_err(BuildError::of)?;
         Ok(Service(Arc::new(endpoint)))
     }
 
-    /// A service that has `address` to itself.
+    /// A service that has `address` to itself. `flags` are added to the options of `server`.
     #[doc(hidden)]
     pub fn standalone(
         server: Server,
         address: SocketAddr,
-        public_url: Option<String>,
+        flags: Options,
     ) -> Result<Service, BuildError> {
-        let endpoint = Endpoint::new(server, Some(address), public_url).map_err(BuildError::of)?;
+        let endpoint = Endpoint::new(server, Some(address), flags).map_err(BuildError::of)?;
         Ok(Service(Arc::new(endpoint)))
     }
 
@@ -63,31 +68,35 @@ impl Service {
     /// other listeners go on. Before the program ends, call [`Server::shutdown`], which also hands
     /// resumable tasks to other replicas.
     ///
+    /// It fails at once if `listener` is not on loopback and the server has no `Auth`.
+    ///
     /// ```no_run
     /// use mcpfn::http::Service;
     /// use mcpfn::{Result, Server};
     ///
     /// async fn serve_until(server: Server, stop: impl Future<Output = ()>) -> Result<()> {
     ///     let listener = tokio::net::TcpListener::bind("127.0.0.1:8000").await?;
-    ///     Service::new(server.clone())?.serve(listener, stop).await;
+    ///     Service::new(server.clone())?.serve(listener, stop).await?;
     ///     server.shutdown().await
     /// }
     /// ```
-    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        shutdown: impl Future<Output = ()>,
+    ) -> io::Result<()> {
+        if self.0.is_for_loopback {
+            refuse_open_address(listener.local_addr()?).map_err(io::Error::other)?;
+        }
+        SockRef::from(&listener).listen(LISTEN_QUEUE)?;
         listener::serve(&self.0, vec![listener], shutdown).await;
+        Ok(())
     }
 
     /// The same, on several listeners that share one limit on connections.
     #[doc(hidden)]
     pub async fn serve_all(self, listeners: Vec<TcpListener>, shutdown: impl Future<Output = ()>) {
         listener::serve(&self.0, listeners, shutdown).await;
-    }
-
-    /// Allows more hosts than the options do.
-    #[doc(hidden)]
-    pub fn allow_hosts(mut self, hosts: &[String]) -> Service {
-        Arc::make_mut(&mut self.0).guard.allow_hosts(hosts);
-        self
     }
 
     /// Returns the path at which OAuth clients look for the protected resource metadata. It lies

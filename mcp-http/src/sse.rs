@@ -17,7 +17,6 @@ use mcpfn_wire::response::RpcResponse;
 use tokio::sync::mpsc;
 
 use crate::endpoint::Endpoint;
-use crate::http_request::token_in;
 use crate::mirror;
 use crate::request::Received;
 use crate::response::{self, Response, without_id};
@@ -30,15 +29,16 @@ const APOLOGY_ATTEMPTS: usize = 60;
 
 pub async fn open(
     endpoint: &Arc<Endpoint>,
-    parts: &Parts,
+    parts: &Arc<Parts>,
     caller: Option<Caller>,
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
     let session = server.sessions().create(SessionKind::Streamed, caller.as_ref());
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-    let stream = transport::session_stream(server, &session, outbox, &endpoint.stopping)
-        .await
-        .map_err(without_id)?;
+    let link =
+        Link { session: Some(session.clone()), ..endpoint.link(parts.clone(), caller.clone()) };
+    let stream =
+        transport::session_stream(server, &session, outbox, &link).await.map_err(without_id)?;
     // A mounted service does not know its prefix, so its link is relative.
     let parent = if endpoint.is_standalone {
         format!("{}/", endpoint.public_url.as_ref().map_or("", |url| url.parent()))
@@ -98,14 +98,9 @@ pub async fn post(
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
     let link = Link {
         session: Some(session.clone()),
-        revision: None,
-        is_replayed: false,
-        token_in: Some(token_in),
         outbox: Some(outbox),
-        caller,
-        stopping: Some(endpoint.stopping.clone()),
         charge: body.charge,
-        data: Some(parts),
+        ..endpoint.link(parts, caller)
     };
     let tracked = endpoint.calls.track();
     let started = match incoming {

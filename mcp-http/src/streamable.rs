@@ -20,7 +20,6 @@ use tokio::sync::mpsc;
 use crate::accept::Accepts;
 use crate::endpoint::Endpoint;
 use crate::events::{Events, event};
-use crate::http_request::token_in;
 use crate::request::Received;
 use crate::response::{self, Response, without_id};
 use crate::work::{self, Work};
@@ -84,14 +83,11 @@ pub async fn post(
         .map(|session| (session.clone(), incoming.id().map(String::from)));
     let link = Link {
         is_replayed: replayed.is_some(),
-        token_in: Some(token_in),
         session,
         revision,
         outbox: accepts.events.then(|| outbox.clone()),
-        caller,
-        stopping: Some(endpoint.stopping.clone()),
         charge: body.charge,
-        data: Some(parts),
+        ..endpoint.link(parts, caller)
     };
     // Only on a stateless revision does hanging up mean cancelling a request.
     let stops_with_client = is_stateless && expects_reply;
@@ -156,7 +152,7 @@ async fn follow(
 /// GET opens a session's stream, and DELETE ends the session.
 pub async fn manage_session(
     endpoint: &Endpoint,
-    parts: &Parts,
+    parts: &Arc<Parts>,
     caller: Option<Caller>,
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
@@ -183,9 +179,10 @@ pub async fn manage_session(
         return replay::resume(endpoint, log, position, caller.as_ref()).await.map_err(without_id);
     }
     let (outbox, messages) = mpsc::channel(OUTBOX_CAPACITY);
-    let stream = transport::session_stream(server, &session, outbox, &endpoint.stopping)
-        .await
-        .map_err(without_id)?;
+    let link =
+        Link { session: Some(session.clone()), ..endpoint.link(parts.clone(), caller.clone()) };
+    let stream =
+        transport::session_stream(server, &session, outbox, &link).await.map_err(without_id)?;
     if last_event.is_some() {
         stream.assume_all_changed();
     }

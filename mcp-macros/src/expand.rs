@@ -27,12 +27,18 @@ pub fn registration(function: &Function) -> TokenStream {
     let declarations = function.parameters.iter().map(declaration);
     let checks = function.parameters.iter().map(|parameter| compiler_checks(parameter, function));
     let list = options.list.iter().map(|list| quote_spanned!(at(list)=> __signature.list(#list);));
+    let has_callbacks = options.list.is_some()
+        || function.parameters.iter().any(|parameter| parameter.arg.complete.is_some());
+    let guards =
+        function.parameters.iter().filter(|one| has_callbacks && one.source != Source::Client);
+    let guards = guards.map(as_param);
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
     let description = function.description.iter();
     let count = function.parameters.len();
     let shape = shape(function);
     let shim = shim(function, &path);
     let calls = &options.calls;
+    let keep = keep_registration();
     let item = quote_spanned!(at(ident)=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
     quote! {
         #check
@@ -53,22 +59,29 @@ pub fn registration(function: &Function) -> TokenStream {
                     let mut __signature = mcpfn::__private::Signature::with_room_for(#count);
                     #(#declarations)*
                     #(#list)*
-                    __signature.output = #shape.schema;
+                    #(#guards::declare_guard(&mut __signature);)*
+                    #shape.declare(&mut __signature);
                     #item #resource_name #(.description(#description))* #calls
                 },
             };
 
-            // MinGW's linker drops a static that nothing refers to, even a `#[used]` one. It keeps
-            // the functions that run before `main`, so one of those refers to it.
-            #[cfg(all(windows, target_env = "gnu"))]
-            #[used]
-            #[unsafe(link_section = ".CRT$XCU")]
-            static __KEEP: extern "C" fn() = {
-                extern "C" fn __keep() {
-                    ::core::hint::black_box(&__REGISTRATION);
-                }
-                __keep
-            };
+            #keep
+        };
+    }
+}
+
+/// MinGW's linker drops a static that nothing refers to, even a `#[used]` one. It keeps the functions
+/// that run before `main`, so one of those refers to `__REGISTRATION`.
+pub fn keep_registration() -> TokenStream {
+    quote! {
+        #[cfg(all(windows, target_env = "gnu"))]
+        #[used]
+        #[unsafe(link_section = ".CRT$XCU")]
+        static __KEEP: extern "C" fn() = {
+            extern "C" fn __keep() {
+                ::core::hint::black_box(&__REGISTRATION);
+            }
+            __keep
         };
     }
 }

@@ -19,6 +19,7 @@ mod page;
 mod prose;
 #[cfg(feature = "skills")]
 mod skills;
+mod tool_error;
 
 use options::Kind;
 use proc_macro::TokenStream;
@@ -204,6 +205,37 @@ pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     expand_item("data", options, item, "`#[data]` goes on a struct or an enum", data::expand)
 }
 
+/// Lets the model read the messages of your error enum, or struct. It goes beside a derive or an
+/// impl of `std::error::Error`, such as thiserror's.
+///
+/// A variant shows its own message, unless it wraps another error, which may hold secrets. The model
+/// then reads that error only if it was written for the model too. To choose for yourself, put
+/// `#[tool_error(..)]` on the variant:
+///
+/// | Option | What the client gets |
+/// |---|---|
+/// | `show` | Its message, without those of its causes. |
+/// | `hide` | Only a reference to the server's log. |
+/// | `not_found` | Its message. From a resource it is "resource not found", and from a prompt -32602. |
+/// | `invalid_arguments` | Its message. From a resource or a prompt it is -32602. |
+///
+/// ```
+/// use mcpfn::prelude::*;
+///
+/// #[derive(Debug, thiserror::Error, ToolError)]
+/// enum NoteError {
+///     #[error("There is no note {0}.")]
+///     #[tool_error(not_found)]
+///     NoNote(u64),
+///     #[error("the disk failed")]
+///     Disk(#[from] std::io::Error),
+/// }
+/// ```
+#[proc_macro_derive(ToolError, attributes(tool_error))]
+pub fn tool_error(item: TokenStream) -> TokenStream {
+    tool_error::expand(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 /// The files of a folder of skills, for `skills!`.
 #[cfg(feature = "skills")]
 #[doc(hidden)]
@@ -219,6 +251,11 @@ pub fn manual_page(path: TokenStream) -> TokenStream {
     manual::expand(path.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+fn is_ours(attr: &syn::Attribute) -> bool {
+    let segments = &attr.path().segments;
+    methods::kind_of(attr).is_some() && (segments.len() == 1 || segments[0].ident == "mcpfn")
+}
+
 fn function(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
     let misplaced = "this attribute goes on a function with a body";
     expand_item(
@@ -227,8 +264,10 @@ fn function(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream 
         item,
         misplaced,
         |options, function: &mut syn::ItemFn| {
-            let model =
-                model::Function::new(kind, options, &function.attrs, &mut function.sig, None)?;
+            // A second attribute of ours needs the parameters' bounds too, so they are left for it.
+            let mut copy = function.attrs.iter().any(is_ours).then(|| function.sig.clone());
+            let signature = copy.as_mut().unwrap_or(&mut function.sig);
+            let model = model::Function::new(kind, options, &function.attrs, signature, None)?;
             if enclosing::is_in_impl() {
                 return Err(syn::Error::new(Span::call_site(), kind.needs_mcp()));
             }

@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream>
     }
 }
 
-fn kind_of(attr: &Attribute) -> Option<Kind> {
+pub fn kind_of(attr: &Attribute) -> Option<Kind> {
     let last = attr.path().segments.last()?;
     Kind::ALL.into_iter().find(|kind| last.ident == kind.attribute())
 }

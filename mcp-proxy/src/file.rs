@@ -159,9 +159,6 @@ impl Entry<'_> {
         self.variables.secrets.extend(environment.iter().map(|(_, value)| value.clone()));
         Ok(Upstream::new(move |builder| {
             let mut command = Command::new(&program);
-            for name in secrets::OWN_VARIABLES {
-                command.env_remove(name);
-            }
             command.args(&arguments).envs(environment.clone());
             if let Some(folder) = &folder {
                 command.current_dir(folder);

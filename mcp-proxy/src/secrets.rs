@@ -2,9 +2,6 @@
 
 use mcpfn_wire::redact::names_secret;
 
-/// The gateway's own token and keys, which no child inherits.
-pub const OWN_VARIABLES: [&str; 3] = ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_REDIS_URL"];
-
 /// The password, and the values in the query.
 pub fn in_url(url: &str) -> Vec<String> {
     let Some((_, rest)) = url.split_once("://") else { return Vec::new() };

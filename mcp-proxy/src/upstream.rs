@@ -121,13 +121,17 @@ impl Upstream {
         Upstream { is_per_session: true, ..self }
     }
 
-    /// Serves only the tools with these names, as the upstream spells them.
+    /// Serves only the tools with these names, as the upstream spells them. A second call narrows
+    /// the first.
     ///
     /// ```
     /// let notes = mcpfn::proxy::Upstream::from("./notes").include(["search", "read_note"]);
     /// ```
     pub fn include(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Upstream {
-        Upstream { included: Some(tools.into_iter().map(Into::into).collect()), ..self }
+        let mut included: Vec<String> = tools.into_iter().map(Into::into).collect();
+        // Like a second filter, a second list can only narrow the first.
+        included.retain(|tool| self.included.as_ref().is_none_or(|earlier| earlier.contains(tool)));
+        Upstream { included: Some(included), ..self }
     }
 
     /// Leaves out the tools with these names, as the upstream spells them.
@@ -179,9 +183,7 @@ impl From<&str> for Upstream {
         }
         let secrets =
             secrets::in_arguments(&Program::from(&target).arguments()).into_iter().collect();
-        let spawn = move |builder: ClientBuilder| {
-            builder.spawn(Program::from(&target).without_variables(&secrets::OWN_VARIABLES))
-        };
+        let spawn = move |builder: ClientBuilder| builder.spawn(Program::from(&target));
         Upstream { secrets, ..Upstream::new(spawn) }
     }
 }

@@ -54,6 +54,8 @@ const OVERHEAD: usize = size_of::<(Parsed, usize)>() * 2;
 #[allow(missing_docs)]
 pub struct Peer {
     pub caller: Option<Caller>,
+    /// It is the server's own developer, who may read every error whole.
+    pub is_developer: bool,
     /// What the transport offers to handlers.
     pub data: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -61,7 +63,7 @@ pub struct Peer {
 impl Peer {
     /// Whoever could start the process.
     pub fn local() -> Peer {
-        Peer { caller: Some(Caller::local()), data: None }
+        Peer { caller: Some(Caller::local()), is_developer: false, data: None }
     }
 }
 
@@ -106,6 +108,7 @@ pub async fn serve(
             session: Some(session.clone()),
             outbox: Some(outbox.clone()),
             caller: peer.caller,
+            is_developer: peer.is_developer,
             data: peer.data,
             ..Link::default()
         },
@@ -326,7 +329,7 @@ impl Connection<'_> {
                 &self.server,
                 &self.session,
                 self.outbox.clone(),
-                self.server.stopping(),
+                &self.link,
             ) {
                 Ok(stream) => {
                     self.running.spawn(async move { stream.run().await });

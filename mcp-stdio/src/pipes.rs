@@ -28,7 +28,10 @@ impl Pipes {
         let signals = Signals::listen()?;
         let (mut input, mut output) = self.open()?;
         mcpfn_core::transport::resume_tasks(&server);
-        connection::serve(server, Peer::local(), &mut input, &mut output, Some(signals)).await
+        // The inspector and `mcpfn call` set it for the server that they start.
+        let is_developer = std::env::var_os("MCPFN_SHOW_ERRORS").is_some_and(|value| value == "1");
+        let peer = Peer { is_developer, ..Peer::local() };
+        connection::serve(server, peer, &mut input, &mut output, Some(signals)).await
     }
 }
 

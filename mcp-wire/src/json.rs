@@ -1,6 +1,7 @@
 //! Helpers for JSON text that is never turned into a tree. A `raw` is known to be valid JSON.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
@@ -62,6 +63,32 @@ pub fn each_item<'a>(raw: &'a str, each: &mut dyn FnMut(&'a str)) -> Option<()> 
 /// Where `part`, which is a slice of `whole`, starts in it.
 pub fn offset(whole: &str, part: &str) -> usize {
     part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
+/// The path and text of the innermost value in `raw` that reaches to byte `offset`.
+pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) {
+    let target = raw.as_ptr().addr() + offset;
+    let holds =
+        |value: &str| (1..=value.len()).contains(&target.wrapping_sub(value.as_ptr().addr()));
+    loop {
+        if let Some((key, value)) =
+            members(raw).and_then(|all| all.into_iter().find(|(_, value)| holds(value)))
+        {
+            let dot = if path.is_empty() { "" } else { "." };
+            let _ = write!(path, "{dot}{}", excerpt(&key));
+            raw = value;
+            continue;
+        }
+        let mut index = 0;
+        let mut found = None;
+        each_item(raw, &mut |item| {
+            found = found.or(holds(item).then_some((index, item)));
+            index += 1;
+        });
+        let Some((index, item)) = found else { return (path, raw) };
+        let _ = write!(path, "[{index}]");
+        raw = item;
+    }
 }
 
 /// Writes an object from keys and raw values.

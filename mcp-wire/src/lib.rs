@@ -13,6 +13,7 @@ pub mod event_reader;
 pub mod events;
 pub mod extension;
 pub mod field;
+pub mod finite;
 pub mod host;
 pub mod icon;
 pub mod json;

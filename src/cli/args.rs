@@ -32,6 +32,7 @@ pub struct Args {
     pub(super) http: Option<String>,
     pub(super) public_url: Option<String>,
     pub(super) allowed_hosts: Vec<String>,
+    pub(super) is_open: bool,
     pub(super) command: Option<(String, ArgMatches)>,
 }
 
@@ -109,7 +110,7 @@ impl Args {
         Args { command: Some((name.to_owned(), matches.clone())), ..Args::default() }
     }
 
-    pub fn serving_flags() -> [Arg; 3] {
+    pub fn serving_flags() -> [Arg; 4] {
         let http = Arg::new("http")
             .long("http")
             .value_name("ADDR")
@@ -124,7 +125,11 @@ impl Args {
             .action(ArgAction::Append)
             .value_delimiter(',')
             .help("Allow another name in the Host header, such as a container's; * allows any");
-        [http, public_url, allow_host]
+        let no_auth = Arg::new("no-auth")
+            .long("no-auth")
+            .action(ArgAction::SetTrue)
+            .help("Serve beyond loopback, or at a public URL, to anyone who can reach it");
+        [http, public_url, allow_host, no_auth]
     }
 }
 
@@ -147,6 +152,7 @@ impl FromArgMatches for Args {
             http: matches.get_one("http").cloned(),
             public_url: matches.get_one("public-url").cloned(),
             allowed_hosts: matches.get_many("allow-host").into_iter().flatten().cloned().collect(),
+            is_open: matches.get_flag("no-auth"),
             command: ours.map(|(name, matches)| (name.to_owned(), matches.clone())),
         })
     }

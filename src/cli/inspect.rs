@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use clap::ArgMatches;
+use mcpfn_client::Program;
 use mcpfn_core::Result;
 
 use super::args::words_before;
@@ -17,7 +18,8 @@ pub fn this_program(matches: ArgMatches) -> Result<Launch> {
     let connect = move |builder: mcpfn_client::ClientBuilder| {
         let mut command = Command::new(&program);
         command.args(&flags);
-        Box::pin(async { Ok(builder.spawn(command).await?) }) as _
+        Box::pin(async { Ok(builder.spawn(Program::from(command).for_its_developer()).await?) })
+            as _
     };
     let target = Target { connect: Box::new(connect), before_verb, after_verb: String::new() };
     Ok(Launch::alone(async move { inspect(target, &matches).await }))

@@ -23,6 +23,8 @@ use about::About;
 pub use args::Args;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
 use mcpfn_core::{Caller, Error, Result, Server};
+#[cfg(feature = "http")]
+use mcpfn_http::{Auth, Options};
 use mcpfn_stdio::Pipes;
 use terminal::{harmless, log_to_stderr, print};
 
@@ -122,13 +124,16 @@ fn serve(builder: Builder, args: Args) -> Result<Launch> {
     match args.http {
         #[cfg(feature = "http")]
         Some(address) => {
-            let Args { public_url, allowed_hosts, .. } = args;
-            Ok(launch::http(builder, Listen { address, public_url, allowed_hosts }))
+            let flags = args.allowed_hosts.iter().fold(Options::new(), Options::allow_host);
+            let flags = args.public_url.iter().fold(flags, Options::public_url);
+            let flags = if args.is_open { flags.auth(Auth::none()) } else { flags };
+            Ok(launch::http(builder, Listen { address, flags }))
         }
         #[cfg(not(feature = "http"))]
         Some(_) => bail!("`--http` needs mcpfn's `http` feature"),
         None if args.public_url.is_some() => bail!("`--public-url` goes with `--http`"),
         None if !args.allowed_hosts.is_empty() => bail!("`--allow-host` goes with `--http`"),
+        None if args.is_open => bail!("`--no-auth` goes with `--http`"),
         None => launch::stdio(builder),
     }
 }

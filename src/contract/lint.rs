@@ -55,7 +55,7 @@ impl fmt::Debug for Lint {
 }
 
 /// Looks for names that some hosts refuse, descriptions that are missing or too long, arguments
-/// that take any value, and libraries whose annotated functions `server!()` left out.
+/// that take any value, error types that the model cannot read, and libraries whose annotated functions `server!()` left out.
 ///
 /// ```
 /// # use mcpfn::prelude::*;
@@ -73,7 +73,12 @@ impl fmt::Debug for Lint {
 pub fn lint(server: &Server) -> Vec<Lint> {
     let mut lints = Vec::new();
     for item in server.items() {
-        for problem in Outline::of(&item).problems() {
+        let hidden = item.hidden_error_type(server).map(|name| {
+            format!(
+                "the model cannot read the messages of its error type, `{name}`; put `#[derive(ToolError)]` on an error enum of yours, or return `mcpfn::Result`"
+            )
+        });
+        for problem in Outline::of(&item).problems().into_iter().chain(hidden) {
             lints.push(Lint { item: item.key().to_owned(), origin: item.origin(), problem });
         }
     }

@@ -124,6 +124,29 @@ impl ClientBuilder {
         self
     }
 
+    /// Gets errors as a host's model does. Otherwise a test reads every error whole, with its causes.
+    ///
+    /// ```
+    /// # use mcpfn::prelude::*;
+    /// # use mcpfn::testing::Client;
+    /// /// Count the orders.
+    /// #[tool]
+    /// fn count() -> Result<u64> {
+    ///     Err(std::io::Error::other("db.internal refused the password").into())
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<()> {
+    /// let server = server!(count).build()?;
+    /// let model = Client::builder(&server).hide_errors().connect().await;
+    /// assert!(model.call("count", json!({})).await?.text().starts_with("Internal error."));
+    /// # Ok(()) }
+    /// ```
+    pub fn hide_errors(mut self) -> Self {
+        self.peer.is_developer = false;
+        self
+    }
+
     /// Adds a header, which a function finds in its `HttpRequest` parameter. With no header, there
     /// is no `HttpRequest`. The server's `Auth` does not see it: say who is calling with
     /// [`caller`](ClientBuilder::caller).
@@ -177,7 +200,7 @@ impl Client {
             server: server.clone(),
             revision: Revision::LATEST,
             capabilities: json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}),
-            peer: Peer::local(),
+            peer: Peer { is_developer: true, ..Peer::local() },
             #[cfg(feature = "http")]
             headers: Vec::new(),
         }

@@ -10,6 +10,7 @@ mod openapi;
 mod protocol;
 #[cfg(feature = "proxy")]
 mod proxy;
+mod safety;
 mod schema;
 mod server;
 mod state;

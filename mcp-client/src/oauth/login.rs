@@ -52,11 +52,15 @@ impl Login {
         settings: OAuth,
         fetcher: Fetcher,
         name: &str,
-
         clock: &Clock,
         login_timeout: Duration,
     ) -> Result<Arc<Login>> {
-        if settings.is_machine && settings.secret.is_none() && settings.signer.is_none() {
+        let has_secret = settings.secret.is_some() || settings.signer.is_some();
+        if has_secret && settings.issuer.is_none() && !settings.trusts_any_issuer {
+            return Err(Error::invalid_input(
+                "The client's secret would go to any issuer that the server names. Add `.issuer(URL)` to the `OAuth`, with the issuer that it is for.",
+            ));
+        } else if settings.is_machine && !has_secret {
             return Err(Error::invalid_input(
                 "`OAuth::client_credentials` needs a `secret` or an `assertion`.",
             ));

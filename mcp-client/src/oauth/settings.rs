@@ -30,6 +30,7 @@ pub struct OAuth {
     pub(super) secret: Option<String>,
     pub(super) signer: Option<Signer>,
     pub(super) issuer: Option<String>,
+    pub(super) trusts_any_issuer: bool,
     pub(super) metadata_document: Option<String>,
     pub(super) scopes: Vec<String>,
     pub(super) redirect_uri: Option<String>,
@@ -80,7 +81,7 @@ impl OAuth {
     }
 
     /// Has the program log in as itself, with no person. Give it a [`secret`](OAuth::secret) or an
-    /// [`assertion`](OAuth::assertion).
+    /// [`assertion`](OAuth::assertion), and the [`issuer`](OAuth::issuer) that those are for.
     ///
     /// ```no_run
     /// let oauth = mcpfn::client::OAuth::client_credentials("reporter")
@@ -103,7 +104,7 @@ impl OAuth {
         OAuth { client_id: Some(id.into()), ..self }
     }
 
-    /// Sets the secret that goes with the client's id.
+    /// Sets the secret that goes with the client's id. It needs an [`issuer`](OAuth::issuer).
     pub fn secret(self, secret: impl Into<String>) -> OAuth {
         OAuth { secret: Some(secret.into().trim().to_owned()), ..self }
     }
@@ -114,7 +115,8 @@ impl OAuth {
     /// ```
     /// # fn sign_jwt(_: &str, _: &str) -> std::io::Result<String> { Ok(String::new()) }
     /// let oauth = mcpfn::client::OAuth::client_credentials("reporter")
-    ///     .assertion(|audience| Ok(sign_jwt("reporter", audience)?));
+    ///     .assertion(|audience| Ok(sign_jwt("reporter", audience)?))
+    ///     .issuer("https://login.example.com");
     /// ```
     pub fn assertion(
         self,
@@ -123,10 +125,16 @@ impl OAuth {
         OAuth { signer: Some(Arc::new(sign)), ..self }
     }
 
-    /// Refuses any issuer but this one. Set it along with a secret, which would otherwise go to
-    /// whichever issuer the server names first.
+    /// Refuses any issuer but this one. A client with a secret or an assertion must name it, or a
+    /// server could have those sent to an issuer of its own.
     pub fn issuer(self, issuer: impl Into<String>) -> OAuth {
         OAuth { issuer: Some(issuer.into()), ..self }
+    }
+
+    /// Does without an [`issuer`](OAuth::issuer), and sends the secret or the assertion to whichever
+    /// one the server names. That server can then take the secret for itself.
+    pub fn send_secret_to_any_issuer(self) -> OAuth {
+        OAuth { trusts_any_issuer: true, ..self }
     }
 
     /// Sets the https URL of the client's metadata document. That URL is the client's id, with an

@@ -10,8 +10,8 @@ use super::error::{Error, Result};
 /// [`Error`].
 ///
 /// It works on a `Result` with any standard error, anyhow's error or mcpfn's own, and on an
-/// `Option`. An error that the server would mask stays masked, together with its context. An
-/// [`Error::rpc`] is left as it is.
+/// `Option`. The model reads the context, even if the error behind it is hidden, so keep secrets out
+/// of it. An [`Error::rpc`] is left as it is.
 ///
 /// ```
 /// use mcpfn::Context;
@@ -54,7 +54,7 @@ impl<T> Context<T> for Option<T> {
     }
 }
 
-/// One of our own must not be boxed as another's, or it would be masked.
+/// One of our own must not be boxed as another's, or it would be hidden.
 fn as_ours<E: Into<Box<dyn StdError + Send + Sync>> + 'static>(mut error: E) -> Error {
     match (&mut error as &mut dyn Any).downcast_mut::<Error>() {
         Some(ours) => std::mem::replace(ours, Error::msg("")),

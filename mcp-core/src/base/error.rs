@@ -2,8 +2,10 @@
 
 use std::error::Error as StdError;
 use std::fmt;
+use std::ops::Deref;
 
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::finite::Unwritable;
 use serde_json::Value;
 
 /// A `Result` whose error defaults to [`Error`].
@@ -22,9 +24,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The error that a tool, a resource or a prompt returns. `?` converts every standard error into
 /// it.
 ///
-/// The model reads its message and those of its causes. With `Builder::mask_errors`, the model
-/// reads only the errors that were written for it: those from `bail!`, or from any constructor here
-/// but [`Error::other`].
+/// The model reads what you wrote for it: with `bail!`, with any constructor here but
+/// [`Error::other`], with [`Context`](crate::Context), or in an enum that derives `ToolError`. A
+/// converted error may hold secrets, so its text goes to the server's log. The model gets a
+/// reference to that line, and an I/O error's kind.
 ///
 /// ```
 /// use mcpfn::prelude::*;
@@ -46,7 +49,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(reply.text(), "Pages start at 1.");
 /// # Ok(()) }) }
 /// ```
-pub struct Error(Box<Cause>);
+pub struct Error(Box<Standard>);
 
 pub(crate) enum Cause {
     /// Written for the model.
@@ -54,6 +57,8 @@ pub(crate) enum Cause {
     Arguments(String),
     /// Made by other code, so it may hold secrets.
     Foreign(Box<dyn StdError + Send + Sync>),
+    /// Such an error, behind some words for the model.
+    Context(String, Error),
     /// To be sent as it is, even from a tool.
     Rpc(RpcError),
     Panic,
@@ -119,8 +124,8 @@ impl Error {
     }
 
     /// Wraps an error that `?` does not convert, such as anyhow's or a
-    /// `Box<dyn Error + Send + Sync>`. It keeps its causes, and is masked just as the errors that
-    /// `?` converts are.
+    /// `Box<dyn Error + Send + Sync>`. It keeps its causes, and is hidden from the model just as
+    /// the errors that `?` converts are.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -147,15 +152,15 @@ impl Error {
     /// assert_eq!(error.downcast_ref::<io::Error>().unwrap().kind(), io::ErrorKind::NotFound);
     /// ```
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        let Cause::Foreign(error) = &*self.0 else { return None };
-        match error.downcast_ref::<WithContext>() {
-            Some(outer) => outer.cause.0.downcast_ref(),
-            None => error.downcast_ref(),
+        match self.cause() {
+            Cause::Foreign(error) => error.downcast_ref(),
+            Cause::Context(_, inner) => inner.downcast_ref(),
+            _ => None,
         }
     }
 
     /// Converts this into a standard error, which `Error` is not itself. In a function that returns
-    /// anyhow's error, write `.map_err(Error::into_std)?`.
+    /// anyhow's error, write `.map_err(Error::into_std)?`. It keeps its meaning there.
     ///
     /// ```
     /// # use mcpfn::Error;
@@ -163,16 +168,25 @@ impl Error {
     /// assert_eq!(error.to_string(), "The disk is full.");
     /// ```
     pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
-        Standard(self)
+        *self.0
     }
 
     /// Puts `context` before its message. It stays the kind of error that it was.
     pub(super) fn after(self, context: String) -> Error {
-        match *self.0 {
+        match self.cause() {
             Cause::Message(text) => Cause::Message(format!("{context}: {text}")).into(),
             Cause::Arguments(text) => Cause::Arguments(format!("{context}: {text}")).into(),
-            Cause::Foreign(_) => Error::other(WithContext { context, cause: Standard(self) }),
+            Cause::Foreign(_) | Cause::Context(..) => Cause::Context(context, self).into(),
             Cause::Rpc(_) | Cause::Panic => self,
+        }
+    }
+
+    /// `what` could not be written as JSON. It starts a sentence.
+    pub(crate) fn unwritable(what: &str, fault: Unwritable) -> Error {
+        let context = format!("{what} cannot be written");
+        match fault {
+            Unwritable::NotFinite(_) => Error::msg(format!("{context}: {fault}.")),
+            Unwritable::Failed(error) => Error::from(error).after(context),
         }
     }
 
@@ -183,43 +197,38 @@ impl Error {
     }
 
     pub(crate) fn cause(&self) -> &Cause {
-        &self.0
+        &self.0.0.0
     }
 }
 
 /// An [`Error`] as a standard error, which it cannot be itself and still take every other by `?`.
-#[derive(Debug)]
-struct Standard(Error);
+struct Standard(OwnCause);
 
-impl fmt::Display for Standard {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
-    }
-}
+/// A [`Cause`] as a link in a chain of standard errors.
+pub(crate) struct OwnCause(pub Cause);
 
-impl StdError for Standard {}
-
-#[derive(Debug)]
-struct WithContext {
-    context: String,
-    cause: Standard,
-}
-
-impl fmt::Display for WithContext {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.context)
-    }
-}
-
-impl StdError for WithContext {
+/// Wrappers such as anyhow's box show only the source of what they hold, so that is where the cause
+/// can always be found again.
+impl StdError for Standard {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        Some(&self.cause)
+        Some(&self.0)
+    }
+}
+
+impl StdError for OwnCause {}
+
+/// As with anyhow's error, this lets it be the `#[from]` or `#[source]` of a thiserror enum.
+impl Deref for Error {
+    type Target = dyn StdError + Send + Sync + 'static;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
     }
 }
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        Error(Box::new(cause))
+        Error(Box::new(Standard(OwnCause(cause))))
     }
 }
 
@@ -231,9 +240,9 @@ impl<E: StdError + Send + Sync + 'static> From<E> for Error {
 
 impl From<Error> for Box<dyn StdError + Send + Sync> {
     fn from(error: Error) -> Self {
-        match *error.0 {
+        match error.0.0.0 {
             Cause::Foreign(error) => error,
-            _ => error.to_string().into(),
+            own => Box::new(OwnCause(own)),
         }
     }
 }
@@ -258,21 +267,37 @@ pub(crate) fn with_causes(error: &dyn StdError) -> String {
 
 pub(crate) const GENERIC_FAILURE: &str = "Internal error. The server's log has the details.";
 
-impl fmt::Display for Error {
+impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &*self.0 {
+        match self {
             Cause::Message(text) | Cause::Arguments(text) => f.write_str(text),
             Cause::Foreign(error) => f.write_str(&with_causes(&**error)),
+            Cause::Context(context, inner) => write!(f, "{context}: {inner}"),
             Cause::Rpc(error) => f.write_str(&error.message),
             Cause::Panic => f.write_str(GENERIC_FAILURE),
         }
     }
 }
 
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
+macro_rules! written_as_cause {
+    ($($Trait:ident for $Type:ty, |$value:ident| $cause:expr;)*) => {$(
+        impl fmt::$Trait for $Type {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                let $value = self;
+                <Cause as fmt::Display>::fmt($cause, f)
+            }
+        }
+    )*};
+}
+
+// `main` and `unwrap` show errors through `Debug`.
+written_as_cause! {
+    Display for OwnCause, |error| &error.0;
+    Debug for OwnCause, |error| &error.0;
+    Display for Standard, |error| &error.0.0;
+    Debug for Standard, |error| &error.0.0;
+    Display for Error, |error| error.cause();
+    Debug for Error, |error| error.cause();
 }
 
 /// The error from building a server, or from adding items to one. It lists everything that is

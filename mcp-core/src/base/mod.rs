@@ -9,9 +9,12 @@ pub mod limits;
 pub mod pace;
 pub mod pool;
 pub mod rate_limit;
+pub mod report;
 pub mod retention;
 pub mod threads;
 pub mod throttle;
+#[allow(missing_docs)]
+pub mod tool_error;
 pub mod tracker;
 pub mod uri;
 

@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{
+    AsciiSet, CONTROLS, percent_decode_str, percent_encode_byte, utf8_percent_encode,
+};
 
 /// What one parser or another encodes, in one part of a URI or another.
 const ENCODED: &AsciiSet =
@@ -24,6 +26,33 @@ const SPECIAL: [(&str, &str); 6] = [
 /// Encodes all that any parser does, so that the forms of all parsers are one.
 pub fn encoded(uri: &str) -> Cow<'_, str> {
     utf8_percent_encode(uri, ENCODED).into()
+}
+
+/// The bytes that `uri` stands for.
+pub fn decoded(uri: &str) -> Vec<u8> {
+    percent_decode_str(uri).collect()
+}
+
+/// `uri` with only the escapes that it needs, in capitals. Slashes stay escaped unless `with_slashes`.
+pub fn plainest(uri: &str, with_slashes: bool) -> String {
+    let mut pieces = uri.split('%');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let escape = piece.split_at_checked(2);
+        match escape.and_then(|(digits, rest)| Some((hex::decode(digits).ok()?[0], rest))) {
+            Some((byte, rest)) => {
+                let is_needed = b"%?#".contains(&byte) || (byte == b'/' && !with_slashes);
+                if byte.is_ascii_graphic() && !is_needed {
+                    plain.push(byte.into());
+                } else {
+                    plain.push_str(percent_encode_byte(byte));
+                }
+                plain.push_str(rest);
+            }
+            None => plain.extend(["%25", piece]),
+        }
+    }
+    plain
 }
 
 /// What a parser makes of `uri`, and then [`encoded`]. It leaves braces, for the sake of templates.

@@ -7,7 +7,9 @@ use mcpfn_wire::weight::Prices;
 use serde_json::json;
 
 use super::{callback, render_foreign};
+use crate::base::report::Report;
 use crate::handler::callback::matching;
+use crate::model::hiding::rpc_error;
 use crate::model::output::Output;
 use crate::model::request::Request;
 use crate::model::resolve;
@@ -32,7 +34,7 @@ pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
         }
     };
     for server in std::iter::once(&request.server).chain(info.mounts()) {
-        if let Some(rate) = &server.settings().completion_rate {
+        for rate in &server.settings().completion_rates {
             rate.spend(request.subject()).map_err(RpcError::internal)?;
         }
     }
@@ -44,7 +46,11 @@ pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
     let typed = text("argument", "value")?;
     let completer = info.item().signature.completers.iter().find(|(name, _)| name == argument);
     let mut values = match completer {
-        Some((_, completer)) => callback::run(request, Some(&info), &**completer).await?,
+        Some((_, completer)) => {
+            let passed = callback::pass_guards(request, &info).await?;
+            passed.map_err(|refusal| rpc_error(request, Report::of(&refusal)))?;
+            callback::run(request, Some(&info), &**completer).await?
+        }
         None => matching(typed, info.choices(argument).unwrap_or_default()),
     };
     let total = values.len();

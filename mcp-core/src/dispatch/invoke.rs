@@ -46,6 +46,9 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         rounds::resume(request)?;
     }
     let _admitted = request.server.admission().admit_call(request.holder())?;
+    if request.envelope.raw(Field::RequestState).is_some() {
+        Box::pin(rounds::spend(request)).await?;
+    }
     let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
     let limit = TimeLimit::of_item(request, info);
     let interruption = tokio::select! {

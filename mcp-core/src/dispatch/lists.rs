@@ -12,9 +12,11 @@ use mcpfn_wire::{cursor, listed};
 use serde_json::Value;
 
 use super::callback;
+use crate::base::report::Report;
+use crate::model::hiding::rpc_error;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
-use crate::model::resolve::is_visible;
+use crate::model::resolve::{is_hidden_uri, is_visible};
 use crate::model::source::parse_listing;
 
 /// Lists tools, prompts or templates, on a server that has no hooks to wait for.
@@ -103,6 +105,12 @@ pub async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> 
     let templates = listing_templates(request);
     for template in &templates {
         let Some(lister) = &template.item().signature.lister else { continue };
+        match callback::pass_guards(request, template).await?.map_err(|error| Report::of(&error)) {
+            Ok(()) => {}
+            // A check that could not be made has not said that there is nothing to list.
+            Err(failure) if failure.has_hidden_part => return Err(rpc_error(request, failure)),
+            Err(_) => continue,
+        }
         for resource in callback::run(request, Some(template), &**lister).await? {
             let uri = listed::uri(&resource);
             if after.as_deref().is_none_or(|after| uri > after) {
@@ -111,7 +119,13 @@ pub async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> 
         }
     }
     let listings = merged.iter().map(|(uri, listing)| (uri.as_str(), listing.as_str()));
-    let page = ListPage::take(listings, request.server.limits().page_size);
+    let size = request.server.limits().page_size;
+    let mut page = ListPage::take(listings, size);
+    if !templates.is_empty() {
+        // Only now, as a template that gives one page at a time would seem to have ended.
+        let shown = merged.iter().take(size).filter(|(uri, _)| !is_hidden_uri(request, uri));
+        page.definitions = shown.map(|(_, listing)| listing.as_str()).collect();
+    }
     if request.server.settings().list_hooks.is_empty() {
         return Ok(respond(request, &page, templates.is_empty()));
     }

@@ -11,6 +11,7 @@ mod invoke;
 mod lists;
 mod notifications;
 mod own_method;
+mod readable;
 mod render;
 pub mod render_foreign;
 pub mod replay;

@@ -14,9 +14,10 @@ use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
 
 use super::{app_page, render_foreign};
-use crate::base::error::{Cause, Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::report::{Class, Report};
+use crate::model::hiding::{rpc_error, text_for};
 use crate::model::item_info::ItemInfo;
-use crate::model::masking::{ErrorText, rpc_error};
 use crate::model::output::Output;
 use crate::model::request::Request;
 
@@ -95,7 +96,7 @@ fn resource_result(
     request: &Request,
 ) -> Result<(), RpcError> {
     let uri = request.envelope.require(Field::Uri)?;
-    if output.missing || (output.data.is_none() && output.messages.is_empty()) {
+    if output.has_no_contents() {
         return Err(RpcError::resource_not_found(&uri, request.revision));
     }
     let mime_type = info.item().field("mimeType").as_str();
@@ -154,22 +155,21 @@ fn failure(
     error: &Error,
     mut writer: ResultWriter,
 ) -> Result<RpcResponse, RpcError> {
-    let missing_capability = request.conversation().missing_capability.take();
+    let report = Report::of(error);
+    let refusal = request.conversation().refusal.take();
     // It is recognized by its text, which survives any error type that it passed through.
-    if let Some(missing) = missing_capability
-        && ErrorText::of(error).contains(&missing.message)
-    {
-        return Err(missing);
+    if let Some(refusal) = refusal.filter(|refusal| report.whole.contains(&refusal.message)) {
+        return Err(refusal);
     }
-    let is_result = match error.cause() {
-        Cause::Rpc(_) => false,
-        Cause::Panic if request.conversation().is_task => false,
+    let is_result = match report.class {
+        Class::Rpc(_) => false,
+        Class::Panic if request.conversation().is_task => false,
         _ => info.kind() == Kind::Tool,
     };
     if !is_result {
-        return Err(rpc_error(request, error));
+        return Err(rpc_error(request, report));
     }
-    let text = ErrorText::of(error).shown_to(request);
+    let text = text_for(request, report);
     request.tool_failed.store(true, Ordering::Relaxed);
     let out = writer.member("content");
     out.push('[');

@@ -1,15 +1,19 @@
 //! Pauses a stateless call at its questions, and resumes it when the client brings the answers.
 
+use std::time::Duration;
+
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::is_empty_list;
 use mcpfn_wire::method::Method;
 use serde_json::{Map, Value, json};
 
+use crate::base::caller::CLOCK_SKEW;
 use crate::base::now;
 use crate::model::request::Request;
 use crate::schema::conform::canonical;
 use crate::session::request_state::RequestState;
+use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::digest;
 
 /// A client's `inputResponses`, by key. A malformed answer is no answer, and is left out, so that
@@ -45,6 +49,30 @@ pub fn resume(request: &Request) -> Result<(), RpcError> {
     request.make_room_to_parse("The answers", state.weight())?;
     request.conversation().request_state = state;
     Ok(())
+}
+
+/// Uses up the request's state, if the user has agreed to anything in it. Every such round counts,
+/// or repeating an earlier one would give a fresh state for the last.
+pub async fn spend(request: &Request) -> Result<(), RpcError> {
+    let expires = {
+        let state = &request.conversation().request_state;
+        if !state.has_agreement() {
+            return Ok(());
+        }
+        // A state still opens throughout its last second, and replicas' clocks differ.
+        Duration::from_secs(state.expires).saturating_add(CLOCK_SKEW)
+    };
+    let key = digest(&request.envelope.require(Field::RequestState)?);
+    let field = || "used".to_owned();
+    let is_unused = Condition::Equals { field: field(), value: None };
+    let ttl = expires.saturating_sub(now());
+    let write = Write::Set { field: field(), value: String::new(), ttl };
+    if request.store().write_if(Table::Confirmations, &key, is_unused, write).await? {
+        return Ok(());
+    }
+    Err(RpcError::invalid_params(
+        "This `requestState` has been used, and a confirmation is good for one run. That run may have had its effect, so check before you start the call again.",
+    ))
 }
 
 /// The members of the `input_required` result for a handler that is waiting on its questions.

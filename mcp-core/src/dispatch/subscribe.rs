@@ -8,9 +8,11 @@ use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::readable;
 use super::task_updates::Followed;
 use crate::base::caller::token_expiry;
 use crate::base::pool::Holder;
+use crate::model::link::Link;
 use crate::model::request::Request;
 use crate::model::resolve;
 use crate::model::server::Server;
@@ -18,7 +20,7 @@ use crate::session::Session;
 use crate::session::control::Controlled;
 use crate::session::outbox::Outbox;
 use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
-use crate::session::subscribers::Interests;
+use crate::session::subscribers::{Access, Interests};
 
 const MATCHED_IN_ONE_TURN: usize = 4 << 10;
 
@@ -27,20 +29,29 @@ fn open(server: &Server, holder: Holder, opening: Opening) -> Result<Stream, Rpc
     Ok(Stream::open(&server.bus().subscribers, opening, admitted))
 }
 
-/// Opens the stream of a session that lives on its connection.
+fn stopping<'a>(server: &'a Server, link: &'a Link) -> &'a CancellationToken {
+    link.stopping.as_deref().unwrap_or(server.stopping())
+}
+
+async fn is_readable(request: &Request, uri: &str) -> Result<bool, RpcError> {
+    Ok(readable::access(&request.server, &request.link, uri).await? == Access::Readable)
+}
+
+/// Opens the stream of a session that lives on its connection. `link` says whose it is.
 pub fn connection_stream(
     server: &Server,
     session: &Session,
     outbox: Outbox,
-    stopping: &CancellationToken,
+    link: &Link,
 ) -> Result<Stream, RpcError> {
     let lists = KINDS.into_iter().filter(|&kind| server.capabilities().offers(kind));
     let opening = Opening {
         owner: session.id(),
         subscription: None,
         interests: Interests::new(lists.collect(), server.admission().budget(session.holder())),
+        check_access: readable::check_for(server, link),
         outbox,
-        stopping,
+        stopping: stopping(server, link),
     };
     open(server, session.holder(), opening)
 }
@@ -50,9 +61,9 @@ pub async fn session_stream(
     server: &Server,
     session: &Session,
     outbox: Outbox,
-    stopping: &CancellationToken,
+    link: &Link,
 ) -> Result<Stream, RpcError> {
-    let stream = connection_stream(server, session, outbox, stopping)?;
+    let stream = connection_stream(server, session, outbox, link)?;
     server.sessions().attach(session, &stream).await?;
     Ok(stream)
 }
@@ -67,7 +78,9 @@ pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError
         // It is the stream that holds it, and a stream with no room for it would be closed.
         Interests::check_room(&request.budget(), &uri)?;
     }
-    request.server.sessions().set_subscription(request.session()?, uri, active).await?;
+    let session = request.session()?;
+    let is_readable = active && is_readable(request, &uri).await?;
+    request.server.sessions().set_subscription(session, uri, active, is_readable).await?;
     Ok(request.acknowledge())
 }
 
@@ -88,8 +101,13 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         request.require_tasks()?;
     }
     let task_ids = wanted["taskIds"].take();
-    let (mut granted, interests) = grant(request, wanted).await?;
+    let (mut granted, mut interests) = grant(request, wanted).await?;
     drop(turn);
+    let uris = granted["resourceSubscriptions"].as_array().map_or(&[][..], Vec::as_slice);
+    for uri in uris.iter().filter_map(Value::as_str) {
+        interests.add_resource(uri.to_owned(), is_readable(request, uri).await?)?;
+        tokio::task::coop::consume_budget().await;
+    }
     let tasks = Followed::among(request, task_ids.as_array().map_or(&[], Vec::as_slice)).await?;
     if !tasks.ids.is_empty() {
         granted["taskIds"] = json!(tasks.ids);
@@ -102,7 +120,8 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         subscription: Some(id.clone()),
         interests,
         outbox: outbox.clone(),
-        stopping: request.link.stopping.as_deref().unwrap_or(server.stopping()),
+        check_access: readable::check_for(server, &request.link),
+        stopping: stopping(server, &request.link),
     };
     let stream = open(server, request.holder(), opening)?;
     let params = Map::from_iter([("notifications".to_owned(), granted)]);
@@ -146,7 +165,7 @@ async fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), R
         for uri in asked.iter().filter_map(Value::as_str) {
             match resolve::resource(request, uri) {
                 Ok(found) => {
-                    interests.add_resource(uri.to_owned())?;
+                    interests.add_resource(uri.to_owned(), false)?;
                     upstream.extend(found.info.foreign().map(|foreign| foreign.subscribe(uri)));
                     uris.push(uri);
                 }

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, quoted};
+use mcpfn_wire::method::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::caller::Caller;
 use crate::model::item_info::ItemInfo;
 use crate::model::link::Link;
-use crate::model::request::{Request, call_envelope};
+use crate::model::request::{Request, own_envelope};
 use crate::model::server::Server;
 use crate::session::event::Event;
 use crate::session::journal::Journal;
@@ -87,7 +88,7 @@ pub fn open_call(server: &Server, id: &str, record: &Record) -> Option<Arc<Reque
         ("arguments", call.arguments),
         ("_meta", call.meta.to_string()),
     ]);
-    let envelope = call_envelope(server, params)?;
+    let envelope = own_envelope(server, Method::CallTool, params)?;
     let caller = match &call.caller {
         Some(stored) => Some(Caller::from_stored(stored)?),
         None => None,

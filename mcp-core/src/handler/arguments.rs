@@ -10,7 +10,7 @@ use super::optional::{absent, cleared};
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::schema::conform::{Rules, declares};
-use crate::schema::fault::{Faults, locate};
+use crate::schema::fault::Faults;
 use crate::schema::input::Input;
 
 pub struct Arguments<'a> {
@@ -47,7 +47,7 @@ fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults 
         return Faults::default();
     }
     let mut check = |rules| {
-        let (repaired, faults) = input.compiled.conform(raw, rules);
+        let (repaired, faults) = ctx.request().conform_arguments(input, rules);
         let known_faults = faults.count;
         let members = json::members(&repaired).unwrap_or_default();
         let mut arguments = Arguments { input, members, faults, is_first_try: false };
@@ -136,7 +136,7 @@ fn read_if_string(value: &mut dyn Any, raw: &str) {
 pub(crate) fn explain(faults: &mut Faults, name: &str, raw: &str, error: &serde_json::Error) {
     let line_start: usize =
         raw.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-    let (path, value) = locate(raw, line_start + error.column(), name.to_owned());
+    let (path, value) = json::locate(raw, line_start + error.column(), name.to_owned());
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
     faults.add(path, || format!("{}, got {}", json::shorten(message, 300), json::excerpt(value)));

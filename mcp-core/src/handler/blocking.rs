@@ -12,6 +12,7 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let thread = ctx.request().server.admission().admit_thread(ctx.request().holder())?;
+    ctx.request().note_use_of_thread();
     let ctx = ctx.clone();
     let span = tracing::Span::current();
     let running = run_paced(pace, move || {

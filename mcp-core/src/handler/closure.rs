@@ -116,7 +116,7 @@ impl Item {
         A: DeserializeOwned + JsonSchema + Send + 'static,
         R: Future<Output = Result<O>> + Send + 'static,
     {
-        let mut signature = Signature { uses_ctx: true, ..Signature::default() };
+        let mut signature = Signature { uses_ctx: true, sees_caller: true, ..Signature::default() };
         <A as Param<FromClient>>::declare(&mut signature, Argument::default());
         let function = Arc::new(function);
         Item::new(

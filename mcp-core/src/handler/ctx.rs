@@ -195,8 +195,8 @@ impl Ctx {
     /// it returns the saved output. In both cases the output is serialized to JSON and read back.
     ///
     /// A function that asks questions may run again from its start after each answer. Put in a step
-    /// whatever is costly, has an effect, or would come out differently. This is not an
-    /// exactly-once guarantee: a client that repeats a round, or starts over, runs the step again.
+    /// whatever is costly, has an effect, or would come out differently. Once the user
+    /// has accepted a question, a round cannot be repeated. Before that, repeating one runs its steps again.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -296,7 +296,8 @@ impl Ctx {
     /// visibility, scopes, middleware and the checks on arguments, just as the client's own would.
     ///
     /// The tool's error is an `Err`. The tool can log and ask questions, but its progress is not
-    /// sent, and it does not become a task. Calls may nest 16 deep.
+    /// sent, and it does not become a task. Calls may nest 16 deep. If your function runs again,
+    /// a call that has finished gives its saved result, unless the tool is `read_only`.
     ///
     /// ```
     /// # use mcpfn::prelude::*;

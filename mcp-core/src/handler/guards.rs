@@ -31,7 +31,7 @@ pub fn shared_rate_limit(calls: u32, period: Duration) -> Middleware {
         let limit = limit.clone();
         Box::pin(async move {
             let request = call.ctx().request();
-            if calls == 0 || is_resumed(request) || !request.server.bus().has_replicas() {
+            if calls == 0 || is_free(request) || !request.server.bus().has_replicas() {
                 spend_here(&limit, request).map_err(Error::msg)?;
                 return call.run().await;
             }
@@ -50,13 +50,14 @@ pub fn shared_rate_limit(calls: u32, period: Duration) -> Middleware {
 }
 
 fn spend_here(limit: &RateLimit, request: &Request) -> Result<(), String> {
-    if is_resumed(request) { Ok(()) } else { limit.spend(request.subject()) }
+    if is_free(request) { Ok(()) } else { limit.spend(request.subject()) }
 }
 
-/// Such a task was paid for when it was first called.
-fn is_resumed(request: &Request) -> bool {
-    request.depth() == 0
-        && request.conversation().journal.as_ref().is_some_and(|journal| journal.is_resumed)
+/// A resumed task was paid for when it was first called, and the caller did not ask for a trial read.
+fn is_free(request: &Request) -> bool {
+    let is_resumed =
+        || request.conversation().journal.as_ref().is_some_and(|journal| journal.is_resumed);
+    request.link.is_trial || (request.depth() == 0 && is_resumed())
 }
 
 /// Replaces a result of more than `bytes` with an error, unless it fits without its text copy.

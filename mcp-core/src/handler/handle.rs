@@ -159,7 +159,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Handle<T> {
         let Some(owner) = &self.owner else {
             let why =
                 "a `Handle` works only if it came from `Ctx::keep`, a call's arguments or a step";
-            return Err(Error::other(why));
+            return Err(Error::msg(why));
         };
         if self.id.len() != ID_LENGTH {
             return Err(self.unknown());

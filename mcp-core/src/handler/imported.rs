@@ -32,8 +32,7 @@ pub fn imported_tool(
                 return Ok(Output::default());
             };
             let input = info.input();
-            let (arguments, faults) =
-                input.compiled.conform(ctx.request().arguments(), input.rules);
+            let (arguments, faults) = ctx.request().conform_arguments(input, input.rules);
             if faults.count > 0 {
                 return Err(faults.in_arguments());
             }

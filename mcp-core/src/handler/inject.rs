@@ -12,7 +12,7 @@ use crate::model::state::State;
 /// It appears in no schema.
 ///
 /// The value is made after the arguments are checked and before the function runs. An error stops
-/// the call, unless the parameter is an `Option`, which is then `None`.
+/// the call. An `Option` parameter is `None` instead, if the error was written for the model.
 ///
 /// ```
 /// use mcpfn::Inject;
@@ -47,6 +47,9 @@ pub trait Inject: Sized + Send + 'static {
     fn inject(ctx: &Ctx) -> impl Future<Output = Result<Self>> + Send;
 
     #[doc(hidden)]
+    const IS_SHARED: bool = false;
+
+    #[doc(hidden)]
     fn declare(signature: &mut Signature) {
         signature.uses_ctx = true;
     }
@@ -59,6 +62,8 @@ impl Inject for Ctx {
 }
 
 impl<T: Send + Sync + 'static> Inject for State<T> {
+    const IS_SHARED: bool = true;
+
     async fn inject(ctx: &Ctx) -> Result<Self> {
         ctx.server().state()
     }

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::finite;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::model::request::Request;
 use crate::model::server::Server;
@@ -83,16 +85,13 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
 
     pub fn decode(&self, text: &str) -> Result<T> {
         let reader = Reader::Owner(self.owner.clone());
-        READER.sync_scope(reader, || serde_json::from_str(text)).map_err(|error| {
-            Error::other(format!(
-                "The stored {} no longer fits its type: {error}",
-                T::schema_name()
-            ))
-        })
+        let value = READER.sync_scope(reader, || serde_json::from_str(text));
+        value.with_context(|| format!("The stored {} no longer fits its type", T::schema_name()))
     }
 
     pub fn encode(&self, value: &T) -> Result<String> {
-        let text = serde_json::to_string(value)?;
+        let unwritable = |fault| Error::unwritable(&format!("The {}", T::schema_name()), fault);
+        let text = finite::write(value).map_err(unwritable)?.json;
         let most = self.owner.server.limits().max_state_size;
         if text.len() > most {
             return Err(Error::msg(format!(
@@ -100,13 +99,6 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
                 T::schema_name(),
                 text.len()
             )));
-        }
-        // A NaN is written as null, and would make every later read fail.
-        if text.contains("null")
-            && let Err(error) = serde_json::from_str::<T>(&text)
-        {
-            let name = T::schema_name();
-            return Err(Error::other(format!("The {name} would not survive JSON: {error}")));
         }
         Ok(text)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_wire::finite;
 use mcpfn_wire::weight::Prices;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +28,10 @@ where
     Arc::new(move |ctx| {
         let running =
             kept::read_for(ctx.request(), || params(&ctx)).map(|params| function(ctx, params));
-        Box::pin(async { Ok(serde_json::to_value(running?.await?)?) })
+        Box::pin(async {
+            let written = finite::write(&running?.await?);
+            Ok(written.map_err(|fault| Error::unwritable("The result", fault))?.json.parse()?)
+        })
     })
 }
 

@@ -7,6 +7,7 @@ pub mod callback;
 mod closure;
 mod ctx;
 pub mod elicit;
+mod finished_call;
 pub mod guards;
 pub mod handle;
 pub mod imported;

@@ -8,16 +8,21 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::find_member;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::Message;
+use mcpfn_wire::method::Method;
 use mcpfn_wire::unescape::without_lone_surrogates;
 use mcpfn_wire::weight::Prices;
 use serde_json::{Value, json};
 
 use super::run::{Handler, TimeLimit};
-use crate::base::error::{Cause, Error, Result};
-use crate::model::masking::{ErrorText, is_masked, may_hold_secrets};
+use super::{finished_call, step};
+use crate::base::error::{Error, Result};
+use crate::base::report::{Class, Report};
+use crate::base::tool_error::Meaning;
+use crate::model::hiding::{hides_errors, text_for};
+use crate::model::item_info::ItemInfo;
 use crate::model::middleware::Call;
 use crate::model::output::Output;
-use crate::model::request::{Request, call_envelope};
+use crate::model::request::{Request, own_envelope};
 use crate::model::resolve;
 use crate::schema::conform::canonical;
 use crate::store::seal::digest;
@@ -36,29 +41,45 @@ pub async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<
         outer.server.prepare_sources(outer.caller()).await;
     }
     let info = resolve::named(outer, Kind::Tool, &name).map_err(refused)?;
-    let key_prefix = key_prefix(outer, &name, &arguments);
-    let request = Request::nested(outer, envelope(outer, &name, arguments)?, key_prefix);
+    let key = key_prefix(outer, &name, &arguments);
+    // The outer function may run again, and one call must still have its effect only once.
+    let is_kept = !info.is_read_only() && outer.revision.is_stateless() && !step::is_inside_step();
+    if let Some(earlier) = step::recall(outer, &key).filter(|_| is_kept) {
+        return finished_call::read(&earlier);
+    }
+    let request = Request::nested(outer, envelope(outer, &name, arguments)?, key.clone());
     request.item.get_or_init(|| info.clone());
-
     let _admitted =
         request.server.admission().admit_nested_call(request.holder()).map_err(refused)?;
-    let mut handler = Handler::new(&request, |ctx| Call::enter(ctx, &request.server, &info));
-    let outcome = handler.run(TimeLimit::of_item(&request, &info)).await;
-    let checked = outcome.and_then(|output| output.checked_for(&info));
-    match checked.and_then(|output| as_our_own(outer, output)) {
-        Ok(output) if output.is_error => Err(Error::msg(output.to_text())),
-        // Its type vouches for its own tool's schema, not for that of whatever returns it next.
-        Ok(output) => Ok(Output { typed: false, ..output }),
-        // They are not the arguments that the client sent.
-        Err(error) if matches!(error.cause(), Cause::Arguments(_)) => {
-            Err(Error::msg(format!("`{name}`: {error}")))
-        }
-        // It comes from a mounted server that masks errors, and the outer call would not mask it.
-        Err(error) if may_hold_secrets(&error) && is_masked(&request) && !is_masked(outer) => {
-            Err(Error::msg(ErrorText::of(&error).shown_to(&request)))
-        }
-        Err(error) => Err(error),
+    let outcome = run(outer, &request, &info).await;
+    if is_kept && let Some(text) = finished_call::write(outer, &outcome) {
+        step::keep(outer, &key, text).await?;
     }
+    outcome
+}
+
+async fn run(outer: &Request, request: &Arc<Request>, info: &Arc<ItemInfo>) -> Result<Output> {
+    let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
+    let outcome = handler.run(TimeLimit::of_item(request, info)).await;
+    let checked = outcome.and_then(|output| output.checked_for(info));
+    let error = match checked.and_then(|output| as_our_own(outer, output)) {
+        Ok(output) if output.is_error => return Err(Error::msg(output.to_text())),
+        // Its type vouches for its own tool's schema, not for that of whatever returns it next.
+        Ok(output) => return Ok(Output { typed: false, ..output }),
+        Err(error) => error,
+    };
+    let report = Report::of(&error);
+    Err(match report.class {
+        // They are not the arguments that the client sent, nor is it the resource that it asked for.
+        Class::Text(Meaning::InvalidArguments | Meaning::NotFound) => {
+            Error::msg(format!("`{}`: {}", info.name(), text_for(request, report)))
+        }
+        // It comes from a mounted server that hides errors, and the outer call would show it.
+        Class::Text(_) if hides_errors(request) && !hides_errors(outer) => {
+            Error::msg(text_for(request, report))
+        }
+        _ => error,
+    })
 }
 
 /// An upstream's result is taken apart, as the function may return it as any kind of item, under
@@ -91,7 +112,7 @@ fn envelope(outer: &Request, name: &str, arguments: Value) -> Result<Envelope> {
     let is_object = arguments.is_object() || arguments.is_null();
     let mut params = json!({"name": name});
     params["arguments"] = arguments;
-    match call_envelope(&outer.server, params) {
+    match own_envelope(&outer.server, Method::CallTool, params) {
         Some(envelope) if is_object => Ok(envelope),
         _ => Err(Error::msg(format!(
             "The arguments for `{name}` must be an object, nested no more than `Limits::max_depth`."

@@ -1,6 +1,7 @@
 //! Tells, by its type, whether a parameter comes from the client or is injected.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use super::arguments::Arguments;
 use super::inject::Inject;
 use super::optional::{absent, cleared};
 use crate::base::error::{Error, Result};
+use crate::base::report::Report;
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
 use crate::schema::parameters::Argument;
@@ -27,6 +29,9 @@ pub struct MaybeInjected;
 )]
 pub trait Param<Marker>: Sized + Send + 'static {
     fn declare(signature: &mut Signature, argument: Argument);
+
+    /// Has it guard the function's `list` and `complete` too, if it can refuse a caller.
+    fn declare_guard(_: &mut Signature) {}
 
     /// `None` is a fault, which `arguments` has noted. `Some(None)` is left to [`Param::finish`].
     fn read(
@@ -87,6 +92,14 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Param<FromClient> for T 
 impl<T: Inject> Param<Injected> for T {
     fn declare(signature: &mut Signature, _: Argument) {
         <T as Inject>::declare(signature);
+        signature.sees_caller |= !T::IS_SHARED;
+    }
+
+    fn declare_guard(signature: &mut Signature) {
+        if !T::IS_SHARED {
+            let guard = |ctx| Box::pin(async move { T::inject(&ctx).await.map(drop) }) as _;
+            signature.guards.push(Arc::new(guard));
+        }
     }
 
     fn finish(_: Option<T>, ctx: &Ctx) -> Finishing<'_, T> {
@@ -100,10 +113,17 @@ impl<T: Inject> Param<MaybeInjected> for Option<T> {
         let mut optional = Signature::default();
         <T as Inject>::declare(&mut optional);
         signature.uses_ctx |= optional.uses_ctx;
+        signature.sees_caller |= !T::IS_SHARED;
     }
 
     fn finish(_: Option<Self>, ctx: &Ctx) -> Finishing<'_, Self> {
-        Finishing::Injecting(Box::pin(async { Ok(T::inject(ctx).await.ok()) }))
+        Finishing::Injecting(Box::pin(async {
+            match T::inject(ctx).await {
+                // A database that is down has not said that there is no such thing.
+                Err(error) if Report::of(&error).has_hidden_part => Err(error),
+                outcome => Ok(outcome.ok()),
+            }
+        }))
     }
 }
 

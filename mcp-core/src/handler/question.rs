@@ -48,7 +48,7 @@ pub fn require(request: &Request, key: &str, need: Need) -> Result<(), AskError>
     let error = AskError::new(key, Problem::Unsupported(name));
     if is_stateless {
         let missing = RpcError::missing_capability(error.to_string(), capability);
-        request.conversation().missing_capability = Some(missing);
+        request.conversation().refusal = Some(missing);
     }
     Err(error)
 }

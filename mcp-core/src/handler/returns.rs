@@ -4,6 +4,8 @@
 //! at what is left. At each step an inherent method that fits the type wins over a trait's
 //! fallback. Trait impls alone cannot do this: `String` is both text and `Serialize`.
 
+use std::any::{TypeId, type_name};
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::error::Error as StdError;
 use std::fmt::Display;
@@ -14,10 +16,14 @@ use futures_core::Stream;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
-use crate::base::error::{Error, Result, with_causes};
+use crate::base::error::{Error, Result};
+use crate::base::report::Report;
+use crate::base::tool_error::{ErasedError, is_tool_error};
 use crate::model::output::Output;
+use crate::model::signature::Signature;
 use crate::model::structured::Structured;
 use crate::schema::Derive;
+use crate::session::ask_error::AskError;
 
 pub struct Returns<R>(PhantomData<R>);
 
@@ -43,9 +49,45 @@ impl<R> NotResult<R> for Returns<R> {
 
 pub struct Split<R, T, E>(fn(R) -> Result<T, E>);
 
-impl<R, T, E: Into<Error>> Split<R, T, E> {
+impl<R, T, E: StdError + Send + Sync + 'static> Split<R, T, E> {
     pub fn error(self) -> Fallible<R, T, E> {
-        Fallible(self.0, Into::into)
+        Fallible(self.0, Into::into, name_unless_shown::<E>)
+    }
+}
+
+fn name_unless_shown<E: 'static>() -> Option<&'static str> {
+    let id = TypeId::of::<E>();
+    let is_shown =
+        [TypeId::of::<Infallible>(), TypeId::of::<AskError>()].contains(&id) || is_tool_error(id);
+    (!is_shown).then(type_name::<E>)
+}
+
+/// mcpfn's own error, or one whose author has said how it becomes that.
+pub trait OwnError<R, T, E> {
+    fn error(self) -> Fallible<R, T, E>;
+}
+
+impl<R, T, E: Into<Error>> OwnError<R, T, E> for Split<R, T, E> {
+    fn error(self) -> Fallible<R, T, E> {
+        Fallible(self.0, Into::into, || None)
+    }
+}
+
+pub trait Text: Display {}
+
+impl Text for String {}
+impl Text for &str {}
+impl Text for Cow<'_, str> {}
+impl Text for Box<str> {}
+
+/// A string, which its author wrote for the model.
+pub trait TextError<R, T, E> {
+    fn error(self) -> Fallible<R, T, E>;
+}
+
+impl<R, T, E: Text> TextError<R, T, E> for Split<R, T, E> {
+    fn error(self) -> Fallible<R, T, E> {
+        Fallible(self.0, Error::msg, || None)
     }
 }
 
@@ -54,10 +96,14 @@ pub trait BoxedError<R, T, E> {
     fn error(self) -> Fallible<R, T, E>;
 }
 
-impl<R, T, E: Deref<Target: StdError>> BoxedError<R, T, E> for Split<R, T, E> {
+impl<R, T, E: Deref<Target: ErasedError>> BoxedError<R, T, E> for &Split<R, T, E> {
     fn error(self) -> Fallible<R, T, E> {
-        Fallible(self.0, |error| Error::other(with_causes(&&*error)))
+        Fallible(self.0, |error| Report::of_chain(error.as_error()).into(), name::<E>)
     }
+}
+
+fn name<E>() -> Option<&'static str> {
+    Some(type_name::<E>())
 }
 
 #[diagnostic::on_unimplemented(
@@ -75,16 +121,17 @@ pub trait OtherError<R, T, E> {
         E: Reportable;
 }
 
-impl<R, T, E> OtherError<R, T, E> for &Split<R, T, E> {
+impl<R, T, E> OtherError<R, T, E> for &mut Split<R, T, E> {
     fn error(self) -> Fallible<R, T, E>
     where
         E: Reportable,
     {
-        Fallible(self.0, |error| Error::other(error.to_string()))
+        Fallible(self.0, |error| Error::other(error.to_string()), name::<E>)
     }
 }
 
-pub struct Fallible<R, T, E>(fn(R) -> Result<T, E>, fn(E) -> Error);
+/// How to find the error, how to convert it, and its type's name if the model cannot read it.
+pub struct Fallible<R, T, E>(fn(R) -> Result<T, E>, fn(E) -> Error, fn() -> Option<&'static str>);
 
 impl<R, L, E> Fallible<R, Option<L>, E> {
     pub fn option(self) -> Optional<R, Option<L>, E, L> {
@@ -204,13 +251,18 @@ refused_leaf!(OtherLeaf for &mut Optional<R, T, E, L> where L: Sized, lacks Data
 
 pub struct Shape<R, T, E, L> {
     optional: Optional<R, T, E, L>,
-    pub schema: Option<Derive>,
+    schema: Option<Derive>,
     output: fn(Option<L>) -> Result<Output>,
 }
 
 impl<R, T, E, L> Shape<R, T, E, L> {
+    pub fn declare(self, signature: &mut Signature) {
+        signature.output = self.schema;
+        signature.hidden_error_type = self.optional.fallible.2();
+    }
+
     pub fn convert(self, returned: R) -> Result<Output> {
-        let Fallible(split, report) = self.optional.fallible;
+        let Fallible(split, report, _) = self.optional.fallible;
         let leaf = (self.optional.unwrap)(split(returned).map_err(report)?);
         let missing = leaf.is_none();
         Ok(Output { missing, ..(self.output)(leaf)? })

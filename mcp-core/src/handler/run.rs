@@ -11,7 +11,6 @@ use crate::base::{BoxFuture, give_way};
 use crate::model::ctx::Ctx;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
-use crate::session::control::Control;
 
 /// How long user code may run.
 #[derive(Clone, Copy)]
@@ -39,13 +38,13 @@ impl TimeLimit {
     }
 
     /// Waits until the time is up. It starts afresh after each answer from the client.
-    async fn elapsed(self, control: &Control) -> Error {
+    async fn elapsed(self, request: &Request) -> Error {
         // A quick plain function is done by the second poll, and is spared the timer.
         give_way().await;
         let mut left = self.duration;
         while !left.is_zero() {
             tokio::time::sleep(left).await;
-            let conversation = control.conversation();
+            let conversation = request.conversation();
             left = match conversation.answered_at {
                 _ if conversation.is_waiting() => self.duration,
                 Some(answered) => self.duration.saturating_sub(answered.elapsed()),
@@ -53,7 +52,13 @@ impl TimeLimit {
             };
         }
         let duration = humantime::format_duration(self.duration);
-        Error::msg(format!("Timed out after {duration} ({}).", self.setting))
+        let is_sent_on = |info: &Arc<ItemInfo>| info.is_run_elsewhere() && !info.is_read_only();
+        let caution = if request.has_used_thread() || request.item.get().is_some_and(is_sent_on) {
+            " The work cannot be interrupted and may still finish, so check before you try again."
+        } else {
+            ""
+        };
+        Error::msg(format!("Timed out after {duration} ({}).{caution}", self.setting))
     }
 }
 
@@ -87,7 +92,7 @@ impl<T> Handler<T> {
         tokio::select! {
             biased;
             outcome = work => outcome,
-            error = limit.elapsed(self.request.control()) => Err(error),
+            error = limit.elapsed(&self.request) => Err(error),
         }
     }
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::question::{self, Need};
 use crate::base::error::Result;
-use crate::model::masking::ErrorText;
+use crate::base::report::Report;
+use crate::model::hiding::text_for;
 use crate::model::output::Output;
 use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
@@ -41,7 +42,7 @@ pub struct Sampling {
 #[derive(Clone, Debug)]
 struct ToolRound {
     reply: Sampled,
-    results: Vec<Result<Output, ErrorText>>,
+    results: Vec<Result<Output, Report>>,
 }
 
 impl Sampling {
@@ -105,8 +106,7 @@ impl Sampling {
         reply: &Sampled,
         results: impl IntoIterator<Item = Result<Output>>,
     ) -> Self {
-        let results =
-            results.into_iter().map(|result| result.map_err(|error| ErrorText::of(&error)));
+        let results = results.into_iter().map(|result| result.map_err(|error| Report::of(&error)));
         self.tool_rounds.push(ToolRound { reply: reply.clone(), results: results.collect() });
         self
     }
@@ -250,8 +250,8 @@ fn turns(
 }
 
 /// The specification's `ToolResultContent`.
-fn tool_result(request: &Request, id: &str, result: Result<Output, ErrorText>) -> Value {
-    let output = result.unwrap_or_else(|error| Output::from(error.shown_to(request)).into_error());
+fn tool_result(request: &Request, id: &str, result: Result<Output, Report>) -> Value {
+    let output = result.unwrap_or_else(|error| Output::from(text_for(request, error)).into_error());
     let block = |content: &Content| {
         let mut text = String::new();
         write_block(&mut text, content, request.revision);

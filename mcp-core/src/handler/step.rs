@@ -1,7 +1,9 @@
 //! Work whose result is carried from one round of questions to the next.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
+use mcpfn_wire::finite;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -42,13 +44,10 @@ where
     T: Serialize + DeserializeOwned,
     E: From<AskError>,
 {
-    let misuse = |error| {
-        AskError::new(key, Problem::Misuse(format!("a step's output must survive JSON: {error}")))
-    };
     let control = request.control();
     let key = &*request.full_key(key);
     control.conversation().claim(key)?;
-    let earlier = control.conversation().request_state.steps.get(key).cloned();
+    let earlier = recall(request, key);
     let is_new = earlier.is_none();
     if is_new {
         await_turn(request).await;
@@ -56,23 +55,45 @@ where
     let _running = RunningStep::start(control);
     let text = match earlier {
         Some(text) => text,
-        None => serde_json::to_string(&STEP.scope((), work).await?).map_err(misuse)?,
+        None => {
+            let written = finite::write(&STEP.scope((), work).await?);
+            written.map_err(|fault| not_json(key, fault))?.json
+        }
     };
     // Read back in the first round too, so that every round and revision sees the same value.
-    let output = kept::read_for(request, || serde_json::from_str(&text)).map_err(misuse)?;
-    let journal = control.conversation().journal.clone();
-    if let Some(journal) = journal.filter(|_| is_new) {
+    let output = kept::read_for(request, || serde_json::from_str(&text));
+    let output = output.map_err(|error| not_json(key, error))?;
+    if is_new {
+        keep(request, key, text).await?;
+    }
+    Ok(output)
+}
+
+fn not_json(key: &str, why: impl Display) -> AskError {
+    AskError::new(key, Problem::Misuse(format!("a step's output must survive JSON: {why}")))
+}
+
+/// What an earlier round or run kept under this key.
+pub fn recall(request: &Request, key: &str) -> Option<String> {
+    request.conversation().request_state.steps.get(key).cloned()
+}
+
+/// Keeps `text` for the later rounds of this call, and the later runs of its task.
+pub async fn keep(request: &Request, key: &str, text: String) -> Result<(), AskError> {
+    let _running = RunningStep::start(request.control());
+    let journal = request.conversation().journal.clone();
+    if let Some(journal) = journal {
         let kept: usize =
-            control.conversation().request_state.steps.values().map(String::len).sum();
+            request.conversation().request_state.steps.values().map(String::len).sum();
         if kept + text.len() > request.server.limits().max_message_size / 2 {
             let why =
                 "the task's steps are too large to store (half of `Limits::max_message_size`)";
-            return Err(AskError::new(key, Problem::Misuse(why.to_owned())).into());
+            return Err(AskError::new(key, Problem::Misuse(why.to_owned())));
         }
         journal.keep_step(key, &text).await;
     }
-    control.conversation().request_state.steps.insert(key.to_owned(), text);
-    Ok(output)
+    request.conversation().request_state.steps.insert(key.to_owned(), text);
+    Ok(())
 }
 
 /// A resumable task starts a step only if it still has its claim, and its server is not stopping.

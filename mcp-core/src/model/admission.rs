@@ -3,12 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcpfn_wire::error::RpcError;
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Mutex, MutexGuard, Semaphore};
 
 use crate::base::budget::Budget;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::pool::{Held, Holder, Pool};
+
+/// One update may have thousands of subscribers, whose checks must leave room for clients' calls.
+const MOST_TRIAL_READS: usize = 64;
 
 pub struct Admission {
     calls: Pool,
@@ -18,6 +21,7 @@ pub struct Admission {
     streams: Pool,
     bytes: Pool,
     long_lists: Mutex<()>,
+    trial_reads: Semaphore,
     is_closed: AtomicBool,
 }
 
@@ -30,6 +34,7 @@ impl Admission {
             streams: Pool::new(limits.max_streams),
             bytes: Pool::new(limits.max_buffered_size),
             long_lists: Mutex::new(()),
+            trial_reads: Semaphore::new((limits.max_in_flight / 4).clamp(1, MOST_TRIAL_READS)),
             is_closed: AtomicBool::new(false),
         }
     }
@@ -73,6 +78,11 @@ impl Admission {
     /// Waits until no other long list of URIs is being matched.
     pub async fn turn_for_long_list(&self) -> MutexGuard<'_, ()> {
         self.long_lists.lock().await
+    }
+
+    /// Waits until another check of what a subscriber can read may run.
+    pub async fn turn_for_trial_read(&self) -> impl Sized {
+        self.trial_reads.acquire().await
     }
 
     /// Refuses every call from now on.

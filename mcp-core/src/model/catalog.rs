@@ -8,7 +8,7 @@ use std::sync::Arc;
 use mcpfn_wire::kind::Kind;
 
 use super::item_info::ItemInfo;
-use super::router::Router;
+use super::router::{Router, rank};
 use super::syntax::to_ascii;
 use crate::base::uri;
 
@@ -26,6 +26,8 @@ pub struct Catalog {
     pub templates: List,
     pub prompts: List,
     by_uri: ByUri,
+    /// The resources that a filter has left out, which no template may serve in their place.
+    withheld: Option<Box<Catalog>>,
 }
 
 /// Finds what the list of resources does not hold under the very URI.
@@ -34,6 +36,8 @@ struct ByUri {
     /// Clients pass what is listed through a URL parser. These have what that changes.
     normalized: HashMap<String, Vec<Arc<ItemInfo>>>,
     normalized_templates: Router,
+    /// The URIs that are listed with escapes, by what those stand for.
+    escaped: HashMap<Vec<u8>, String>,
 }
 
 impl Default for ByUri {
@@ -42,6 +46,7 @@ impl Default for ByUri {
             templates: Router::new(ItemInfo::template),
             normalized: HashMap::new(),
             normalized_templates: Router::new(ItemInfo::normalized_template),
+            escaped: HashMap::new(),
         }
     }
 }
@@ -50,6 +55,7 @@ impl ByUri {
     fn insert(&mut self, info: &Arc<ItemInfo>) {
         self.templates.insert(info);
         self.normalized_templates.insert(info);
+        self.escaped.extend(escaped_uri(info).map(|uri| (uri::decoded(uri), uri.to_owned())));
         if let Some(uri) = normalized_uri(info) {
             self.normalized.entry(uri).or_default().push(info.clone());
         }
@@ -58,6 +64,9 @@ impl ByUri {
     fn remove(&mut self, info: &Arc<ItemInfo>) {
         self.templates.remove(info);
         self.normalized_templates.remove(info);
+        if let Some(uri) = escaped_uri(info) {
+            self.escaped.remove(&uri::decoded(uri));
+        }
         if let Some(Entry::Occupied(mut sharing)) =
             normalized_uri(info).map(|uri| self.normalized.entry(uri))
         {
@@ -67,6 +76,10 @@ impl ByUri {
             }
         }
     }
+}
+
+fn escaped_uri(info: &ItemInfo) -> Option<&str> {
+    info.uri().filter(|uri| info.template().is_none() && uri.contains('%'))
 }
 
 fn normalized_uri(info: &ItemInfo) -> Option<String> {
@@ -152,9 +165,54 @@ impl Catalog {
         Some(info)
     }
 
-    /// An exact URI wins over any template, and one as it is listed over one that was normalized.
+    pub fn withhold(&mut self, info: Arc<ItemInfo>) {
+        // One that clashes has the same URIs as one that is there.
+        let _ = self.withheld.get_or_insert_default().insert(info);
+    }
+
+    /// Whether `uri` would reach a resource that was left out, and not the one that it does reach.
+    pub fn withholds(&self, uri: &str, reached: &Found) -> bool {
+        let Some((withheld, template)) = self.withheld.as_ref().zip(reached.info.template()) else {
+            return false;
+        };
+        let mut spellings =
+            [uri.to_owned()].into_iter().chain(withheld.other_spellings(uri, reached));
+        spellings.any(|uri| {
+            let found = withheld.as_spelled(&to_ascii(&uri));
+            found.is_some_and(|left_out| left_out.info.template().map(rank) < Some(rank(template)))
+        })
+    }
+
+    /// A template decodes its variables, so escapes that change none of them must not change which
+    /// resource is found. They would get past the scopes of the one that was meant.
     pub fn resource(&self, uri: &str) -> Option<Found> {
         let uri = &*to_ascii(uri);
+        let found = self.as_spelled(uri)?;
+        if found.info.template().is_none() || (!uri.contains('%') && self.by_uri.escaped.is_empty())
+        {
+            return Some(found);
+        }
+        let mut others = self.other_spellings(uri, &found).filter_map(|uri| self.as_spelled(&uri));
+        let meant = others.find(|other| !Arc::ptr_eq(&other.info, &found.info));
+        drop(others);
+        Some(meant.unwrap_or(found))
+    }
+
+    /// The other URIs that give the template of `found` the very same variables.
+    fn other_spellings(&self, uri: &str, found: &Found) -> impl Iterator<Item = String> {
+        let decoded = uri::decoded(uri);
+        let listed = self.by_uri.escaped.get(&decoded).cloned();
+        let spellings = [listed, String::from_utf8(decoded).ok()].into_iter().flatten();
+        let spellings = spellings.chain([true, false].map(|slashes| uri::plainest(uri, slashes)));
+        spellings.map(|uri| to_ascii(&uri).into_owned()).filter(|uri| {
+            let mut templates =
+                found.info.template().into_iter().chain(found.info.normalized_template());
+            templates.any(|template| template.capture(uri).as_ref() == Some(&found.variables))
+        })
+    }
+
+    /// An exact URI wins over any template, and one as it is listed over one that was normalized.
+    fn as_spelled(&self, uri: &str) -> Option<Found> {
         let normalized = || self.by_uri.normalized.get(&*uri::encoded(uri))?.first();
         match self.resources.get(uri).or_else(normalized) {
             Some(exact) => Some(Found { info: exact.clone(), variables: "{}".to_owned() }),

@@ -72,7 +72,13 @@ impl Reach {
     fn add(&mut self, server: Server, mut change: Change) {
         let filters = &server.settings().filters;
         let is_kept = |info: &ItemInfo| filters.iter().all(|keep| keep(info));
-        change.added.retain(|info| info.is_built_in() || info.with_skill_heads().all(is_kept));
+        let is_left_out =
+            |info: &mut Arc<ItemInfo>| !info.is_built_in() && !info.with_skill_heads().all(is_kept);
+        for info in change.added.extract_if(.., is_left_out) {
+            if info.kind() == Kind::Resource {
+                server.catalog_mut().withhold(info);
+            }
+        }
         for (parent, prefix) in server.parents() {
             let mounted = self.as_mounted(&change, &server, &parent, &prefix);
             self.add(parent, mounted);

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use mcpfn_wire::client_info::ClientInfo;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::log_level::LogLevel;
+use mcpfn_wire::method::Method;
 use mcpfn_wire::notification::notification;
 use mcpfn_wire::revision::Revision;
 use serde_json::{Value, json};
 
 use super::link::Link;
 use super::notifier::Notifier;
-use super::request::{Request, call_envelope};
+use super::request::{Request, own_envelope};
 use super::resolve;
 use super::server::Server;
 use super::syntax::is_scope;
@@ -238,7 +239,10 @@ impl Ctx {
             }
         }
         let checked = resolve::require_scopes(&self.request, &needed, || "This request".to_owned());
-        checked.map_err(|refusal| Cause::Rpc(refusal).into())
+        checked.map_err(|refusal| {
+            self.request.conversation().refusal = Some(refusal.clone());
+            Cause::Rpc(refusal).into()
+        })
     }
 
     /// Returns an entry of the request's `_meta`, where a client puts data that is not an argument.
@@ -290,10 +294,10 @@ impl Ctx {
             Field::Version.key(): Revision::LATEST.as_str(),
             Field::Capabilities.key(): capabilities,
         });
-        let envelope = call_envelope(server, json!({"_meta": meta}))?;
+        let envelope = own_envelope(server, Method::CallTool, json!({"_meta": meta}))?;
         let caller = Some(Caller::local());
         let session = Some(server.sessions().create(SessionKind::Connection, caller.as_ref()));
-        let link = Link { caller, session, ..Link::default() };
+        let link = Link { caller, session, is_developer: true, ..Link::default() };
         let request = Request::new(server, envelope, link).ok()?;
         for (key, answer) in answers {
             request.conversation().request_state.answer_in_advance(key, answer);

@@ -198,6 +198,12 @@ impl ItemInfo {
         self.item().origin(self.key())
     }
 
+    /// The name of its error type, if the model is shown none of that type's messages.
+    pub fn hidden_error_type(&self, server: &Server) -> Option<&'static str> {
+        let is_shown = self.mounts().chain([server]).all(|server| server.settings().show_errors);
+        self.item().signature.hidden_error_type.filter(|_| !is_shown)
+    }
+
     /// The arguments that take any JSON value.
     pub fn untyped_arguments(&self) -> Vec<&str> {
         let compiled = &self.input().compiled;
@@ -320,6 +326,11 @@ impl ItemInfo {
     /// Itself, and then the SKILL.md of each skill that it lies in.
     pub(super) fn with_skill_heads(&self) -> impl Iterator<Item = &ItemInfo> {
         std::iter::successors(Some(self), |info| info.skill_head.as_deref())
+    }
+
+    /// Whether a call of it is a request to another server or to a REST API.
+    pub(crate) fn is_run_elsewhere(&self) -> bool {
+        self.foreign().is_some() || self.item().imported_schema.is_some()
     }
 
     pub(crate) fn foreign(&self) -> Option<&Arc<dyn Foreign>> {

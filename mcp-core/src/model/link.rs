@@ -31,6 +31,10 @@ pub struct Link {
     /// Takes the messages that precede the reply; `None` if the client cannot receive any.
     pub outbox: Option<Outbox>,
     pub caller: Option<Caller>,
+    /// The client is the server's own developer, who may read every error whole.
+    pub is_developer: bool,
+    /// The server itself makes this read, to learn whether the caller could.
+    pub is_trial: bool,
     /// Is cancelled when its listener stops. Without it, streams end only with the server.
     pub stopping: Option<Arc<CancellationToken>>,
     /// For the bytes of the message, if the transport has counted them.

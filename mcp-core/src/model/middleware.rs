@@ -109,21 +109,26 @@ impl Call {
         self.item.uri().and(self.ctx.request().envelope.text(Field::Uri)).map(String::from)
     }
 
-    /// Returns the arguments or URI variables, repaired as the function will get them, but without
-    /// defaults. It fails if they do not fit the schema.
+    /// Returns the arguments or URI variables, repaired as the function will get them, and with
+    /// the defaults of those that were left out. It fails if they do not fit the schema.
     pub fn arguments(&self) -> Result<Value> {
         let input = self.item.input();
         let sent = self.ctx.request().arguments();
         let conformed = match self.item.foreign() {
             Some(_) => (sent.into(), Default::default()),
-            None => input.compiled.conform(sent, input.rules),
+            None => self.ctx.request().conform_arguments(input, input.rules),
         };
         match conformed {
             (repaired, faults) if faults.count == 0 => {
                 let weight = Prices::TREE.of(&repaired);
                 let allowed = self.ctx.request().make_room_to_parse("The arguments", weight);
                 allowed.map_err(|error| Error::invalid_arguments(error.message))?;
-                Ok(serde_json::from_str(&repaired)?)
+                let mut arguments = serde_json::from_str(&repaired)?;
+                // A schema's own defaults are only words, unless the function was its source.
+                if input.rules.derived {
+                    input.compiled.fill_in_defaults(input.compiled.root(), &mut arguments);
+                }
+                Ok(arguments)
             }
             (_, faults) => Err(faults.in_arguments()),
         }

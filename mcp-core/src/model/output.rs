@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use mcpfn_wire::content::{self, Audio, Blob, Content, Image};
+use mcpfn_wire::finite::{self, Written};
 use mcpfn_wire::json::{escaped_len, find_member, on_one_line};
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::{Message, content_of};
@@ -12,7 +13,6 @@ use serde_json::{Map, Value};
 use super::item_info::ItemInfo;
 use super::source;
 use crate::base::error::{Error, Result};
-use crate::schema::finite::{self, Written};
 
 /// The result of a tool, a resource or a prompt.
 ///
@@ -38,8 +38,8 @@ pub struct Output {
     pub(crate) data: Option<String>,
     /// `data` is the function's own return value, whose type gave the output schema.
     pub(crate) typed: bool,
-    /// A null in `data` is a NaN or an infinity, or may be.
-    pub(crate) has_lost_float: bool,
+    /// `data` has the null of a `Value`, which a NaN may have become.
+    pub(crate) has_untyped_null: bool,
     /// `data` is not repeated as JSON text.
     pub(crate) has_own_text: bool,
     pub(crate) is_error: bool,
@@ -54,7 +54,7 @@ pub struct Output {
 
 impl Output {
     /// Makes an output from data. It is structured content for a tool, and JSON text for a resource
-    /// or a prompt.
+    /// or a prompt. It fails if a float in it is NaN or infinite.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -64,8 +64,9 @@ impl Output {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn from_data<T: Serialize + ?Sized>(value: &T) -> Result<Output> {
-        let Written { json, has_lost_float } = finite::write(value)?;
-        Ok(Output { data: Some(on_one_line(json)), has_lost_float, ..Output::default() })
+        let Written { json, has_untyped_null } =
+            finite::write(value).map_err(|fault| Error::unwritable("The result", fault))?;
+        Ok(Output { data: Some(on_one_line(json)), has_untyped_null, ..Output::default() })
     }
 
     /// Data from valid JSON text that is on one line.
@@ -155,6 +156,11 @@ impl Output {
         serde_json::from_str(self.data.as_deref().or_else(foreign)?).ok()
     }
 
+    /// From a resource, that is "not found".
+    pub(crate) fn has_no_contents(&self) -> bool {
+        self.missing || (self.data.is_none() && self.messages.is_empty())
+    }
+
     pub(crate) fn data_as_text(&self) -> Option<&str> {
         self.data.as_deref().filter(|_| !self.has_own_text)
     }
@@ -166,11 +172,11 @@ impl Output {
         }
         if let Some(schema) = info.output_schema().filter(|_| !self.is_error) {
             let absent =
-                || Error::other("The tool has an output schema, but its result has no data.");
+                || Error::msg("The tool has an output schema, but its result has no data.");
             schema.check(
                 self.data.as_deref().ok_or_else(absent)?,
                 self.typed,
-                self.has_lost_float,
+                self.has_untyped_null,
             )?;
         }
         Ok(self)

@@ -4,8 +4,9 @@ use std::any::TypeId;
 use std::sync::OnceLock;
 
 use mcpfn_wire::kind::Kind;
+use serde_json::{Map, Value, json};
 
-use super::item::{Item, TaskMode};
+use super::item::{Item, Role, TaskMode};
 use super::settings::Settings;
 use super::source::loosened;
 use super::syntax::{is_scope, name_fault, template_fault, to_ascii};
@@ -31,8 +32,7 @@ pub struct Prepared {
     pub normalized_template: Option<Box<Template>>,
     pub style: SchemaStyle,
     input: OnceLock<Box<Input>>,
-    repair: bool,
-    unknown_keys: UnknownKeys,
+    is_strict: bool,
 }
 
 impl Prepared {
@@ -77,12 +77,7 @@ impl Prepared {
             template: None,
             normalized_template: None,
             input: OnceLock::new(),
-            repair: !settings.strict_arguments,
-            unknown_keys: if settings.strict_arguments || settings.refuse_unknown_keys {
-                UnknownKeys::Refuse
-            } else {
-                UnknownKeys::RefuseMisspelled
-            },
+            is_strict: settings.strict_arguments,
         };
         if prepared.item.foreign.is_some() {
             let is_template =
@@ -108,19 +103,26 @@ impl Prepared {
     fn compile_input(&self) -> Result<Input, String> {
         let item = &self.item;
         let is_tool = item.kind == Kind::Tool;
+        let imported = item.imported_schema();
         let rules = Rules {
             // Prompts and URIs carry only strings, so theirs are always converted.
-            repair: self.repair || !is_tool,
-            unknown_keys: self.unknown_keys,
+            repair: !self.is_strict || !is_tool,
+            unknown_keys: match imported {
+                // Its other keys go to the tool that it names, which judges them.
+                _ if matches!(item.role, Role::Forwarder { .. }) => UnknownKeys::RefuseMisspelled,
+                _ if self.is_strict => UnknownKeys::RefuseEvenFromHosts,
+                Some(_) => UnknownKeys::RefuseAtTop,
+                None => UnknownKeys::Refuse,
+            },
             strict_mode: is_tool && self.style == SchemaStyle::OpenAiStrict,
             ..Rules::FORGIVING
         };
         let compile = |schema| Input::new(&item.signature.parameters, schema, rules);
-        let imported = item.imported_schema();
-        match compile(item.input_schema.as_ref().or(imported.as_ref())) {
+        let schema = item.input_schema.as_ref().or(imported.as_ref());
+        match compile(schema) {
             // The server that it came from checks the arguments too.
             Err(_) if item.foreign.is_some() || imported.is_some() => {
-                compile(Some(&serde_json::json!({"type": "object"})))
+                Input::new(&item.signature.parameters, schema.map(keys_alone).as_ref(), rules)
             }
             compiled => compiled,
         }
@@ -202,4 +204,15 @@ fn checked_template(uri: &str, input: &Input) -> Result<Template, String> {
         Some(stray) => Err(format!("the argument `{}` is not a variable of the URI", stray.name)),
         None => Ok(template),
     }
+}
+
+/// A schema that takes the same keys as `schema`, with any values.
+fn keys_alone(schema: &Value) -> Value {
+    let names = schema["properties"].as_object().into_iter().flatten();
+    let properties: Map<_, _> = names.map(|(name, _)| (name.clone(), json!({}))).collect();
+    let mut loose = json!({"type": "object", "properties": properties});
+    if schema.get("additionalProperties").is_some_and(|others| *others != false) {
+        loose["additionalProperties"] = true.into();
+    }
+    loose
 }

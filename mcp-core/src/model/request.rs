@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard, OnceLock};
 
 use mcpfn_wire::client_info::{self, ClientInfo, TASKS};
@@ -24,6 +24,9 @@ use crate::base::budget::{Budget, UNCOUNTED, UNWEIGHED};
 use crate::base::caller::Caller;
 use crate::base::lock;
 use crate::base::pool::{Held, Holder};
+use crate::schema::conform::Rules;
+use crate::schema::fault::Faults;
+use crate::schema::input::Input;
 use crate::session::Session;
 use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
@@ -43,6 +46,8 @@ pub struct Request {
     parsed: Mutex<Vec<Held>>,
     /// A tool reported an error as its result.
     pub tool_failed: AtomicBool,
+    /// A plain `fn` has been started for it, which nothing can interrupt.
+    has_used_thread: AtomicBool,
     /// Set for a call that another call makes with `Ctx::call`.
     nesting: Option<Box<Nesting>>,
     control: Control,
@@ -59,10 +64,11 @@ struct Nesting {
     key_prefix: String,
 }
 
-/// A `tools/call` that no client sent, with `params` as JSON. There is none if a client's would have
-/// been refused, as when it nests too deeply.
-pub fn call_envelope(server: &Server, params: impl Display) -> Option<Envelope> {
-    let message = format!(r#"{{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{params}}}"#);
+/// A request that no client sent, with `params` as JSON. There is none if a client's would have been
+/// refused, as when it nests too deeply.
+pub fn own_envelope(server: &Server, method: Method, params: impl Display) -> Option<Envelope> {
+    let method = method.as_str();
+    let message = format!(r#"{{"jsonrpc":"2.0","id":0,"method":"{method}","params":{params}}}"#);
     match Incoming::parse(message.into(), server.limits().for_parsing()) {
         Ok(Incoming::One(envelope)) => Some(envelope),
         _ => None,
@@ -91,6 +97,7 @@ impl Request {
             variables: OnceLock::new(),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
+            has_used_thread: AtomicBool::new(false),
             log_level,
             client: OnceLock::new(),
         }))
@@ -107,6 +114,7 @@ impl Request {
             variables: OnceLock::new(),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
+            has_used_thread: AtomicBool::new(false),
             nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix })),
             control: Control::default(),
             log_level: outer.log_level,
@@ -140,6 +148,14 @@ impl Request {
     /// A nested call shares that of the request that the client sent.
     pub fn control(&self) -> &Control {
         &self.outermost().control
+    }
+
+    pub fn note_use_of_thread(&self) {
+        self.chain().for_each(|request| request.has_used_thread.store(true, Ordering::Relaxed));
+    }
+
+    pub fn has_used_thread(&self) -> bool {
+        self.has_used_thread.load(Ordering::Relaxed)
     }
 
     /// Whether nobody waits for its result any more.
@@ -193,6 +209,14 @@ impl Request {
             Some(variables) => variables,
             None => self.envelope.raw(Field::Arguments).unwrap_or("{}"),
         }
+    }
+
+    /// Its arguments with their repairs made, and the faults that remain.
+    pub fn conform_arguments(&self, input: &Input, rules: Rules) -> (Cow<'_, str>, Faults) {
+        let mounts = self.item.get().into_iter().flat_map(|info| info.mounts());
+        let lists = mounts.chain([&self.server]).map(|server| &server.settings().ignored_arguments);
+        let ignored: Vec<_> = lists.flatten().map(String::as_str).collect();
+        input.compiled.conform_ignoring(self.arguments(), rules, &ignored)
     }
 
     pub fn client(&self) -> &ClientInfo {

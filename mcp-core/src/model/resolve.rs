@@ -99,10 +99,22 @@ pub fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> {
         found = request.server.catalog().templated(&to_ascii(uri));
     }
     let found = found
-        .filter(|found| is_visible(request, &found.info))
+        .filter(|found| is_shown(request, uri, found))
         .ok_or_else(|| RpcError::resource_not_found(uri, request.revision))?;
     authorize(request, &found.info)?;
     Ok(found)
+}
+
+fn is_shown(request: &Request, uri: &str, found: &Found) -> bool {
+    let mut servers = found.info.mounts().chain([&request.server]);
+    !servers.any(|server| server.catalog().withholds(uri, found))
+        && is_visible(request, &found.info)
+}
+
+/// Whether a URI that a template has listed is that of a resource which the caller may not know of.
+pub fn is_hidden_uri(request: &Request, uri: &str) -> bool {
+    let found = request.server.catalog().resource(uri);
+    found.is_some_and(|found| !is_shown(request, uri, &found))
 }
 
 /// The resource template, or the resource, that is listed under this very text.

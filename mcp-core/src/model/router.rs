@@ -32,6 +32,12 @@ fn whole_words(template: &Template) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Of the templates that match, the least wins: the one with the most literal text, and then the one
+/// whose variables span fewer slashes.
+pub fn rank(template: &Template) -> (Reverse<usize>, usize) {
+    (Reverse(template.literals.iter().map(String::len).sum()), template.spanning_variables)
+}
+
 impl Router {
     pub fn new(form: fn(&ItemInfo) -> Option<&Template>) -> Router {
         Router { form, by_word: HashMap::new() }
@@ -68,8 +74,6 @@ impl Router {
         }
     }
 
-    /// Of the templates that match, the one with the most literal text wins, and then the one
-    /// whose variables span fewer slashes.
     pub fn find(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
         let mut near: Vec<&[Arc<ItemInfo>]> = Vec::new();
         for filed in words(uri).map(|word| self.filed(word)).filter(|filed| !filed.is_empty()) {
@@ -79,9 +83,7 @@ impl Router {
         }
         let matching = near.into_iter().flatten().filter_map(|info| {
             let template = (self.form)(info)?;
-            let literal_text: usize = template.literals.iter().map(String::len).sum();
-            let rank = (Reverse(literal_text), template.spanning_variables, info.key());
-            Some((rank, info, template.capture(uri)?))
+            Some(((rank(template), info.key()), info, template.capture(uri)?))
         });
         matching
             .min_by_key(|(rank, ..)| *rank)

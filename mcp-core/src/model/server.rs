@@ -114,7 +114,7 @@ impl Server {
         match self.settings().state(TypeId::of::<T>()) {
             Some(slot) => slot.get(),
             None => {
-                Err(Error::other(format!("no `{}` was passed to `.state(..)`", type_name::<T>())))
+                Err(Error::msg(format!("no `{}` was passed to `.state(..)`", type_name::<T>())))
             }
         }
     }

@@ -52,20 +52,22 @@ pub struct Settings {
     pub visibility: Vec<Visibility>,
     pub list_hooks: Vec<ListHook>,
     pub middleware: Vec<Middleware>,
+    /// Some of that is the user's own, and may refuse one caller what it gives another.
+    pub has_own_middleware: bool,
     /// Its own, and once it is built, those of the servers that it mounts.
     pub sources: Vec<Arc<dyn Source>>,
     /// With tool search, the tools that are still listed.
     pub(crate) pinned_tools: Option<Vec<String>>,
     pub(crate) pins_checked: std::sync::OnceLock<()>,
     pub(crate) pager: Option<Pager>,
-    pub completion_rate: Option<RateLimit>,
+    pub completion_rates: Vec<RateLimit>,
     pub limits: Limits,
     pub schema_style: SchemaStyle,
     pub strict_arguments: bool,
-    pub refuse_unknown_keys: bool,
+    pub ignored_arguments: Vec<String>,
     pub list_ttl: Duration,
     pub dynamic: bool,
-    pub mask_errors: bool,
+    pub show_errors: bool,
     pub hide_forbidden: bool,
     /// Callers may see different items, of this server or of one that it mounts.
     pub(crate) varies_by_caller: bool,

@@ -23,7 +23,13 @@ pub struct Signature {
     pub(crate) completers: Vec<(String, Function<Vec<String>>)>,
     pub(crate) lister: Option<Function<Vec<Listed>>>,
     pub(crate) faults: Vec<String>,
-    pub output: Option<Derive>,
+    pub(crate) output: Option<Derive>,
+    /// The name of its error type, if the model is shown none of that type's messages.
+    pub(crate) hidden_error_type: Option<&'static str>,
+    /// It takes something that may differ from one caller to the next.
+    pub(crate) sees_caller: bool,
+    /// Each injects a parameter that may refuse the caller.
+    pub(crate) guards: Vec<Function<()>>,
 }
 
 /// The `T` of a `State<T>` parameter.

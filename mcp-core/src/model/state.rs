@@ -125,7 +125,7 @@ impl StateSlot {
     pub(super) fn get<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
         let value = self.value.get().and_then(|value| value.clone().downcast().ok());
         value.map(State).ok_or_else(|| {
-            Error::other(format!(
+            Error::msg(format!(
                 "`state_with` has not made the `{}`, as the server was only built: end the builder with `.start().await?`",
                 self.type_name
             ))

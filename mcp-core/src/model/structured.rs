@@ -93,8 +93,8 @@ impl<T> Structured<T> {
     where
         T: Serialize,
     {
-        let Output { data, has_lost_float, .. } = Output::from_data(&self.value)?;
-        let mut output = Output { data, has_lost_float, ..self.rest };
+        let Output { data, has_untyped_null, .. } = Output::from_data(&self.value)?;
+        let mut output = Output { data, has_untyped_null, ..self.rest };
         if let Some(text) = self.text {
             output.messages.insert(0, Message::user(text));
         }

@@ -14,12 +14,19 @@ pub struct Template {
     pub path_variables: Vec<String>,
     pub query_variables: Vec<String>,
     pub spanning_variables: usize,
+    /// The path variables that stand for one segment.
+    segment_variables: Vec<String>,
     /// Templates with the same pattern match the same URIs.
     pub pattern: String,
     /// Each variable runs to the next slash or to the end, so matching needs no pattern.
     is_by_segment: bool,
     /// Matches in linear time. It is built on first use, to keep start-up quick.
     regex: OnceLock<Option<Regex>>,
+}
+
+/// Whether joining `value` to a folder would give a path outside it.
+fn leaves_folder(value: &str) -> bool {
+    value.starts_with(['/', '\\']) || value.split(['/', '\\']).any(|segment| segment == "..")
 }
 
 impl Template {
@@ -31,10 +38,12 @@ impl Template {
         let variables: Vec<_> = path.split(['{', '}']).skip(1).step_by(2).collect();
         let mut pattern = format!("(?s)^{}", regex_lite::escape(&literals[0]));
         let mut spanning_variables = 0;
+        let mut segment_variables = Vec::new();
         for (index, (variable, literal)) in variables.iter().zip(&literals[1..]).enumerate() {
             let spans =
                 variable.starts_with('+') || (index + 1 == variables.len() && is_path(variable));
             spanning_variables += usize::from(spans);
+            segment_variables.extend((!spans).then(|| (*variable).to_owned()));
             pattern += match spans {
                 true if variable.starts_with('+') && query.is_empty() => "(.+)",
                 true => "([^?#]+)",
@@ -61,6 +70,7 @@ impl Template {
                 .map(str::to_owned)
                 .collect(),
             spanning_variables,
+            segment_variables,
             pattern,
             regex: OnceLock::new(),
         }
@@ -95,7 +105,9 @@ impl Template {
             query.filter(|(name, _)| !self.path_variables.iter().any(|variable| variable == name)),
         );
         let decoded = pairs.into_iter().map(|(name, value)| {
-            Some((name, json::quoted(&percent_decode_str(value).decode_utf8().ok()?)))
+            let value = percent_decode_str(value).decode_utf8().ok()?;
+            let is_segment = || self.segment_variables.iter().any(|variable| variable == name);
+            (!(leaves_folder(&value) && is_segment())).then(|| (name, json::quoted(&value)))
         });
         decoded.collect::<Option<Vec<_>>>().map(json::object)
     }
@@ -142,8 +154,10 @@ mod tests {
             let values: [String; 4] = std::array::from_fn(|_| noise(&mut rng, "ab/%25+ ?#&=é\n."));
             let [a, b, c, e] =
                 values.each_ref().map(|value| utf8_percent_encode(value, NON_ALPHANUMERIC));
-            let captured = template.capture(&format!("x://{a}/mid.{b}/{c}/z?e={e}")).unwrap();
+            let captured = template.capture(&format!("x://{a}/mid.{b}/{c}/z?e={e}"));
             let [a, b, c, e] = values;
+            assert_eq!(captured.is_none(), leaves_folder(&a) || leaves_folder(&b));
+            let Some(captured) = captured else { continue };
             assert_eq!(
                 captured.parse::<Value>().unwrap(),
                 json!({"a": a, "b": b, "c": c + "/z", "e": e})

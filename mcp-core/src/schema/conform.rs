@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use mcpfn_wire::json::{self, Members};
+use mcpfn_wire::json;
 use mcpfn_wire::weight::{Prices, tree_within};
 use serde_json::Value;
 
 use super::compile::*;
 use super::describe::notes;
-use super::fault::{Faults, Path, is_misspelling};
+use super::fault::{Faults, Path};
 use super::number::Number;
 use super::{formats, patch, repair};
 
@@ -32,7 +32,11 @@ pub struct Rules {
 pub enum UnknownKeys {
     Allow,
     RefuseMisspelled,
+    /// Deeper ones are passed on with their object, for another server to judge.
+    RefuseAtTop,
+    /// All but those that hosts add to a call's arguments.
     Refuse,
+    RefuseEvenFromHosts,
 }
 
 impl Rules {
@@ -56,18 +60,37 @@ impl Rules {
 impl Compiled {
     /// The valid JSON text `raw` with its repairs made, and the faults that remain.
     pub fn conform<'a>(&self, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
-        self.conform_to(self.root(), raw, rules)
+        self.conform_to(self.root(), raw, rules, &[])
+    }
+
+    /// The same, with some unknown keys allowed at the top. `*` stands for all, at any depth.
+    pub fn conform_ignoring<'a>(
+        &self,
+        raw: &'a str,
+        mut rules: Rules,
+        ignored_keys: &[&str],
+    ) -> (Cow<'a, str>, Faults) {
+        if ignored_keys.contains(&"*") {
+            rules.unknown_keys = UnknownKeys::RefuseMisspelled;
+        }
+        self.conform_to(self.root(), raw, rules, ignored_keys)
     }
 
     pub fn fits(&self, id: NodeId, raw: &str) -> bool {
-        self.conform_to(&self[id], raw, Rules::EXACT).1.count == 0
+        self.conform_to(&self[id], raw, Rules::EXACT, &[]).1.count == 0
     }
 
-    fn conform_to<'a>(&self, node: &Node, raw: &'a str, rules: Rules) -> (Cow<'a, str>, Faults) {
+    fn conform_to<'a>(
+        &self,
+        node: &Node,
+        raw: &'a str,
+        rules: Rules,
+        ignored_keys: &[&str],
+    ) -> (Cow<'a, str>, Faults) {
         if Walk::new(self, rules, raw).passes_at_once(node, raw) {
             return (Cow::Borrowed(raw), Faults::default());
         }
-        let mut walk = Walk::new(self, rules, raw);
+        let mut walk = Walk { ignored_keys, ..Walk::new(self, rules, raw) };
         let repaired = walk.value(node, raw, &Path::Root);
         if walk.is_exhausted() {
             walk.faults = Faults::default();
@@ -86,6 +109,7 @@ const MOST_OPEN_LAYERS: usize = 600;
 pub(super) struct Walk<'s> {
     pub schema: &'s Compiled,
     pub rules: Rules,
+    pub ignored_keys: &'s [&'s str],
     pub faults: Faults,
     /// Faults are only being counted.
     pub quiet: bool,
@@ -103,6 +127,7 @@ impl<'s> Walk<'s> {
         Walk {
             schema,
             rules,
+            ignored_keys: &[],
             faults: Faults::default(),
             quiet: false,
             budget,
@@ -408,47 +433,6 @@ impl<'s> Walk<'s> {
         } else {
             Some(raw)
         }
-    }
-
-    /// Looks at the keys that no part of an object's schema names.
-    fn unknown_keys(&mut self, node: &'s Node, raw: &str, path: &Path) -> Option<String> {
-        let layers = self.schema.layers(node);
-        let properties = || layers.iter().flat_map(|layer| &layer.properties);
-        let is_map = |layer: &&Node| {
-            layer.additional.or(layer.unevaluated).is_some_and(|id| self.schema[id].types != 0)
-                || !layer.pattern_properties.is_empty()
-        };
-        // An object whose schema names nothing is free-form, unless it is a call's arguments.
-        if layers.iter().any(is_map)
-            || (properties().next().is_none() && !matches!(path, Path::Root))
-        {
-            return None;
-        }
-        let members: Members = json::members(raw)?;
-        if members.iter().all(|(key, _)| declares(&layers, key)) {
-            return None;
-        }
-        let absent: Vec<_> = properties()
-            .filter(|property| !members.iter().any(|(key, _)| property.answers_to(key)))
-            .collect();
-        for (key, _) in members.iter().filter(|(key, _)| !declares(&layers, key)) {
-            let here = Path::Key(path, key);
-            if let Some(meant) = absent.iter().find(|property| is_misspelling(key, &property.name))
-            {
-                self.fault(&here, || format!("unknown key; did you mean `{}`?", meant.name));
-            } else if self.rules.unknown_keys == UnknownKeys::Refuse {
-                self.fault(&here, || "unknown key".to_owned());
-            }
-        }
-        // serde may know one of these keys as an alias, which would slip a value past its bounds.
-        (self.rules.derived && !absent.is_empty() && self.schema.is_bounded()).then(|| {
-            json::object(
-                members
-                    .iter()
-                    .filter(|(key, _)| declares(&layers, key))
-                    .map(|(key, value)| (key, value)),
-            )
-        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is wrong with a value, and where.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use mcpfn_wire::json;
 
@@ -77,32 +77,6 @@ impl fmt::Display for Faults {
             write!(f, "\n- and {} more", self.count - self.shown.len())?;
         }
         Ok(())
-    }
-}
-
-/// The path and text of the innermost value in `raw` that reaches to byte `offset`.
-pub fn locate(mut raw: &str, offset: usize, mut path: String) -> (String, &str) {
-    let target = raw.as_ptr().addr() + offset;
-    let holds =
-        |value: &str| (1..=value.len()).contains(&target.wrapping_sub(value.as_ptr().addr()));
-    loop {
-        if let Some((key, value)) =
-            json::members(raw).and_then(|all| all.into_iter().find(|(_, value)| holds(value)))
-        {
-            let dot = if path.is_empty() { "" } else { "." };
-            let _ = write!(path, "{dot}{}", json::excerpt(&key));
-            raw = value;
-            continue;
-        }
-        let mut index = 0;
-        let mut found = None;
-        json::each_item(raw, &mut |item| {
-            found = found.or(holds(item).then_some((index, item)));
-            index += 1;
-        });
-        let Some((index, item)) = found else { return (path, raw) };
-        let _ = write!(path, "[{index}]");
-        raw = item;
     }
 }
 

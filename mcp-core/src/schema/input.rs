@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::bounds::ALIASES;
 use super::compile::Compiled;
-use super::conform::Rules;
+use super::conform::{Rules, UnknownKeys};
 use super::headers::{self, Mirrored};
 use super::parameters::Parameters;
 use super::{SchemaStyle, hosts, patch, portable, remove, strict, visit};
@@ -43,11 +43,17 @@ impl Input {
                 return Err(format!("the default of `{name}`, {default}, breaks its own bounds"));
             }
         }
+        // A schema that names no key, for a function that takes any, leaves none unknown.
+        let is_free_form =
+            derived.schema.get("additionalProperties").is_some_and(|rest| *rest != false)
+                && compiled.layers(compiled.root()).iter().all(|layer| layer.properties.is_empty());
+        let unknown_keys =
+            if is_free_form { UnknownKeys::RefuseMisspelled } else { rules.unknown_keys };
         Ok(Input {
             is_plain: raw.is_none()
                 && compiled.is_plain()
                 && !(rules.strict_mode && compiled.has_clearable()),
-            rules: Rules { derived: raw.is_none(), ..rules },
+            rules: Rules { derived: raw.is_none(), unknown_keys, ..rules },
             named: parameters.names(),
             is_unit: derived.is_unit,
             headers: headers::find(&compiled)?,

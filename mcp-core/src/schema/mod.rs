@@ -4,13 +4,13 @@ pub mod bounds;
 pub mod bytes;
 pub mod compile;
 pub mod conform;
+mod defaults;
 pub mod describe;
 mod dialect;
 mod ecma;
 #[allow(missing_docs)]
 pub mod facts;
 pub mod fault;
-pub mod finite;
 pub mod form;
 mod formats;
 pub mod headers;
@@ -31,6 +31,7 @@ pub mod shown;
 pub mod strict;
 mod unevaluated;
 mod union;
+mod unknown_keys;
 mod weight;
 
 use schemars::generate::SchemaSettings;

@@ -82,20 +82,23 @@ impl OutputSchema {
     }
 
     /// Refuses a result that clients would. A derived type breaks its own schema by a declared
-    /// bound, or by a float that is not finite, which is written as null. Else it takes a
+    /// bound, or by a float that has become null in a `Value`. Else it takes a
     /// `Serialize` that disagrees with the schema, which a debug build is enough to find.
-    pub fn check(&self, data: &str, is_typed: bool, has_lost_float: bool) -> Result<()> {
-        let has_lost_float = has_lost_float && self.compiled.has_floats();
-        if is_typed && !has_lost_float && !self.has_bounds && !cfg!(debug_assertions) {
+    pub fn check(&self, data: &str, is_typed: bool, has_untyped_null: bool) -> Result<()> {
+        let may_have_lost_float = has_untyped_null && self.compiled.has_floats();
+        if is_typed && !may_have_lost_float && !self.has_bounds && !cfg!(debug_assertions) {
             return Ok(());
         }
         let wrapped = (self.is_raw && self.wraps(data)).then(|| format!(r#"{{"result":{data}}}"#));
         match self.compiled.conform(wrapped.as_deref().unwrap_or(data), Rules::EXACT).1 {
             faults if faults.count == 0 => Ok(()),
             faults => {
-                let hint =
-                    if has_lost_float { " (NaN and infinity are written as null)" } else { "" };
-                Err(Error::other(format!(
+                let hint = if may_have_lost_float {
+                    " (`json!` makes null of NaN and infinity)"
+                } else {
+                    ""
+                };
+                Err(Error::msg(format!(
                     "The result does not fit the tool's output schema{hint}:{faults}"
                 )))
             }

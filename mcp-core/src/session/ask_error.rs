@@ -1,6 +1,10 @@
 //! Why a question got no usable answer.
 
+use std::error::Error as StdError;
 use std::fmt;
+use std::sync::Arc;
+
+use crate::base::error::{Cause, OwnCause};
 
 /// The error from a question to the client, or from a step. `?` converts it into an
 /// [`Error`](crate::Error).
@@ -22,8 +26,8 @@ use std::fmt;
 /// ```
 #[derive(Clone, Debug)]
 pub struct AskError {
-    key: String,
-    problem: Problem,
+    is_unsupported: bool,
+    message: Arc<OwnCause>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,43 +47,53 @@ pub(crate) enum Problem {
 
 impl AskError {
     pub(crate) fn new(key: &str, problem: Problem) -> AskError {
-        AskError { key: key.to_owned(), problem }
+        AskError {
+            is_unsupported: matches!(problem, Problem::Unsupported(_)),
+            message: Arc::new(OwnCause(Cause::Message(problem.describe(key)))),
+        }
     }
 
     /// Whether it failed because the client does not support this kind of question.
     pub fn is_unsupported(&self) -> bool {
-        matches!(self.problem, Problem::Unsupported(_))
+        self.is_unsupported
+    }
+}
+
+impl Problem {
+    fn describe(self, key: &str) -> String {
+        match self {
+            Problem::Unsupported(what) => {
+                format!("The client does not support {what}, which `{key}` needs.")
+            }
+            Problem::RepeatedKey => format!(
+                "The key `{key}` is used twice in one call; each question and step needs its own."
+            ),
+            Problem::InsideStep => format!(
+                "`{key}` is inside a step, which must finish before the call can pause; move it out."
+            ),
+            Problem::Changing => format!(
+                "The question `{key}` changes each time the function runs, so no answer fits it; compute what varies in `ctx.step`."
+            ),
+            Problem::Ended => format!("`{key}` cannot be answered: the call is over."),
+            Problem::TimedOut => {
+                format!("`{key}` was not answered in time (`Limits::answer_timeout`).")
+            }
+            Problem::Refused(why) => format!("The client could not answer `{key}`: {why}"),
+            Problem::BadAnswer(why) => format!("The answer to `{key}` is not valid:{why}"),
+            Problem::Misuse(why) => format!("`{key}`: {why}"),
+        }
     }
 }
 
 impl fmt::Display for AskError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let key = &self.key;
-        match &self.problem {
-            Problem::Unsupported(what) => {
-                write!(f, "The client does not support {what}, which `{key}` needs.")
-            }
-            Problem::RepeatedKey => write!(
-                f,
-                "The key `{key}` is used twice in one call; each question and step needs its own."
-            ),
-            Problem::InsideStep => write!(
-                f,
-                "`{key}` is inside a step, which must finish before the call can pause; move it out."
-            ),
-            Problem::Changing => write!(
-                f,
-                "The question `{key}` changes each time the function runs, so no answer fits it; compute what varies in `ctx.step`."
-            ),
-            Problem::Ended => write!(f, "`{key}` cannot be answered: the call is over."),
-            Problem::TimedOut => {
-                write!(f, "`{key}` was not answered in time (`Limits::answer_timeout`).")
-            }
-            Problem::Refused(why) => write!(f, "The client could not answer `{key}`: {why}"),
-            Problem::BadAnswer(why) => write!(f, "The answer to `{key}` is not valid:{why}"),
-            Problem::Misuse(why) => write!(f, "`{key}`: {why}"),
-        }
+        self.message.fmt(f)
     }
 }
 
-impl std::error::Error for AskError {}
+/// Its source is a message for the model, which is found again behind any other error.
+impl StdError for AskError {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(&*self.message)
+    }
+}

@@ -141,8 +141,8 @@ impl Bus {
         match event {
             Event::Updated { uri } => self.subscribers.resource_updated(&uri),
             Event::ListChanged { kind } => self.subscribers.list_changed(kind),
-            Event::Subscription { session, uri, active } => {
-                self.subscribers.set_subscription(&session, uri, active);
+            Event::Subscription { session, uri, active, is_readable } => {
+                self.subscribers.set_subscription(&session, uri, active, is_readable);
             }
             Event::StreamOpened { session, stream } => {
                 self.subscribers.close_others(&session, &stream);

@@ -25,8 +25,8 @@ pub struct Conversation {
     pub nested_calls: HashMap<String, usize>,
     pub running_steps: usize,
     pub answered_at: Option<Instant>,
-    /// The error that a missing capability calls for, should the handler give up over it.
-    pub missing_capability: Option<RpcError>,
+    /// The error that a missing capability or scope calls for, should the handler give up over it.
+    pub refusal: Option<RpcError>,
     /// Present while the handler waits to become a task. Sending on it lets the handler go on.
     detaching: Option<oneshot::Sender<()>>,
     pub is_task: bool,

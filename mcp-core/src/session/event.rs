@@ -17,6 +17,8 @@ pub enum Event {
         session: String,
         uri: String,
         active: bool,
+        #[serde(default)]
+        is_readable: bool,
     },
     /// A session has a new stream, which takes over from any other.
     StreamOpened {

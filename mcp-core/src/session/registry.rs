@@ -30,6 +30,8 @@ pub(super) const STREAM_LEASE: Duration = Duration::from_secs(60);
 /// How many of a session's answers and cancellations are stored.
 const MOST_SIGNALS: usize = 256;
 const MAX_CACHED_TOKENS: usize = 256;
+/// Marks a stored subscription whose resource its caller could read when they made it.
+const READABLE: &str = "readable";
 
 /// Creates, finds and ends the sessions of one server.
 pub struct Sessions {
@@ -183,6 +185,7 @@ impl Sessions {
         session: &Session,
         uri: String,
         active: bool,
+        is_readable: bool,
     ) -> Result<(), RpcError> {
         let table = Table::Subscriptions;
         let field = uri.clone();
@@ -192,7 +195,8 @@ impl Sessions {
         } else if active {
             let max_fields = self.limits.max_subscriptions;
             let has_room = Condition::HasRoomFor { field: uri.clone(), max_fields };
-            let write = Write::Set { field, value: String::new(), ttl: session.time_left() };
+            let value = if is_readable { READABLE } else { "" }.to_owned();
+            let write = Write::Set { field, value, ttl: session.time_left() };
             let store = self.store.for_owner(&session.subject);
             if !store.write_if(table, &session.id, has_room, write).await? {
                 return Err(self.limits.too_many_subscriptions());
@@ -200,7 +204,8 @@ impl Sessions {
         } else {
             self.store.write(table, &session.id, Write::Unset { field }).await?;
         }
-        self.signal(session, Event::Subscription { session: session.id.clone(), uri, active }).await
+        let event = Event::Subscription { session: session.id.clone(), uri, active, is_readable };
+        self.signal(session, event).await
     }
 
     /// Makes `stream` the session's own, in place of any that it had on any replica.
@@ -209,8 +214,8 @@ impl Sessions {
             SessionKind::Connection => Ok(()),
             SessionKind::Streamed => self.renew(session).await,
             SessionKind::Sealed => {
-                for uri in self.store.read(Table::Subscriptions, &session.id).await?.into_keys() {
-                    self.bus.subscribers.set_subscription(&session.id, uri, true);
+                for (uri, mark) in self.store.read(Table::Subscriptions, &session.id).await? {
+                    self.bus.subscribers.set_subscription(&session.id, uri, true, mark == READABLE);
                 }
                 let stream = stream.id().to_owned();
                 let opened = Event::StreamOpened { session: session.id.clone(), stream };

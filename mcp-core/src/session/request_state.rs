@@ -65,6 +65,12 @@ impl RequestState {
         }
     }
 
+    /// Whether the user has agreed to something.
+    pub fn has_agreement(&self) -> bool {
+        let mut answers = self.questions.values().filter_map(|asked| asked.answer.as_ref());
+        answers.any(|answer| answer["action"] == "accept")
+    }
+
     /// What its answers take in memory, beyond their text.
     pub fn weight(&self) -> usize {
         let answers = self.questions.values().filter_map(|asked| asked.answer.as_ref());

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::base::lock;
 use crate::base::pool::Held;
 use crate::session::outbox::Outbox;
-use crate::session::subscribers::{Change, Interests, Subscriber, Subscribers};
+use crate::session::subscribers::{AccessCheck, Change, Interests, Subscriber, Subscribers};
 use crate::store::seal::random_id;
 
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
@@ -22,6 +22,7 @@ pub(crate) struct Opening<'a> {
     /// The id of the `subscriptions/listen` request; `None` for a session's own stream.
     pub subscription: Option<Value>,
     pub interests: Interests,
+    pub check_access: AccessCheck,
     pub outbox: Outbox,
     /// Ends the stream when it is cancelled.
     pub stopping: &'a CancellationToken,
@@ -31,6 +32,7 @@ pub(crate) struct Opening<'a> {
 pub struct Stream {
     table: Subscribers,
     subscriber: Arc<Subscriber>,
+    check_access: AccessCheck,
     _admitted: Held,
 }
 
@@ -46,7 +48,12 @@ impl Stream {
             closed: opening.stopping.child_token(),
         });
         table.add(subscriber.clone());
-        Stream { table: table.clone(), subscriber, _admitted: admitted }
+        Stream {
+            table: table.clone(),
+            subscriber,
+            check_access: opening.check_access,
+            _admitted: admitted,
+        }
     }
 
     pub(crate) fn id(&self) -> &str {
@@ -74,13 +81,22 @@ impl Stream {
         while let Ok(room) = subscriber.outbox.reserve().await {
             let next = lock(&subscriber.interests).owed.pop_front();
             match next {
-                Some(change) => room.send(self.render(change).into()),
+                Some(change) if self.may_hear_of(&change).await => {
+                    room.send(self.render(change).into());
+                }
+                Some(_) => {}
                 None => {
                     drop(room);
                     subscriber.changed.notified().await;
                 }
             }
         }
+    }
+
+    async fn may_hear_of(&self, change: &Change) -> bool {
+        let Change::Resource(uri) = change else { return true };
+        let access = (self.check_access)(uri.clone()).await;
+        lock(&self.subscriber.interests).hears_of(uri, access)
     }
 
     /// A notification that names this stream's subscription, if it has one.

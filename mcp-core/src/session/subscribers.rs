@@ -9,15 +9,14 @@ use std::sync::{Arc, Mutex};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::notification::is_notification;
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::budget::Budget;
-use crate::base::lock;
 use crate::base::pool::Held;
-use crate::base::uri::normalized;
+use crate::base::uri::{decoded, normalized};
+use crate::base::{BoxFuture, lock};
 use crate::session::outbox::{Outbox, Outgoing};
 
 /// What a subscription takes apart from its URI, with a notification that waits.
@@ -44,6 +43,18 @@ pub struct Subscriber {
     pub closed: CancellationToken,
 }
 
+/// What a subscriber would get, were they to read a resource now.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Readable,
+    Absent,
+    Refused,
+    /// The server is too busy to find out.
+    Unknown,
+}
+
+pub type AccessCheck = Box<dyn Fn(String) -> BoxFuture<Access> + Send + Sync>;
+
 pub struct Interests {
     lists: Vec<Kind>,
     /// By URI, percent-decoded.
@@ -55,6 +66,7 @@ pub struct Interests {
 struct Interest {
     /// The client's own spelling of the URI.
     spelling: String,
+    was_readable: bool,
     _held: Held,
 }
 
@@ -68,10 +80,6 @@ impl Interest {
 pub enum Change {
     List(Kind),
     Resource(String),
-}
-
-fn decoded(uri: &str) -> Vec<u8> {
-    percent_decode_str(uri).collect()
 }
 
 /// Counts a subscription's bytes. Its URI is held in two spellings, and may be both owed and queued.
@@ -95,10 +103,27 @@ impl Interests {
         hold(budget, uri).map(|_| ())
     }
 
-    pub fn add_resource(&mut self, uri: String) -> Result<(), RpcError> {
+    pub fn add_resource(&mut self, uri: String, is_readable: bool) -> Result<(), RpcError> {
         let held = hold(&self.budget, &uri)?;
-        self.resources.insert(decoded(&uri), Interest { spelling: uri, _held: held });
+        let key = decoded(&uri);
+        self.resources
+            .insert(key, Interest { spelling: uri, was_readable: is_readable, _held: held });
         Ok(())
+    }
+
+    /// Whether the subscriber hears of a change to `uri`. They do if they can read it, and once when
+    /// it goes from them.
+    pub fn hears_of(&mut self, uri: &str, access: Access) -> bool {
+        let Some(interest) = self.resources.get_mut(&decoded(uri)) else { return false };
+        match access {
+            Access::Readable => {
+                interest.was_readable = true;
+                true
+            }
+            Access::Absent => std::mem::take(&mut interest.was_readable),
+            Access::Refused => false,
+            Access::Unknown => interest.was_readable,
+        }
     }
 }
 
@@ -165,11 +190,11 @@ impl Subscribers {
     }
 
     /// If there is no room for a subscription, the stream is closed, and does not go on without it.
-    pub fn set_subscription(&self, session: &str, uri: String, active: bool) {
+    pub fn set_subscription(&self, session: &str, uri: String, active: bool, is_readable: bool) {
         for subscriber in self.of_session(session) {
             let mut interests = lock(&subscriber.interests);
             if active {
-                if interests.add_resource(uri.clone()).is_err() {
+                if interests.add_resource(uri.clone(), is_readable).is_err() {
                     subscriber.closed.cancel();
                 }
             } else if let Some(interest) = interests.resources.remove(&decoded(&uri)) {

@@ -44,6 +44,8 @@ pub enum Table {
     Signals,
     /// What one caller has spent of a shared rate limit.
     Rates,
+    /// That a `requestState` has been used with a confirmation.
+    Confirmations,
     /// Which update is under way on a record of another table.
     Locks,
 }
@@ -67,6 +69,7 @@ impl Table {
             Table::Mail => "mail",
             Table::Signals => "signals",
             Table::Rates => "rate",
+            Table::Confirmations => "confirmed",
             Table::Locks => "lock",
         }
     }

@@ -43,6 +43,12 @@ impl Keys {
         Some(BASE64_URL_SAFE_NO_PAD.encode([&[FORMAT], &nonce[..], &sealed].concat()))
     }
 
+    /// A digest that is the same on every replica, and against which no client can test a guess.
+    pub fn digest(&self, text: &str) -> String {
+        let key = self.0.first().map(hex::encode).unwrap_or_default();
+        digest(&format!("{key}{text}"))
+    }
+
     pub fn open<T: DeserializeOwned>(&self, context: &[&str], token: &str) -> Option<T> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
         let (nonce, msg) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk::<24>()?;

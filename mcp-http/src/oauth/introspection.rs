@@ -12,6 +12,7 @@ use ureq::Agent;
 use super::accepted::Accepted;
 use super::claims::Claims;
 use super::fetch;
+use super::purpose::{Purpose, purpose};
 use crate::verify::{self, Rejection, Verify};
 
 /// So long can a token go on working after it has been revoked.
@@ -98,6 +99,7 @@ impl Introspector {
             |mark: &str| ["bearer", "access", "access_token"].contains(&&*mark.to_lowercase());
         let is_marked = marks.iter().any(Option::is_some);
         marks.into_iter().flatten().all(says_access)
+            && purpose(None, answer) != Purpose::Other
             && (is_marked || !self.claims.rules.wants_access_token)
     }
 

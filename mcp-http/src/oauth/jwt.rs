@@ -13,6 +13,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::accepted::Accepted;
 use super::claims::Claims;
 use super::fetch::{self, Key};
+use super::purpose::{Purpose, purpose};
 use crate::verify::{self, Rejection, Verify};
 
 /// Keys this old are fetched again, so that a withdrawn key stops working.
@@ -139,10 +140,13 @@ impl Issuer {
         })?;
         let subject = claims["sub"].as_str().unwrap_or_default().to_owned();
         let caller = self.claims.caller(subject, claims)?;
-        if self.claims.rules.wants_access_token && !is_access_token(header, caller.claims()) {
-            return Err("The token does not say that it is an access token.");
+        match purpose(header.typ.as_deref(), caller.claims()) {
+            Purpose::Other => Err("The token is not an access token. An ID token will not do."),
+            Purpose::Unstated if self.claims.rules.wants_access_token => {
+                Err("The token does not say that it is an access token.")
+            }
+            _ => Ok(caller),
         }
-        Ok(caller)
     }
 
     /// A failure keeps the keys that were known.
@@ -161,17 +165,4 @@ impl Issuer {
             Err(failure) => keys.failure = Some(failure),
         }
     }
-}
-
-/// RFC 9068 says so in the header, Cognito in `token_use`, and Keycloak in `typ`.
-fn is_access_token(header: &Header, claims: &Value) -> bool {
-    let marks = [
-        (header.typ.as_deref(), "at+jwt"),
-        (header.typ.as_deref(), "application/at+jwt"),
-        (claims["token_use"].as_str(), "access"),
-        (claims["typ"].as_str(), "bearer"),
-    ];
-    marks
-        .iter()
-        .any(|(found, wanted)| found.is_some_and(|found| found.eq_ignore_ascii_case(wanted)))
 }

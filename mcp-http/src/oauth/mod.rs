@@ -5,6 +5,7 @@ mod claims;
 mod fetch;
 pub mod introspection;
 pub mod jwt;
+mod purpose;
 
 pub use claims::{ClaimRules, Claims};
 pub use introspection::Login;

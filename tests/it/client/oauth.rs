@@ -178,6 +178,12 @@ fn a_login_that_fails_says_why() {
         let machine = OAuth::client_credentials("robot").secret("hunter2");
         for (oauth, said) in [
             (denied, "access_denied"),
+            (machine.clone(), "Add `.issuer(URL)`"),
+            (OAuth::new().client_id("app").secret("hunter2"), "Add `.issuer(URL)`"),
+            (
+                OAuth::client_credentials("robot").assertion(|_| Ok("jwt".into())),
+                "Add `.issuer(URL)`",
+            ),
             (
                 OAuth::new().browser(async |_| Ok(Some("app:/back?state=x&code=c".into()))),
                 "not for this login",
@@ -194,7 +200,8 @@ fn a_login_that_fails_says_why() {
         let error = Client::connect(world.server.url()).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unauthorized);
         assert_has(error, "`.oauth(..)`");
-        world.connect(machine).await.unwrap();
-        assert_eq!(world.grants(), "client_credentials");
+        world.connect(machine.clone().issuer(&world.issuer.origin)).await.unwrap();
+        world.connect(machine.send_secret_to_any_issuer()).await.unwrap();
+        assert_eq!(world.grants(), "client_credentials client_credentials");
     });
 }

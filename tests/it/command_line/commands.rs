@@ -4,8 +4,6 @@ use std::process::{ExitStatus, Stdio};
 
 use mcpfn::{Value, json};
 
-#[cfg(feature = "http")]
-use crate::support::process::Process;
 use crate::support::process::example;
 use crate::support::*;
 
@@ -376,13 +374,6 @@ fn at_a_terminal_it_explains_itself_and_draws_progress() {
     shown(&["call", "wait", "millis=40"], "[###############---------------]  50%");
     shown(&["list"], "\x1b[1mTools");
     shown(&["call", "echo", "text=\x1b[2J"], "\u{fffd}[2J");
-}
-
-#[test]
-#[cfg(feature = "http")]
-fn listening_beyond_loopback_with_no_authorization_warns() {
-    Process::start(example("demo").args(["--http", "0.0.0.0:0"]))
-        .logged("listening beyond loopback with no authorization");
 }
 
 #[test]

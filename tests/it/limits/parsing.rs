@@ -103,7 +103,10 @@ fn over_http(server: &Server, message: &Value, line: &str) -> usize {
             drop(answered);
         });
         let serve = async {
-            service.serve(listener.try_into().unwrap(), async { drop(is_answered.await) }).await;
+            service
+                .serve(listener.try_into().unwrap(), async { drop(is_answered.await) })
+                .await
+                .unwrap();
         };
         allocation_counter::measure(|| block_on(serve)).bytes_max as usize
     })

@@ -24,7 +24,7 @@ fn json_keeps_nulls_and_digits_and_gets_repairs() {
     let rig =
         Rig::new(&with_body("patch", "application/merge-patch+json", json!({"schema": schema})));
     assert_eq!(rig.properties()["note"]["anyOf"], json!([{"type": "string"}, {"type": "null"}]));
-    let arguments = r#"{"note": null, "name": null, "size": 0.10000000000000000001, "tags": "[\"a\"]", "host_key": 1}"#;
+    let arguments = r#"{"note": null, "name": null, "size": 0.10000000000000000001, "tags": "[\"a\"]", "toolCallId": 1}"#;
     call_raw(&rig.server, "it", arguments);
     let seen = rig.mock.last().unwrap();
     assert_eq!(seen.body, r#"{"note":null,"size":0.10000000000000000001,"tags":["a"]}"#);

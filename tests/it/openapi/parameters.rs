@@ -151,3 +151,16 @@ fn awkward_names_can_be_made_portable() {
         Rig::of(api, |_| plain(200, "{}")).sent(json!({"at_lt": 1, "at_gt": 2, "page_size": 3}));
     assert_eq!(seen.query, "at%3C=1&at%3E=2&page%5Bsize%5D=3");
 }
+
+#[test]
+fn an_unknown_argument_is_refused_and_not_dropped() {
+    let status = json!({"name": "status", "in": "query", "schema": {"type": "string"}});
+    let rig = Rig::new(&document("delete", "/things", json!({"parameters": [status]})));
+    assert_has(
+        rig.refusal(json!({"filter": "old"})),
+        "`filter`: unknown key; the keys here are `status`",
+    );
+    assert_eq!(rig.sent(json!({"toolCallId": "c1"})).path, "/things");
+    let bare = Rig::new(&document("delete", "/things", json!({})));
+    assert_has(bare.refusal(json!({"filter": "old"})), "`filter`: unknown key");
+}

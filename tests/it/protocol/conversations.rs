@@ -323,7 +323,10 @@ fn request_state_is_tied_to_its_request_and_expires() {
     block_on(async {
         let client = Client::connect(&brief.build().unwrap()).await;
         let first = client
-            .send("tools/call", json!({"name": "stepped", "arguments": {"label": "a", "other": 1}}))
+            .send(
+                "tools/call",
+                json!({"name": "stepped", "arguments": {"label": "a", "toolCallId": 1}}),
+            )
             .await
             .unwrap();
         let state = first["requestState"].as_str().unwrap();
@@ -333,20 +336,25 @@ fn request_state_is_tied_to_its_request_and_expires() {
         };
         // An answer to what was not yet asked is not taken.
         assert_eq!(
-            retry(json!({"other": 1, "label": "a"}), state).await.unwrap()["inputRequests"]["second"]
+            retry(json!({"toolCallId": 1, "label": "a"}), state).await.unwrap()["inputRequests"]["second"]
                 ["params"]["message"],
             "Ticket 0?"
         );
         assert_has(
-            retry(json!({"other": 1, "label": "b"}), state).await.unwrap_err(),
+            retry(json!({"toolCallId": 1, "label": "b"}), state).await.unwrap_err(),
             "not one that this server gave",
         );
         assert_has(
-            retry(json!({"other": 1, "label": "a"}), &state[..state.len() - 4]).await.unwrap_err(),
+            retry(json!({"toolCallId": 1, "label": "a"}), &state[..state.len() - 4])
+                .await
+                .unwrap_err(),
             "not one that this server gave",
         );
         sleep(Duration::from_millis(2100)).await;
-        assert_has(retry(json!({"other": 1, "label": "a"}), state).await.unwrap_err(), "expired");
+        assert_has(
+            retry(json!({"toolCallId": 1, "label": "a"}), state).await.unwrap_err(),
+            "expired",
+        );
     });
 }
 

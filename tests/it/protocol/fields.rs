@@ -39,7 +39,8 @@ fn record_message(revision: Revision, message: &Value) {
 
 async fn connect(server: &Server, revision: Revision) -> Client {
     let capabilities = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}});
-    let client = Client::connect_with(server, revision, capabilities).await;
+    let client = Client::builder(server).revision(revision).capabilities(capabilities);
+    let client = client.hide_errors().connect().await;
     client.observe(move |message| record_message(revision, message));
     client
 }
@@ -471,8 +472,8 @@ fn parts<T: std::fmt::Debug>(outcome: Result<T, Failure>) -> Value {
 }
 
 #[test]
-fn an_error_has_its_own_code_even_when_errors_are_masked() {
-    at_each_revision(server!(failing).mask_errors(), async |client| {
+fn an_error_has_its_own_code() {
+    at_each_revision(server!(failing), async |client| {
         for (kind, expected) in [
             ("own", json!([4001, "Over quota.", {"retry": 5}])),
             ("bare", json!([4002, "Closed.", null])),
@@ -653,7 +654,7 @@ fn model(params: &Value) -> Value {
 
 #[tokio::test]
 async fn sampling_goes_on_with_the_results_of_tools() {
-    let server = server!(agent).mask_errors().build().unwrap();
+    let server = server!(agent).build().unwrap();
     for revision in [Revision::V2025_11_25, Revision::LATEST] {
         let client = connect(&server, revision).await;
         let masked =

@@ -190,13 +190,14 @@ cases! {
         r#"{"stars": "6"}"# => Err("`x.stars`: expected a number that is at least 1, at most 5, got 6"),
         r#"{"tags": ["a", "B"]}"# => Err("`x.tags[1]`: expected a string (matching `^[a-z]+$`), got \"B\""),
         r#"{"tags": ["a", "b", "c"]}"# => Err("at most 2 items"),
-        r#"{"score": 200}"# => Ok("Plain { stars: None, tags: [] }"),
+        r#"{"score": 200}"# => Err("`x.score`: unknown key"),
         "[200]" => Err("expected an object"),
     }
     the_variant_that_serde_will_take_is_the_one_checked: Target {
         r#"{"id": 5000, "name": "x"}"# => Err("`x.id`: expected a number that is at least 0, at most 100"),
         r#"{"id": 5000, "name": 7}"# => Err("`x.id`"),
-        r#"{"id": "none", "name": "x"}"# => Ok(r#"ByName { name: "x", size: None }"#),
+        r#"{"id": "none", "name": "x"}"# => Err("`x.id`: unknown key; the keys here are `name`, `size`"),
+        r#"{"name": "x"}"# => Ok(r#"ByName { name: "x", size: None }"#),
     }
     a_repeated_key_is_one_entry: #[arg(min_len = 2)] BTreeMap<String, u8> {
         r#"{"a": 1, "a": 2}"# => Err("at least 2 entries"),
@@ -274,7 +275,7 @@ fn no_arguments_and_unrelated_keys_are_fine() {
 }
 
 #[test]
-fn a_misspelled_key_is_refused_unless_the_real_one_came_too() {
+fn a_misspelled_key_is_refused_with_the_one_that_was_meant() {
     let server = server!(items).build().unwrap();
     assert_eq!(
         call(&server, "find", json!({"dryrun": true})).text(),
@@ -282,7 +283,7 @@ fn a_misspelled_key_is_refused_unless_the_real_one_came_too() {
     );
     assert_eq!(
         call(&server, "find", json!({"dryrun": false, "dry_run": true})).text(),
-        "all true None"
+        "Invalid arguments:\n- `dryrun`: unknown key; the keys here are `q`, `dry_run`, `day`"
     );
     assert_has(call_raw(&server, "find", r#"{"q": null, "q": "b"}"#), "`q`: given twice");
 }

@@ -152,9 +152,6 @@ fn errors_cross_to_and_from_anyhow_and_take_a_context() {
     let shown = texts(server!(in_ours).build().unwrap());
     assert_eq!(shown[..2], ["saving: disk full", "Cannot export: saving: disk full"]);
     assert_eq!(shown[2..], written);
-    let masked = texts(server!(in_ours).mask_errors().build().unwrap());
-    assert_eq!(masked[..2], ["Internal error. The server's log has the details."; 2]);
-    assert_eq!(masked[2..], written);
     assert_eq!(
         call(&server!(in_theirs).build().unwrap(), "in_theirs", json!({})).text(),
         "No such note."
@@ -313,15 +310,8 @@ fn a_key_with_a_filler_word_is_a_misspelling() {
             &format!("did you mean `{meant}`?"),
         );
     }
-    assert_eq!(call(&server, "wipe", json!({"toolCallId": "c1", "island": 1})).text(), "false");
-}
-
-#[test]
-fn unknown_keys_can_be_refused_while_repairs_go_on() {
-    let server = server!(wipe).refuse_unknown_keys().build().unwrap();
-    assert_eq!(call(&server, "wipe", json!({"dry_run": "true"})).text(), "true");
     assert_has(
-        call(&server, "wipe", json!({"toolCallId": "c1"})).text(),
-        "`toolCallId`: unknown key",
+        call(&server, "wipe", json!({"island": 1})).text(),
+        "unknown key; the keys here are",
     );
 }

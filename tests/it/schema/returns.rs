@@ -80,7 +80,7 @@ cases! {
     anyhow_error: anyhow::Result<u8> = Err(anyhow::Error::new(outer()).context("opening")) => "opening: cannot load: disk on fire", "error";
     combined: Result<Output> = Ok(Output::from_data(&json!({"a": 1}))?.and("b")) => "{\"a\":1}\nb", {"a": 1};
     not_finite: Point = Point { x: f64::NAN, label: None } =>
-        "The result does not fit the tool's output schema (NaN and infinity are written as null):\n- `x`: expected a number, got null", "error";
+        "The result cannot be written: `x` is NaN or infinite, which JSON cannot carry.", "error";
 }
 
 mod items {

@@ -181,13 +181,11 @@ fn injected_parameters_are_made_for_each_call_and_stay_out_of_the_schema() {
                 .iter()
                 .all(|tool| tool["inputSchema"]["properties"] == json!({}))
         );
-        assert_eq!(
-            client.call("needs", json!({"tenant": "forged"})).await.unwrap().text(),
-            "No tenant."
-        );
+        let forged = client.call("needs", json!({"tenant": "forged"})).await.unwrap();
+        assert_has(forged.text(), "`tenant`: unknown key");
+        assert_eq!(client.call("needs", json!({})).await.unwrap().text(), "No tenant.");
         assert_eq!(client.call("may_use", json!({})).await.unwrap().text(), "false");
-        let params =
-            json!({"name": "needs", "arguments": {"caller": "root"}, "_meta": {"tenant": 7}});
+        let params = json!({"name": "needs", "_meta": {"tenant": 7}});
         assert_eq!(
             client.send("tools/call", params).await.unwrap()["content"][0]["text"],
             "7 local"

@@ -89,8 +89,12 @@ fn employees() {
         .map(|kind| result(bare(&format!("{kind}/list")))[kind].as_array().unwrap().clone());
     assert_eq!([tools.len(), resources.len(), prompts.len()], [15, 15, 7]);
     let all = json!({"employeeId": 1, "managerId": 1, "city": "pune", "country": "india", "department": "hr", "query": "manager"});
+    let only = |names: Vec<&str>| -> Value {
+        names.into_iter().filter_map(|name| Some((name, all.get(name)?.clone()))).collect()
+    };
     for tool in &tools {
-        data(tool["name"].as_str().unwrap(), all.clone());
+        let names = tool["inputSchema"]["properties"].as_object().unwrap().keys();
+        data(tool["name"].as_str().unwrap(), only(names.map(String::as_str).collect()));
     }
     for resource in &resources {
         let contents = &result(read(resource["uri"].as_str().unwrap()))["contents"][0];
@@ -98,8 +102,10 @@ fn employees() {
         assert_ne!(contents["text"].as_str().unwrap().parse::<Value>().unwrap(), json!([]));
     }
     for one in &prompts {
+        let names = one["arguments"].as_array().unwrap().iter();
+        let arguments = only(names.map(|argument| argument["name"].as_str().unwrap()).collect());
         assert_eq!(
-            result(prompt(one["name"].as_str().unwrap(), all.clone()))["messages"][0]["role"],
+            result(prompt(one["name"].as_str().unwrap(), arguments))["messages"][0]["role"],
             "user"
         );
     }

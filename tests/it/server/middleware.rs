@@ -89,27 +89,6 @@ fn a_rate_limit_refills() {
 }
 
 #[test]
-fn masking_hides_only_what_was_not_written_for_the_model() {
-    #[tool]
-    fn fail(how: u8) -> Result<()> {
-        match how {
-            0 => bail!("Try a smaller number."),
-            _ => Err(std::io::Error::other("password=hunter2").into()),
-        }
-    }
-    let masked = server!(fail).mask_errors().build().unwrap();
-    let mounted = Builder::new("outer", "1").mount("", masked.clone()).build().unwrap();
-    for server in [masked, mounted] {
-        assert_eq!(call(&server, "fail", json!({"how": 0})).text(), "Try a smaller number.");
-        assert_eq!(
-            call(&server, "fail", json!({"how": 1})).text(),
-            "Internal error. The server's log has the details."
-        );
-        assert_has(call(&server, "fail", json!({})).text(), "`how`: missing");
-    }
-}
-
-#[test]
 fn a_mounted_server_keeps_its_state_middleware_and_notifications() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let recorder = || {

@@ -153,14 +153,18 @@ fn a_mounted_tool_calls_its_neighbour_through_every_middleware() {
 }
 
 #[test]
-fn a_mounted_servers_errors_stay_masked() {
-    let child = builder().mask_errors().build().unwrap();
-    let parent = builder().mount("sub", child).build().unwrap();
-    assert_has(call(&parent, "relay", relayed("leak", json!({}))).text(), "hunter2");
-    let direct = call(&parent, "sub_leak", json!({})).text();
-    assert!(!direct.contains("hunter2"));
-    assert_eq!(call(&parent, "relay", relayed("sub_leak", json!({}))).text(), direct);
-    assert_eq!(call(&parent, "sub_relay", relayed("leak", json!({}))).text(), direct);
+fn a_mounted_servers_errors_stay_hidden() {
+    let parent = builder().show_errors().mount("sub", builder().build().unwrap()).build().unwrap();
+    assert_has(model_reads(&parent, "relay", relayed("leak", json!({}))), "hunter2");
+    for (name, arguments) in [
+        ("sub_leak", json!({})),
+        ("relay", relayed("sub_leak", json!({}))),
+        ("sub_relay", relayed("leak", json!({}))),
+    ] {
+        assert!(
+            model_reads(&parent, name, arguments).starts_with("Internal error. The server's log")
+        );
+    }
 }
 
 #[test]

@@ -236,10 +236,10 @@ fn a_page_that_a_hook_empties_does_not_end_the_list() {
 }
 
 #[tokio::test]
-async fn a_list_hook_that_fails_is_masked_as_a_tool_is() {
+async fn a_list_hook_that_fails_is_hidden_as_a_tool_is() {
     let failing = async |_, _, _| Err(Error::other("the password is hunter2"));
-    let server = server!(open).on_list(failing).mask_errors().build().unwrap();
-    let failure = Client::connect(&server).await.tools().await.unwrap_err();
+    let server = server!(open).on_list(failing).build().unwrap();
+    let failure = Client::builder(&server).hide_errors().connect().await.tools().await.unwrap_err();
     assert_eq!(failure.code, -32603);
     assert!(!failure.message.contains("hunter2"), "{failure}");
 }

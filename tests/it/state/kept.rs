@@ -332,7 +332,7 @@ async fn spoil(level: SessionState<f64>) -> Result<String> {
 fn a_value_that_could_not_be_read_back_is_refused() {
     let server: Server = server!(spoil).build().unwrap();
     let text = call(&server, "spoil", json!({})).text();
-    assert_has(&text, "would not survive JSON");
+    assert_has(&text, "is NaN or infinite");
     assert_has(&text, "it is 1.5");
 }
 
@@ -349,7 +349,7 @@ fn a_stand_in_context_keeps_handles_but_one_made_from_text_is_refused() {
 
 #[test]
 fn handles_pass_through_a_mount() {
-    let child = baskets::server(HOUR).build().unwrap();
+    let child = server!(crate::baskets).build().unwrap();
     let parent = mcpfn::Builder::new("parent", "1").mount("shop", child).build().unwrap();
     block_on(async {
         let client = Client::connect(&parent).await;

@@ -68,7 +68,7 @@ fn http_sse_posts_reach_the_stream_from_any_replica() {
 
 #[test]
 #[ignore = "needs redis-server on PATH"]
-fn stateless_calls_never_touch_redis_and_other_servers_share_nothing() {
+fn stateless_calls_with_no_agreement_never_touch_redis_and_other_servers_share_nothing() {
     let redis = Redis::start();
     let (_processes, a, b) = pair(&redis);
     let (_other_process, other) = replica(&redis, "other");
@@ -77,9 +77,8 @@ fn stateless_calls_never_touch_redis_and_other_servers_share_nothing() {
     let mut order = tool_call(1, "order", json!({}));
     order["params"]["requestState"] =
         a.post_stateless(order.clone()).json()["result"]["requestState"].take();
-    order["params"]["inputResponses"] =
-        json!({"order": {"action": "accept", "content": {"item": "tea"}}});
-    assert_has(text(&b.post_stateless(order).json()), "tea");
+    order["params"]["inputResponses"] = json!({"order": {"action": "decline"}});
+    assert_eq!(text(&b.post_stateless(order).json()), "null");
     let statistics = redis.command(&["info", "commandstats"]);
     assert!(
         !["hget", "hset", "publish"].iter().any(|command| statistics.contains(command)),

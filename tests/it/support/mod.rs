@@ -34,6 +34,11 @@ pub fn call(server: &Server, name: &str, arguments: Value) -> Reply {
     block_on(async { Client::connect(server).await.call(name, arguments).await.unwrap() })
 }
 
+/// The text that a host's model would read. Unlike [`call`], it does not come as the developer.
+pub fn model_reads(server: &Server, name: &str, arguments: Value) -> String {
+    text(&exchange(server, &[tool_call(1, name, arguments).to_string()])[0]).to_owned()
+}
+
 /// Sends lines as they are, then closes the input, and returns every line that came back.
 pub fn exchange(server: &Server, lines: &[impl AsRef<str>]) -> Vec<Value> {
     let input: String = lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect();

@@ -12,7 +12,14 @@ use super::{eventually, examples};
 
 pub fn example(name: &str) -> Command {
     let mut command = Command::new(examples::program(name));
-    for variable in ["MCPFN_KEY", "MCPFN_REDIS_URL", "RUST_LOG", "RUST_BACKTRACE"] {
+    for variable in [
+        "MCPFN_KEY",
+        "MCPFN_TOKEN",
+        "MCPFN_SHOW_ERRORS",
+        "MCPFN_REDIS_URL",
+        "RUST_LOG",
+        "RUST_BACKTRACE",
+    ] {
         command.env_remove(variable);
     }
     command

@@ -30,10 +30,11 @@ pub fn serve(builder: Builder) -> Web {
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap();
     let service =
-        mcpfn::http::Service::standalone(builder.build().unwrap(), address, None).unwrap();
+        mcpfn::http::Service::standalone(builder.build().unwrap(), address, Options::new())
+            .unwrap();
     std::thread::spawn(|| {
         mcpfn::testing::block_on(async {
-            service.serve(listener.try_into().unwrap(), std::future::pending()).await
+            service.serve(listener.try_into().unwrap(), std::future::pending()).await.unwrap()
         })
     });
     Web::at(&format!("http://{address}/mcp"))

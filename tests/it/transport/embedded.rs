@@ -51,7 +51,8 @@ fn the_metadata_path_ends_with_the_path_of_the_public_url() {
         "/.well-known/oauth-protected-resource/mcp"
     );
     assert_eq!(
-        service(Options::new().public_url("https://example.com/api/mcp/")).metadata_path(),
+        service(Options::new().auth(Auth::none()).public_url("https://example.com/api/mcp/"))
+            .metadata_path(),
         "/.well-known/oauth-protected-resource/api/mcp"
     );
 }
@@ -72,4 +73,17 @@ fn a_challenge_leads_to_the_metadata_path() {
     let metadata = web.path(&path).get().json();
     assert_eq!(metadata["resource"], "https://example.com/api/mcp");
     assert_eq!(metadata["authorization_servers"], json!(["https://login.example.com"]));
+}
+
+#[test]
+fn with_no_auth_only_loopback_and_the_applications_own_callers_are_served() {
+    let status = |app: Router, host| {
+        serve(app).with("host", host).post(&request(1, "ping", json!({}))).status
+    };
+    let app = |options| Router::new().nest_service("/api", service(options));
+    assert_eq!(status(app(Options::new()), "127.0.0.1"), 200);
+    assert_eq!(status(app(Options::new()), "192.0.2.1:8000"), 403);
+    assert_eq!(status(app(Options::new().auth(Auth::none())), "192.0.2.1"), 200);
+    let own_layer = axum::Extension(mcpfn::Caller::new("al"));
+    assert_eq!(status(app(Options::new()).layer(own_layer), "192.0.2.1"), 200);
 }

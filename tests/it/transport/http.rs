@@ -212,6 +212,7 @@ fn foreign_origins_and_hosts_are_refused_by_name() {
     let web = serve(
         fixture().http(
             Options::new()
+                .auth(mcpfn::http::Auth::none())
                 .public_url("https://Example.com:443/api/mcp/")
                 .allow_origin("https://app.test/")
                 .allow_host("internal"),

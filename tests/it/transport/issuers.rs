@@ -143,20 +143,34 @@ fn scopes_are_advertised_with_their_prefix_and_a_handler_can_ask_for_more() {
 }
 
 #[test]
-fn id_tokens_can_be_refused() {
+fn an_id_token_is_refused_whatever_else_it_says() {
     let tenant = Tenant::new();
-    let strict = guarded(tenant.oauth().access_tokens_only());
-    let lenient = guarded(tenant.oauth());
+    let with_scope =
+        |auth: Auth| auth.map_caller(async |caller| Ok(Some(caller.with_scopes(["read"]))));
+    let usual = guarded(with_scope(tenant.oauth()));
+    let strict = guarded(with_scope(tenant.oauth().access_tokens_only()));
+    let entra =
+        |client: &str| json!({"scope": null, "tid": "t", "ver": "2.0", "roles": [], client: "c"});
     for (header, changes, expected) in [
-        ("at+jwt", json!({}), "al"),
-        ("JWT", json!({"token_use": "access"}), "al"),
-        ("JWT", json!({"typ": "Bearer"}), "al"),
-        ("JWT", json!({"token_use": "id"}), "401"),
-        ("JWT", json!({"typ": "ID"}), "401"),
-        ("JWT", json!({}), "401"),
+        ("at+jwt", json!({}), ["al", "al"]),
+        ("JWT", json!({"token_use": "access"}), ["al", "al"]),
+        ("JWT", json!({"typ": "Bearer", "nonce": "n"}), ["al", "al"]),
+        ("JWT", json!({}), ["al", "401"]),
+        ("JWT", json!({"scope": null}), ["al", "401"]),
+        ("JWT", entra("azp"), ["al", "401"]),
+        ("JWT", entra("name"), ["401", "401"]),
+        ("JWT", json!({"token_use": "id"}), ["401", "401"]),
+        ("JWT", json!({"typ": "ID"}), ["401", "401"]),
+        ("JWT", json!({"typ": "Refresh"}), ["401", "401"]),
+        ("JWT", json!({"typ": "id_token+jwt"}), ["401", "401"]),
+        ("id_token+jwt", json!({}), ["401", "401"]),
+        ("logout+jwt", json!({}), ["401", "401"]),
+        ("JWT", json!({"scope": null, "nonce": "n", "at_hash": "h"}), ["401", "401"]),
+        ("at+jwt", json!({"token_use": "id"}), ["401", "401"]),
+        ("id_token+jwt", json!({"token_use": "access"}), ["401", "401"]),
     ] {
-        let token = tenant.key.sign_typed(header, &tenant.claims(changes));
-        assert_eq!([who(&strict, &token), who(&lenient, &token)], [expected, "al"]);
+        let token = tenant.key.sign_typed(header, &tenant.claims(changes.clone()));
+        assert_eq!([who(&usual, &token), who(&strict, &token)], expected, "{header} {changes}");
     }
 }
 
@@ -174,7 +188,7 @@ fn the_log_says_which_audience_came_and_which_was_expected() {
 fn an_opaque_token_is_asked_about_once() {
     let tenant = Tenant::new();
     let auth = |secret| Auth::introspection(&tenant.issuer.url, "notes", secret);
-    let web = guarded(auth("a:b").or(Auth::token("key")));
+    let web = guarded(auth("a:b").or(Auth::token("key").subject_prefix("own#")));
     for (token, changes, expected) in [
         ("good+", json!({"active": true, "iss": null, "token_type": "Bearer"}), "al"),
         ("program", json!({"active": true, "sub": null, "client_id": "cron"}), "client:cron"),
@@ -194,7 +208,8 @@ fn an_opaque_token_is_asked_about_once() {
     let expired = tenant.token(json!({"exp": 1}));
     assert_eq!(who(&guarded(tenant.oauth().or(auth("wrong"))), &expired), "401");
 
-    let two = auth("a:b").or(Auth::introspection("https://other.example", "a", "b"));
+    let two = auth("a:b")
+        .or(Auth::introspection("https://other.example", "a", "b").subject_prefix("other#"));
     let server = server!(self).http(Options::new().public_url(RESOURCE).auth(two)).build().unwrap();
     assert_has(Service::new(server).err().unwrap(), "only one issuer");
 }
@@ -207,7 +222,9 @@ fn one_subject_from_two_issuers_is_two_callers_and_earlier_sessions_still_open()
         Ok((request.header("x-api-key") == Some("k1"))
             .then(|| Caller::new("al").with_scopes(["admin"])))
     });
-    let web = guarded(first.oauth().implies("admin", ["read"]).or(second.oauth()).or(keys));
+    let partner = second.oauth().subject_prefix(format!("{}#", second.issuer.url));
+    let keys = keys.subject_prefix("own#");
+    let web = guarded(first.oauth().implies("admin", ["read"]).or(partner).or(keys));
     let second_al = format!("{}#al", second.issuer.url);
     assert_eq!(who(&session.via(&web), &first.token(json!({}))), "al");
     assert_eq!(who(&session.via(&web), &second.token(json!({}))), "404");
@@ -242,12 +259,43 @@ fn a_hook_makes_the_caller_and_streams_end_with_the_token() {
     }
 }
 
+fn user_42(key: &'static str) -> Auth {
+    Auth::verifier(move |token| async move {
+        Ok((token == key || token == "both").then(|| Caller::new("42").with_scopes(["read"])))
+    })
+}
+
+fn fault_of(auth: Auth) -> String {
+    server!(self).http(Options::new().auth(auth)).build().unwrap_err().to_string()
+}
+
 #[test]
-fn each_verifier_has_subjects_of_its_own_and_a_restriction_comes_before_or() {
-    let three = || Auth::token("a").or(Auth::token("b")).or(Auth::token("c"));
-    let web = guarded(three());
-    assert_eq!(["a", "b", "c"].map(|token| who(&web, token)), ["token", "own#token", "own2#token"]);
-    let late = three().map_caller(async |_| Ok(None));
+fn joined_auths_need_prefixes_and_the_error_gives_those_that_keep_their_subjects() {
+    let partner = Auth::oauth("https://partner.example");
+    assert_has(
+        fault_of(user_42("a").or(partner).or(user_42("b")).or(user_42("c"))),
+        r#"`.subject_prefix("https://partner.example#")` on number 2, and `.subject_prefix("own#")` on number 3, and `.subject_prefix("own2#")` on number 4"#,
+    );
+}
+
+#[test]
+fn subjects_do_not_depend_on_the_order_of_or() {
+    let prefixed = |key, prefix| user_42(key).subject_prefix(prefix);
+    for auth in [user_42("a").or(prefixed("b", "b#")), prefixed("b", "b#").or(user_42("a"))] {
+        let web = guarded(auth);
+        assert_eq!(["a", "b", "both"].map(|token| who(&web, token)), ["42", "b#42", "42"]);
+    }
+    for second in ["team", "team4"] {
+        assert_has(
+            fault_of(prefixed("a", "team").or(prefixed("b", second))),
+            "could get one subject",
+        );
+    }
+}
+
+#[test]
+fn a_restriction_comes_before_or() {
+    let late = user_42("a").or(user_42("b").subject_prefix("b#")).map_caller(async |_| Ok(None));
     let server = server!(self).http(Options::new().auth(late)).build().unwrap();
     assert_has(Service::new(server).err().unwrap(), "before `or`");
 }

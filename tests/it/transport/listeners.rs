@@ -24,7 +24,7 @@ impl Listener {
         let (stop, stopped) = oneshot::channel();
         let shutdown = async { stopped.await.unwrap_or_default() };
         let thread = std::thread::spawn(|| {
-            block_on(async { service.serve(socket.try_into().unwrap(), shutdown).await });
+            block_on(async { service.serve(socket.try_into().unwrap(), shutdown).await.unwrap() });
         });
         Listener { web, stop, thread }
     }

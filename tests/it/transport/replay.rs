@@ -9,6 +9,10 @@ use crate::support::web::{Web, serve};
 use crate::support::*;
 
 fn replaying() -> Builder {
+    not_replaying().http(Options::new().replay())
+}
+
+fn not_replaying() -> Builder {
     let closing = Item::tool("closing", async |ctx: Ctx, ()| {
         ctx.log(mcpfn::LogLevel::Error, "before");
         ctx.close_stream();
@@ -16,7 +20,7 @@ fn replaying() -> Builder {
         sleep(Duration::from_millis(100)).await;
         Ok("Done.")
     });
-    fixture().item(closing).http(Options::new().replay())
+    fixture().item(closing)
 }
 
 fn resumed(session: &Web, id: &str) -> crate::support::web::Response {
@@ -77,9 +81,7 @@ fn a_sessions_own_stream_misses_no_change() {
 
 #[test]
 fn with_no_room_or_with_replay_off_a_stream_is_plain() {
-    for builder in
-        [replaying().limits(|limits| limits.max_replay_size = 1), replaying().http(Options::new())]
-    {
+    for builder in [replaying().limits(|limits| limits.max_replay_size = 1), not_replaying()] {
         let whole =
             serve(builder).session("2025-11-25").post(&tool_call(1, "closing", json!({}))).text();
         assert!(whole.contains("Done.") && !whole.contains(".1\n"), "{whole}");

@@ -1,35 +1,83 @@
-//! Writes a value as JSON, and notices on the way if a float in it is not finite.
+//! Writes a value as JSON, unless a float in it is not finite.
 //!
-//! `serde_json` writes NaN and infinity as null without a word. Finding them afterwards would mean
-//! holding every result that has a null to its schema, which takes ten times as long as writing it.
+//! `serde_json` writes NaN and infinity as null without a word, and null can mean "no limit".
 
 use std::cell::Cell;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use serde::ser::{self, Serialize, Serializer};
 
+use crate::json;
+
+/// A value as JSON text.
 pub struct Written {
+    /// The text.
     pub json: String,
-    /// A null in it is a NaN or an infinity, or may be.
-    pub has_lost_float: bool,
+    /// It has the null of a `Value`, which a NaN may have become before it got here.
+    pub has_untyped_null: bool,
 }
 
-pub fn write<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Written> {
-    let has_lost_float = Cell::new(false);
-    let json = serde_json::to_string(&Watched { inner: value, has_lost_float: &has_lost_float })?;
-    Ok(Written { json, has_lost_float: has_lost_float.get() })
+/// Why a value has no JSON.
+#[derive(Debug)]
+pub enum Unwritable {
+    /// The float at this path, which is empty for the whole value, is NaN or infinite.
+    NotFinite(String),
+    /// Its `Serialize` failed.
+    Failed(serde_json::Error),
+}
+
+impl Display for Unwritable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const WHY: &str = "is NaN or infinite, which JSON cannot carry";
+        match self {
+            Unwritable::NotFinite(path) if path.is_empty() => write!(f, "the number {WHY}"),
+            Unwritable::NotFinite(path) => write!(f, "`{}` {WHY}", json::shorten(path, 200)),
+            Unwritable::Failed(error) => error.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Met {
+    Nothing,
+    UntypedNull,
+    FloatThatIsNotFinite,
+}
+
+/// Writes `value`.
+pub fn write<T: Serialize + ?Sized>(value: &T) -> Result<Written, Unwritable> {
+    let met = Cell::new(Met::Nothing);
+    match serde_json::to_string(&Watched { inner: value, met: &met }) {
+        Ok(json) => Ok(Written { json, has_untyped_null: met.get() == Met::UntypedNull }),
+        Err(_) if met.get() == Met::FloatThatIsNotFinite => Err(find_float(value)),
+        Err(error) => Err(Unwritable::Failed(error)),
+    }
+}
+
+/// The watched writing stops just where the whole text has the float's null.
+#[cold]
+fn find_float<T: Serialize + ?Sized>(value: &T) -> Unwritable {
+    let mut before = Vec::new();
+    let _ = serde_json::to_writer(
+        &mut before,
+        &Watched { inner: value, met: &Cell::new(Met::Nothing) },
+    );
+    match serde_json::to_string(value) {
+        Ok(whole) => Unwritable::NotFinite(json::locate(&whole, before.len() + 1, String::new()).0),
+        Err(error) => Unwritable::Failed(error),
+    }
 }
 
 /// A value, a serializer, or a list or object that is being written. Each passes everything on to
 /// `inner`, and has whatever it passes on watched in turn.
 struct Watched<'a, T> {
     inner: T,
-    has_lost_float: &'a Cell<bool>,
+    met: &'a Cell<Met>,
 }
 
 impl<'a, T> Watched<'a, T> {
     fn watch<U>(&self, inner: U) -> Watched<'a, U> {
-        Watched { inner, has_lost_float: self.has_lost_float }
+        Watched { inner, met: self.met }
     }
 }
 
@@ -51,7 +99,8 @@ macro_rules! methods {
     (floats: $($method:ident($Float:ty))*) => {$(
         fn $method(self, value: $Float) -> Result<S::Ok, S::Error> {
             if !value.is_finite() {
-                self.has_lost_float.set(true);
+                self.met.set(Met::FloatThatIsNotFinite);
+                return Err(ser::Error::custom("a float is not finite"));
             }
             self.inner.$method(value)
         }
@@ -66,7 +115,7 @@ macro_rules! methods {
         type $Container = Watched<'a, S::$Container>;
 
         fn $method(self, $($argument: $Type),*) -> Result<Self::$Container, S::Error> {
-            Ok(Watched { inner: self.inner.$method($($argument),*)?, has_lost_float: self.has_lost_float })
+            Ok(Watched { inner: self.inner.$method($($argument),*)?, met: self.met })
         }
     )*};
 }
@@ -101,9 +150,9 @@ impl<'a, S: Serializer> Serializer for Watched<'a, S> {
         serialize_struct_variant(name: Name, index: u32, variant: Name, length: usize) -> SerializeStructVariant
     }
 
-    /// This is also the null of a `Value`, which a NaN may have become earlier.
+    /// This is also the null of a `Value`.
     fn serialize_unit(self) -> Result<S::Ok, S::Error> {
-        self.has_lost_float.set(true);
+        self.met.set(Met::UntypedNull);
         self.inner.serialize_unit()
     }
 
@@ -171,15 +220,18 @@ mod tests {
     }
 
     #[test]
-    fn a_lost_float_is_noticed_anywhere_and_the_text_is_unchanged() {
-        for float in [0.5, f64::NAN, f64::NEG_INFINITY] {
-            for place in places(float) {
-                let written = write(&place).unwrap();
-                assert_eq!(written.json, serde_json::to_string(&place).unwrap());
-                assert_eq!(written.has_lost_float, !float.is_finite(), "{}", written.json);
+    fn a_float_that_is_not_finite_is_named_anywhere_and_other_text_is_unchanged() {
+        let paths =
+            ["Newtype", "Tuple[1][1]", "Struct.pair[1]", "Map.7", "Flattened.Struct.pair[1]"];
+        for float in [f64::NAN, f64::NEG_INFINITY] {
+            for (place, path) in places(float).iter().zip(paths) {
+                assert!(matches!(write(place), Err(Unwritable::NotFinite(found)) if found == path));
             }
         }
-        assert!(write(&serde_json::json!([f64::NAN])).unwrap().has_lost_float);
-        assert!(!write(&Place::Newtype(None)).unwrap().has_lost_float);
+        for place in places(0.5) {
+            assert_eq!(write(&place).unwrap().json, serde_json::to_string(&place).unwrap());
+        }
+        assert!(write(&serde_json::json!([f64::NAN])).unwrap().has_untyped_null);
+        assert!(!write(&Place::Newtype(None)).unwrap().has_untyped_null);
     }
 }
