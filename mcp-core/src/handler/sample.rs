@@ -42,7 +42,7 @@ pub struct Sampling {
 #[derive(Clone, Debug)]
 struct ToolRound {
     reply: Sampled,
-    results: Vec<Result<Output, Report>>,
+    results: Vec<Result<Output, Box<Report>>>,
 }
 
 impl Sampling {
@@ -106,7 +106,8 @@ impl Sampling {
         reply: &Sampled,
         results: impl IntoIterator<Item = Result<Output>>,
     ) -> Self {
-        let results = results.into_iter().map(|result| result.map_err(|error| Report::of(&error)));
+        let report = |error| Box::new(Report::of(&error));
+        let results = results.into_iter().map(|result| result.map_err(report));
         self.tool_rounds.push(ToolRound { reply: reply.clone(), results: results.collect() });
         self
     }
@@ -250,8 +251,9 @@ fn turns(
 }
 
 /// The specification's `ToolResultContent`.
-fn tool_result(request: &Request, id: &str, result: Result<Output, Report>) -> Value {
-    let output = result.unwrap_or_else(|error| Output::from(text_for(request, error)).into_error());
+fn tool_result(request: &Request, id: &str, result: Result<Output, Box<Report>>) -> Value {
+    let output =
+        result.unwrap_or_else(|error| Output::from(text_for(request, *error)).into_error());
     let block = |content: &Content| {
         let mut text = String::new();
         write_block(&mut text, content, request.revision);

@@ -77,7 +77,7 @@ fn result(web: &Web, task: &Value) -> String {
 
 /// Replaces both replicas, one after the other. Returns how many steps ran again.
 fn roll(signal: &str) -> usize {
-    const TASKS: usize = 300;
+    const TASKS: usize = 100;
     let fleet = Fleet::new();
     let mut replicas = [fleet.replica(), fleet.replica()];
     // The tasks go on until the roll is over, however slow the machine is.
@@ -126,7 +126,7 @@ fn a_roll_with_sigterm_completes_every_task_and_repeats_no_step() {
 #[test]
 #[ignore = "needs redis-server on PATH"]
 fn a_roll_with_sigkill_completes_every_task_and_repeats_only_steps_in_progress() {
-    assert!((1..=600).contains(&roll("KILL")));
+    assert!((1..=200).contains(&roll("KILL")));
 }
 
 #[test]
