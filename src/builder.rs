@@ -3,17 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpfn_core::support::{self, Plan, StateSlot};
+use mcpfn_command::env_var::{self, EnvVar};
+use mcpfn_command::package::Package;
+use mcpfn_core::setup::{self, Plan, Replicas, StateSlot};
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::{
     BuildError, Call, Caller, Ctx, Icon, Item, ItemInfo, Kind, Limits, Output, Result, SchemaStyle,
     Server,
 };
+#[cfg(feature = "http")]
+use mcpfn_http::setup::OptionsSetup;
+use mcpfn_store::backend::{Backend, StoreError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::env_var::{self, EnvVar};
-use crate::package::Package;
+const TWO_STORES: &str = "the server has a `.store(..)` and also a Redis URL, from `.redis(..)` or \
+    MCPFN_REDIS_URL; remove one of the two";
 
 /// Sets up a server: its items (tools, resources and prompts), its state and its settings.
 ///
@@ -39,7 +45,6 @@ pub struct Builder {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) package: Package,
     pub(crate) variables: Vec<EnvVar>,
-    reads_environment: bool,
     redis_url: Option<String>,
     #[cfg(feature = "http")]
     http: Option<mcpfn_http::Options>,
@@ -49,7 +54,7 @@ pub struct Builder {
     #[cfg(feature = "openapi")]
     apis: Vec<mcpfn_openapi::OpenApi>,
     #[cfg(feature = "search")]
-    pub(crate) search: Option<support::ToolSearch>,
+    pub(crate) search: Option<setup::ToolSearch>,
 }
 
 impl Builder {
@@ -69,7 +74,6 @@ impl Builder {
             plan: Plan::default(),
             package: Package::default(),
             variables: Vec::new(),
-            reads_environment: true,
             redis_url: None,
             #[cfg(feature = "http")]
             http: None,
@@ -142,7 +146,7 @@ impl Builder {
     /// let builder = Builder::new("notes", "1.0").icons([small, dark]);
     /// ```
     pub fn icons(self, icons: impl IntoIterator<Item = Icon>) -> Self {
-        self.info("icons", support::icons_to_json(icons))
+        self.info("icons", mcpfn_wire::icon::to_json(icons))
     }
 
     /// Says what the server is for, for people to read. The model reads
@@ -230,7 +234,7 @@ impl Builder {
         F: Future<Output = Result<R>> + Send + 'static,
         R: Serialize,
     {
-        self.with(|plan| plan.settings.methods.push((name.into(), support::method(function))))
+        self.with(|plan| plan.settings.methods.push((name.into(), setup::method(function))))
     }
 
     /// Tells the model how to use the server. A host may add this text to its system prompt.
@@ -257,25 +261,12 @@ impl Builder {
     ///     .state_with(async || Ok(Key(std::env::var("WEATHER_KEY")?)));
     /// ```
     pub fn env(mut self, variable: EnvVar) -> Self {
-        if !variable.has_valid_name() {
+        if !env_var::declare(&mut self.variables, variable) {
             // It is not repeated, as somebody may have written `NAME=secret`.
             let fault = "`.env(..)` takes a variable's name alone, in letters, digits and `_`";
             self.plan.faults.push(fault.to_owned());
-            return self;
         }
-        let EnvVar { mut is_required, mut is_secret, .. } = variable;
-        for earlier in self.variables.extract_if(.., |earlier| earlier.name == variable.name) {
-            is_required |= earlier.is_required;
-            is_secret |= earlier.is_secret;
-        }
-        self.variables.push(EnvVar { is_required, is_secret, ..variable });
         self
-    }
-
-    /// For a server that stands in for another, to which the `MCPFN_` variables belong.
-    #[doc(hidden)]
-    pub fn ignore_environment(self) -> Self {
-        Builder { reads_environment: false, ..self }
     }
 
     /// Supplies the value that `State<T>` parameters get, which all calls share. A server has one
@@ -576,7 +567,7 @@ impl Builder {
     /// # Ok(()) }
     /// ```
     pub fn rate_limit(self, calls: u32, period: Duration) -> Self {
-        self.with(|plan| plan.settings.middleware.push(support::rate_limit(calls, period)))
+        self.with(|plan| plan.settings.middleware.push(setup::rate_limit(calls, period)))
     }
 
     /// Like [`rate_limit`](Builder::rate_limit), with one allowance across the replicas that share
@@ -588,7 +579,7 @@ impl Builder {
     /// let builder = mcpfn::Builder::new("notes", "1.0").shared_rate_limit(100, minute);
     /// ```
     pub fn shared_rate_limit(self, calls: u32, period: Duration) -> Self {
-        self.with(|plan| plan.settings.middleware.push(support::shared_rate_limit(calls, period)))
+        self.with(|plan| plan.settings.middleware.push(setup::shared_rate_limit(calls, period)))
     }
 
     /// Sets a rate limit for completions, the suggestions that a user gets while typing an
@@ -600,7 +591,7 @@ impl Builder {
     /// let builder = mcpfn::Builder::new("notes", "1.0").completion_rate_limit(20, second);
     /// ```
     pub fn completion_rate_limit(self, calls: u32, period: Duration) -> Self {
-        let rate = support::RateLimit::new(calls, period, "completion_rate_limit");
+        let rate = setup::RateLimit::new(calls, period, "completion_rate_limit");
         self.with(|plan| plan.settings.completion_rates.push(rate))
     }
 
@@ -626,7 +617,7 @@ impl Builder {
     /// # Ok(()) }
     /// ```
     pub fn max_result_size(self, bytes: usize) -> Self {
-        self.with(|plan| plan.settings.middleware.push(support::max_result_size(bytes)))
+        self.with(|plan| plan.settings.middleware.push(setup::max_result_size(bytes)))
     }
 
     /// Lets the model read every error whole, with its causes. Use it only if no error can hold a
@@ -779,6 +770,20 @@ impl Builder {
         Builder { redis_url: Some(url.into()), ..self }
     }
 
+    /// Keeps all that replicas share in a [store](crate::store) of your own, in place of Redis. The
+    /// replicas must share a [`key`](Builder::key) too.
+    pub fn store(self, backend: impl Backend + 'static) -> Self {
+        self.with(|plan| plan.replicas = Some(Replicas::new(Arc::new(backend))))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn public_url(&self) -> Option<String> {
+        #[cfg(feature = "http")]
+        return self.http.as_ref()?.given_public_url().map(String::from);
+        #[cfg(not(feature = "http"))]
+        None
+    }
+
     /// Sets the options for HTTP, whether it is served by `run` or by [`crate::http`]. A later call
     /// changes only what its options set, so it never drops an `Auth`.
     ///
@@ -886,7 +891,7 @@ impl Builder {
     /// # }
     /// ```
     pub fn build(self) -> Result<Server, BuildError> {
-        let variable = |name| env_var::value_of(name).filter(|_| self.reads_environment);
+        let variable = env_var::value_of;
         let mut plan = self.plan;
         #[cfg(feature = "http")]
         add_http_options(&mut plan, self.http);
@@ -896,7 +901,7 @@ impl Builder {
         }
         #[cfg(feature = "openapi")]
         for api in self.apis {
-            match api.into_tools() {
+            match mcpfn_openapi::into_tools(api) {
                 Ok(tools) => plan.items.extend(tools),
                 Err(fault) => plan.faults.push(format!("OpenAPI: {fault}")),
             }
@@ -913,8 +918,9 @@ impl Builder {
         }
         if let Some(url) = self.redis_url.or_else(|| variable("MCPFN_REDIS_URL")) {
             match redis(&url) {
+                Ok(_) if plan.replicas.is_some() => plan.faults.push(TWO_STORES.to_owned()),
                 Ok(replicas) => plan.replicas = Some(replicas),
-                Err(fault) => plan.faults.push(fault),
+                Err(fault) => plan.faults.push(fault.to_string()),
             }
         }
         plan.build()
@@ -931,14 +937,14 @@ fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
         }
     }
     if let Some(options) = options {
-        plan.faults.extend(options.check().err());
+        plan.faults.extend(options.check().err().map(|fault| fault.to_string()));
         plan.settings.set_state(StateSlot::ready(options));
     }
 }
 
 /// It starts with the server, which does not wait for it, and stops after the user's own hooks.
 #[cfg(feature = "proxy")]
-fn add_source(plan: &mut Plan, source: Arc<dyn support::Source>) {
+fn add_source(plan: &mut Plan, source: Arc<dyn mcpfn_core::catalog::Source>) {
     plan.settings.sources.push(source.clone());
     let starting = source.clone();
     plan.hooks.on_start.push(Box::new(move |_| {
@@ -965,12 +971,13 @@ fn schema_style(name: &str) -> Result<SchemaStyle, String> {
 }
 
 #[cfg(feature = "redis")]
-fn redis(url: &str) -> Result<support::Replicas, String> {
-    Ok(support::Replicas::new(Arc::new(mcpfn_redis::Redis::new(url)?)))
+fn redis(url: &str) -> Result<Replicas, StoreError> {
+    Ok(Replicas::new(Arc::new(mcpfn_redis::Redis::new(url)?)))
 }
 
 #[cfg(not(feature = "redis"))]
-fn redis(_: &str) -> Result<support::Replicas, String> {
-    Err("MCPFN_REDIS_URL is set, but this program was built without mcpfn's `redis` feature"
-        .to_owned())
+fn redis(_: &str) -> Result<Replicas, StoreError> {
+    Err(StoreError::setup(
+        "MCPFN_REDIS_URL is set, but this program was built without mcpfn's `redis` feature",
+    ))
 }

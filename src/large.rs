@@ -3,7 +3,7 @@
 #[cfg(feature = "search")]
 use std::sync::Arc;
 
-use mcpfn_core::support;
+use mcpfn_core::setup;
 #[cfg(feature = "search")]
 use mcpfn_core::{ItemInfo, Result};
 
@@ -31,7 +31,7 @@ impl Builder {
     /// # Ok(()) }
     /// ```
     pub fn page_results(mut self, bytes: usize) -> Self {
-        support::page_results(&mut self.plan, bytes);
+        setup::page_results(&mut self.plan, bytes);
         self
     }
 }

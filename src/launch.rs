@@ -6,21 +6,24 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use mcpfn_core::support::BoxFuture;
+use mcpfn_core::transport::Draining;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::{Result, Server};
-use mcpfn_stdio::Pipes;
+#[cfg(feature = "http")]
+use mcpfn_http::setup::Listen;
+use mcpfn_stdio::{Pipes, signal_or};
+use mcpfn_wire::shared::BoxFuture;
 use tokio::runtime;
 use tokio::time::Instant;
 
 use crate::builder::Builder;
-use crate::deadline::signal_or;
 
 /// What a program does with its server. It yields the time by which the calls that are left should
 /// end, if it has been waiting for them.
 type Work = Box<dyn FnOnce(Server) -> BoxFuture<Result<Option<Instant>>> + Send>;
 
 /// A server and its work, ready for a runtime.
-pub struct Launch {
+pub(crate) struct Launch {
     work: BoxFuture<Result<()>>,
     runtime: fn() -> runtime::Builder,
 }
@@ -31,7 +34,10 @@ const BLOCKED_RUNTIME: &str = "warning: `.run()` blocks the single-threaded runt
 
 impl Launch {
     /// One client needs no more than one thread, and is spared starting others.
-    pub fn new<F>(builder: Builder, work: impl FnOnce(Server) -> F + Send + 'static) -> Launch
+    pub(crate) fn new<F>(
+        builder: Builder,
+        work: impl FnOnce(Server) -> F + Send + 'static,
+    ) -> Launch
     where
         F: Future<Output = Result<Option<Instant>>> + Send + 'static,
     {
@@ -40,11 +46,11 @@ impl Launch {
     }
 
     /// Work that starts no server.
-    pub fn alone(work: impl Future<Output = Result<()>> + Send + 'static) -> Launch {
+    pub(crate) fn alone(work: impl Future<Output = Result<()>> + Send + 'static) -> Launch {
         Launch { work: Box::pin(work), runtime: runtime::Builder::new_current_thread }
     }
 
-    pub async fn run(self) -> Result<()> {
+    pub(crate) async fn run(self) -> Result<()> {
         self.work.await
     }
 
@@ -76,7 +82,7 @@ impl Launch {
     }
 
     /// Does the work on a runtime of its own.
-    pub fn run_blocking(self) -> Result<()> {
+    pub(crate) fn run_blocking(self) -> Result<()> {
         let run = move || {
             let runtime = (self.runtime)().enable_all().build()?;
             let outcome = runtime.block_on(self.run());
@@ -95,7 +101,7 @@ impl Launch {
 }
 
 /// Serves standard input and output until the client leaves.
-pub fn stdio(builder: Builder) -> Result<Launch> {
+pub(crate) fn stdio(builder: Builder) -> Result<Launch> {
     if std::io::stdin().is_terminal() {
         let hint = if cfg!(feature = "cli") {
             " Try `list`, `call NAME key=value`, or `--help`."
@@ -111,17 +117,43 @@ pub fn stdio(builder: Builder) -> Result<Launch> {
 
 /// Serves HTTP on every core until a signal asks the process to stop.
 #[cfg(all(feature = "cli", feature = "http"))]
-pub fn http(builder: Builder, listen: crate::listen::Listen) -> Launch {
+pub(crate) fn http(builder: Builder, listen: Listen) -> Launch {
     let runtime = || match std::thread::available_parallelism().map_or(1, usize::from) {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
-    let work = async move |server| listen.serve(server).await;
+    let work = async move |server| listen_until_signal(listen, server).await;
     Launch { runtime, ..Launch::new(builder, work) }
 }
 
+/// Serves HTTP at `address` until a signal asks the process to stop, then shuts down gracefully. A
+/// bare port means loopback, and any other address needs an [`Auth`](crate::http::Auth).
+/// The URL is printed on stderr.
+///
+/// ```no_run
+/// use mcpfn::prelude::*;
+///
+/// #[tokio::main(flavor = "current_thread")]
+/// async fn main() -> Result<()> {
+///     let server = server!().start().await?;
+///     mcpfn::http::serve(server.clone(), "8000").await?;
+///     server.shutdown().await
+/// }
+/// ```
+#[cfg(feature = "http")]
+pub async fn serve_http(server: Server, address: &str) -> Result<()> {
+    listen_until_signal(Listen { address: address.to_owned(), ..Listen::default() }, server)
+        .await?;
+    Ok(())
+}
+
+#[cfg(feature = "http")]
+async fn listen_until_signal(listen: Listen, server: Server) -> Result<Option<Instant>> {
+    listen.serve(server, mcpfn_stdio::shutdown_signal()?, |due| Box::pin(signal_or(due))).await
+}
+
 /// Prints the error, if there is one, and gives the code for `main` to return.
-pub fn exit_code(outcome: Result<()>) -> ExitCode {
+pub(crate) fn exit_code(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("error: {error}");
     ExitCode::FAILURE

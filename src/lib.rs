@@ -1,25 +1,13 @@
 #![cfg_attr(all(doc, not(doctest)), doc = mcpfn_macros::manual_page!("README.md"))]
 #![cfg_attr(any(not(doc), doctest), doc = include_str!("../README.md"))]
-#![warn(missing_docs)]
+#![warn(missing_docs, unreachable_pub)]
 
-#[cfg(any(feature = "cli", feature = "http"))]
-mod address;
 pub mod app;
 mod builder;
 #[cfg(feature = "cli")]
 mod cli;
-mod contract;
-mod deadline;
-mod env_var;
-#[cfg(feature = "inspect")]
-#[allow(missing_docs)]
-mod inspect;
 mod large;
 mod launch;
-#[cfg(feature = "http")]
-mod listen;
-#[allow(missing_docs)]
-mod package;
 #[allow(missing_docs)]
 mod registry;
 mod run;
@@ -29,8 +17,10 @@ pub mod testing;
 
 pub use builder::Builder;
 #[cfg(feature = "cli")]
-pub use cli::Args;
-pub use env_var::EnvVar;
+#[doc(inline)]
+pub use mcpfn_command::cli::args::Args;
+#[doc(inline)]
+pub use mcpfn_command::env_var::EnvVar;
 #[doc(inline)]
 pub use mcpfn_core::{
     Annotations, Answer, AskError, Audio, Base64, Blob, BuildError, Call, Caller, ClientInfo,
@@ -73,7 +63,33 @@ pub mod client {
     pub use mcpfn_client::{
         Answer, BoxError, Call, Change, Client, ClientBuilder, Elicitation, Error, ErrorKind,
         Limits, Log, OAuth, Program, Progress, Reply, Result, Subscription, Task, TokenStore,
+        Traffic,
     };
+    #[doc(inline)]
+    pub use mcpfn_wire::definition::{
+        Definition, ListCapability, Prompt, PromptArgument, Resource, ResourceTemplate,
+        ServerCapabilities, Tool, ToolHints,
+    };
+}
+
+/// Running a server's commands, such as `list` and `call`, on any other server.
+#[cfg(feature = "inspect")]
+pub mod command {
+    #[doc(inline)]
+    pub use mcpfn_command::cli::remote::{RemoteCommand, Target};
+    #[doc(inline)]
+    pub use mcpfn_command::cli::terminal::harmless;
+}
+
+/// Keeping what replicas share in a store of your own, with [`Builder::store`].
+pub mod store {
+    #[doc(inline)]
+    pub use mcpfn_store::backend::{
+        Backend, Condition, Delivery, Entry, Inbox, KeyPage, Outcome, Record, StoreError, Table,
+        Write,
+    };
+    #[doc(inline)]
+    pub use mcpfn_store::{contract::check_contract, memory::Memory};
 }
 
 /// Serving a REST API's operations as tools, with [`Builder::openapi`].
@@ -93,7 +109,7 @@ pub mod proxy {
 /// Serving over standard input and output, or any other pair of byte streams.
 pub mod stdio {
     #[doc(inline)]
-    pub use mcpfn_stdio::{serve, serve_on};
+    pub use mcpfn_stdio::{Peer, serve, serve_as, serve_on};
 }
 
 /// Serving over HTTP, alone or inside another application.
@@ -102,7 +118,7 @@ pub mod http {
     #[doc(inline)]
     pub use mcpfn_http::{Auth, Body, HttpRequest, Options, Service};
 
-    pub use crate::listen::serve_http as serve;
+    pub use crate::launch::serve_http as serve;
 }
 
 /// A [`Builder`] that has the calling package's name and version, and its annotated functions.
@@ -192,7 +208,7 @@ macro_rules! definition {
 #[macro_export]
 macro_rules! skills {
     ($folder:literal $(,)?) => {
-        $crate::Skills::embedded($crate::__private::skill_files!($folder))
+        $crate::__private::embedded_skills($crate::__private::skill_files!($folder))
     };
 }
 
@@ -222,30 +238,34 @@ macro_rules! bail {
 /// What the macros' output uses. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use mcpfn_core::support::returns::Returns;
-    pub use mcpfn_core::support::*;
+    pub use mcpfn_command::package::Package;
+    pub use mcpfn_core::generated::returns::Returns;
+    pub use mcpfn_core::generated::*;
     #[cfg(feature = "skills")]
     pub use mcpfn_macros::skill_files;
+    pub use mcpfn_schema::bounds::{Bounds, VariantAliases, limit};
+    pub use mcpfn_schema::facts::{CheckedFields, Facts, Known, Probe};
+    pub use mcpfn_schema::parameters::Argument;
+    pub use mcpfn_schema::patch::{deserialize_present, mark_clearable};
+    pub use mcpfn_schema::shown::Shown;
+    pub use mcpfn_wire::syntax::{name_fault, refuse, template_fault};
     pub use {linkme, schemars, serde};
 
-    #[cfg(feature = "cli")]
-    pub use crate::cli::terminal::{harmless, log_to_stderr};
-    pub use crate::package::Package;
     pub use crate::registry::{
         NotFunction, REGISTRY, Registration, Selector, builder, definition_of, type_id_of,
     };
-    #[cfg(feature = "inspect")]
-    pub use crate::{cli::inspect::inspect, inspect::Target};
+    #[cfg(feature = "skills")]
+    pub use crate::skills::embedded_skills;
 
     pub mod fallbacks {
-        pub use mcpfn_core::support::returns::{
+        pub use mcpfn_core::generated::returns::{
             BoxedError as _, DataLeaf as _, IteratorLeaf as _, NotOption as _, NotResult as _,
             OtherError as _, OtherLeaf as _, OwnError as _, StreamLeaf as _, TextError as _,
         };
-        pub use mcpfn_core::support::tool_error::{
+        pub use mcpfn_core::generated::tool_error::{
             BoxedField as _, ListedField as _, PlainField as _,
         };
-        pub use mcpfn_core::support::{NotShown as _, Unknown as _};
+        pub use mcpfn_schema::{facts::Unknown as _, shown::NotShown as _};
     }
 }
 

@@ -32,6 +32,7 @@ pages! {
     large "docs/large.md"
     apps "docs/apps.md"
     skills "docs/skills.md"
+    extending "docs/extending.md"
     limits "docs/limits.md"
     performance "docs/performance.md"
     architecture "docs/architecture.md"

@@ -3,11 +3,12 @@
 use std::any::{TypeId, type_name};
 use std::panic::Location;
 
-use mcpfn_core::{Item, SchemaStyle, support};
+use mcpfn_command::lint::{LeftOut, LeftOutFunction};
+use mcpfn_command::package::Package;
+use mcpfn_core::{Item, SchemaStyle, catalog};
 use serde_json::Value;
 
 use crate::builder::Builder;
-use crate::package::Package;
 
 pub struct Registration {
     pub package: &'static str,
@@ -55,18 +56,13 @@ pub fn builder(package: Package, module: &str, selectors: &[Selector]) -> Builde
         _ => named.iter().any(|other| std::ptr::eq(*other, *one)),
     };
     builder.plan.items.extend(REGISTRY.iter().filter(is_chosen).map(|one| (one.item)()));
-    let left_out: Vec<_> = REGISTRY.iter().filter(|one| one.package != package.name).collect();
+    let others = REGISTRY.iter().filter(|one| one.package != package.name);
+    let left_out: Vec<_> =
+        others.map(|one| LeftOutFunction { library: one.crate_name(), item: one.item }).collect();
     if selectors.is_empty() && !left_out.is_empty() {
         return builder.state(LeftOut { functions: left_out, by: Location::caller() });
     }
     builder
-}
-
-/// The annotated functions of other packages, which a bare `server!()` passed over. The server
-/// keeps this as state, for the lints.
-pub struct LeftOut {
-    pub functions: Vec<&'static Registration>,
-    pub by: &'static Location<'static>,
 }
 
 #[track_caller]
@@ -74,7 +70,7 @@ pub fn definition_of<F: 'static>(_function: &F, style: Option<SchemaStyle>) -> V
     let Some(found) = REGISTRY.iter().find(|one| (one.function)() == TypeId::of::<F>()) else {
         panic!("`{}` has no #[tool], #[resource] or #[prompt]", type_name::<F>());
     };
-    match support::definition((found.item)(), style) {
+    match catalog::definition((found.item)(), style) {
         Ok(definition) => definition,
         Err(faults) => panic!("{faults}"),
     }
@@ -142,4 +138,31 @@ impl Selector {
             _ => Err("could mean several modules; write its full path"),
         }
     }
+}
+
+/// The [`Package`] of the crate in which it is expanded.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __package {
+    () => {
+        $crate::__private::Package {
+            name: ::core::env!("CARGO_PKG_NAME"),
+            version: ::core::env!("CARGO_PKG_VERSION"),
+            description: $crate::__package!("CARGO_PKG_DESCRIPTION"),
+            authors: $crate::__package!("CARGO_PKG_AUTHORS"),
+            license: $crate::__package!("CARGO_PKG_LICENSE"),
+            homepage: $crate::__package!("CARGO_PKG_HOMEPAGE"),
+            repository: $crate::__package!("CARGO_PKG_REPOSITORY"),
+            readme: $crate::__package!("CARGO_PKG_README"),
+            folder: if ::core::cfg!(debug_assertions) {
+                $crate::__package!("CARGO_MANIFEST_DIR")
+            } else {
+                ""
+            },
+        }
+    };
+    // Build tools other than cargo set only some of these.
+    ($variable:literal) => {
+        ::core::option_env!($variable).unwrap_or_default()
+    };
 }

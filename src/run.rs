@@ -2,11 +2,13 @@
 
 use std::process::ExitCode;
 
+#[cfg(feature = "cli")]
+use mcpfn_command::cli::args::Args;
 use mcpfn_core::Result;
 
 use crate::builder::Builder;
 #[cfg(feature = "cli")]
-use crate::cli::{self, Args};
+use crate::cli;
 use crate::launch::{Launch, exit_code};
 
 /// What the command line asks for; `None` if that needed no runtime, and is done.

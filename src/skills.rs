@@ -6,9 +6,11 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
-use mcpfn_core::support::{Signature, SkillFile};
+use mcpfn_core::catalog::ItemSetup;
+use mcpfn_core::catalog::new_item;
+use mcpfn_core::catalog::{Signature, SkillFile};
 use mcpfn_core::{Blob, Content, Error, Item, Kind, Result};
-use mcpfn_skills::{Document, SKILL_FILE};
+use mcpfn_skills::{Document, SKILL_FILE, SkillError};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -60,21 +62,14 @@ impl Skills {
     pub fn from_dir(folder: impl AsRef<Path>) -> Result<Skills> {
         let mut files = Vec::new();
         for found in mcpfn_skills::find(folder.as_ref()).map_err(Error::msg)? {
-            let bytes = std::fs::read(&found.source).map_err(|error| error.to_string());
+            let bytes = std::fs::read(&found.source)
+                .map_err(|error| SkillError::Unreadable { cause: error.to_string() });
             let file = bytes.and_then(|bytes| File::new(&found.path, bytes.into()));
             files.push(
                 file.map_err(|why| Error::msg(format!("{}: {why}", found.source.display())))?,
             );
         }
         Ok(Skills { files, scopes: Vec::new() })
-    }
-
-    #[doc(hidden)]
-    pub fn embedded(files: &[(&str, &'static [u8])]) -> Skills {
-        let files = files.iter().map(|&(path, bytes)| {
-            File::new(path, bytes.into()).expect("it was checked when it was embedded")
-        });
-        Skills { files: files.collect(), scopes: Vec::new() }
     }
 
     /// Sets the scopes that a caller needs for any of these skills.
@@ -95,7 +90,7 @@ impl Skills {
             around.max_by_key(|head| head.uri.len()).map(|head| self.resource(head, None, by));
         let served = file.clone();
         let read = Arc::new(move |_| Box::pin(ready(Ok(served.content().into()))) as _);
-        let item = Item::new(Kind::Resource, &file.uri, Signature::default(), read)
+        let item = new_item(Kind::Resource, &file.uri, Signature::default(), read)
             .defined_at(by)
             .mime_type(file.mime_type())
             .size(file.bytes.len() as u64)
@@ -123,7 +118,7 @@ impl Skills {
 }
 
 impl File {
-    fn new(path: &str, mut bytes: Cow<'static, [u8]>) -> Result<Arc<File>, String> {
+    fn new(path: &str, mut bytes: Cow<'static, [u8]>) -> Result<Arc<File>, SkillError> {
         let mut parts = path.rsplit('/');
         let name = parts.next().unwrap_or_default().to_owned();
         let mut front_matter = None;
@@ -188,4 +183,12 @@ impl Builder {
         let by = Location::caller();
         self.items(skills.files.iter().map(|file| skills.resource(file, skills.entry(file), by)))
     }
+}
+
+/// The skills that `skills!` has checked and embedded.
+pub fn embedded_skills(files: &[(&str, &'static [u8])]) -> Skills {
+    let files = files.iter().map(|&(path, bytes)| {
+        File::new(path, bytes.into()).expect("it was checked when it was embedded")
+    });
+    Skills { files: files.collect(), scopes: Vec::new() }
 }

@@ -11,7 +11,7 @@ macro_rules! pages {
 pages!(apps attributes conversations deployment guide http limits migrating protocol schemas);
 pages!(security shipping state testing tutorial);
 #[cfg(feature = "client")]
-pages!(client);
+pages!(client extending);
 #[cfg(feature = "proxy")]
 pages!(gateway);
 #[cfg(feature = "openapi")]

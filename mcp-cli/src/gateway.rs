@@ -8,7 +8,7 @@ use mcpfn::Result;
 
 use crate::serve;
 
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     let file =
         Arg::new("file").value_name("FILE").required(true).value_parser(value_parser!(PathBuf));
     Command::new("proxy")
@@ -17,7 +17,7 @@ pub fn command() -> Command {
         .args(serve::flags())
 }
 
-pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
+pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let mut builder = serve::builder().dynamic();
     if let Some(file) = matches.get_one::<PathBuf>("file") {
         for (prefix, upstream) in mcpfn::proxy::from_file(file)? {

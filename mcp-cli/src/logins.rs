@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mcpfn::client::TokenStore;
 use sha2::{Digest, Sha256};
 
-pub struct Logins;
+pub(crate) struct Logins;
 
 fn folder() -> Option<PathBuf> {
     Some(dirs::data_local_dir()?.join("mcpfn").join("logins"))

@@ -10,7 +10,7 @@ mod target;
 use std::process::ExitCode;
 
 use clap::Command;
-use mcpfn::__private::harmless;
+use mcpfn::command::harmless;
 
 fn main() -> ExitCode {
     let matches = Command::new("mcpfn")

@@ -23,7 +23,7 @@ const FILES: [(&str, &str); 8] = [
 /// Cargo keeps the first four for folders of its own.
 const TAKEN_NAMES: [&str; 5] = ["build", "deps", "examples", "incremental", "mcpfn"];
 
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     let folder = Arg::new("folder").value_name("NAME").required(true);
     Command::new("new").about("Make a package for a new server").args([
         folder.value_parser(value_parser!(PathBuf)).help("The package's name, and its folder"),
@@ -34,7 +34,7 @@ pub fn command() -> Command {
     ])
 }
 
-pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
+pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let given = matches.get_one::<PathBuf>("folder").context("`new` needs a name")?;
     let folder = std::path::absolute(given)?;
     let name = package_name(&folder)?;

@@ -10,7 +10,7 @@ use mcpfn::{Context, Result};
 
 use crate::serve::{self, flag};
 
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     let repeated = |name, value| flag(name, value).action(ArgAction::Append);
     let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
     Command::new("openapi")
@@ -47,7 +47,7 @@ pub fn command() -> Command {
         .args(serve::flags())
 }
 
-pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
+pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let mut api = load(matches)?.env_prefix("MCPFN");
     if let Some(url) = matches.get_one::<String>("base-url") {
         api = api.base_url(url);

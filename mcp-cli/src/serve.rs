@@ -6,11 +6,11 @@ use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, value_parser};
 use mcpfn::http::{Auth, Options};
 use mcpfn::{Args, Builder, Result};
 
-pub fn flag(name: &'static str, value: &'static str) -> Arg {
+pub(crate) fn flag(name: &'static str, value: &'static str) -> Arg {
     Arg::new(name).long(name).value_name(value)
 }
 
-pub fn flags() -> Vec<Arg> {
+pub(crate) fn flags() -> Vec<Arg> {
     let own = [
         Arg::new("search")
             .long("search")
@@ -38,11 +38,11 @@ pub fn flags() -> Vec<Arg> {
     Args::serving_flags().into_iter().chain(own).collect()
 }
 
-pub fn builder() -> Builder {
+pub(crate) fn builder() -> Builder {
     Builder::new("mcpfn", env!("CARGO_PKG_VERSION"))
 }
 
-pub fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode> {
+pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode> {
     if matches.get_flag("search") {
         builder = builder.pin_tools(matches.get_many::<String>("pin").into_iter().flatten());
     }

@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_wire::shared::BoxFuture;
 use tokio::time::Instant;
-
-use crate::util::BoxFuture;
 
 /// How long a server may go on talking for a call that was given up.
 const AFTERMATH: Duration = Duration::from_secs(10);
@@ -22,39 +21,39 @@ pub trait Relay: Send + Sync {
     /// Passes on a notification. `params` is JSON text.
     fn notify(&self, method: &str, params: &str);
 
-    /// The JSON text of the answer to a question, if there is one.
-    fn ask(&self, method: &str, params: &str) -> BoxFuture<'static, Option<String>>;
+    /// The JSON text of the answer to a question, if there is one. It asks before it is awaited.
+    fn ask(&self, method: &str, params: &str) -> BoxFuture<Option<String>>;
 }
 
 /// The relayed requests of one connection.
 #[derive(Default)]
-pub struct Relays {
+pub(crate) struct Relays {
     by_id: BTreeMap<u64, Arc<dyn Relay>>,
     /// When one was last given up, and its owner, if all those of late have had the same.
     abandoned: Option<(Instant, Option<String>)>,
 }
 
 impl Relays {
-    pub fn insert(&mut self, id: u64, relay: Arc<dyn Relay>) {
+    pub(crate) fn insert(&mut self, id: u64, relay: Arc<dyn Relay>) {
         self.by_id.insert(id, relay);
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }
 
-    pub fn finish(&mut self, id: u64) {
+    pub(crate) fn finish(&mut self, id: u64) {
         self.by_id.remove(&id);
     }
 
-    pub fn abandon(&mut self, id: u64) {
+    pub(crate) fn abandon(&mut self, id: u64) {
         let Some(relay) = self.by_id.remove(&id) else { return };
         let owner = relay.owner().filter(|_| self.is_clear_for(&*relay)).map(String::from);
         self.abandoned = Some((Instant::now(), owner));
     }
 
     /// `origin` is the request on whose own stream the message came, if there is one.
-    pub fn find(&self, origin: Option<u64>) -> Option<Arc<dyn Relay>> {
+    pub(crate) fn find(&self, origin: Option<u64>) -> Option<Arc<dyn Relay>> {
         if let Some(id) = origin {
             return self.by_id.get(&id).cloned();
         }

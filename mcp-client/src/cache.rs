@@ -5,17 +5,18 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use mcpfn_wire::kind::Kind;
+use mcpfn_wire::shared::lock;
 use tokio::time::Instant;
 
 use crate::notice::Change;
 use crate::reply::Reply;
 use crate::request::Request;
-use crate::util::{field, lock};
+use crate::util::field;
 
 /// What an entry takes beyond its text.
 const OVERHEAD: usize = 256;
 
-pub struct Cache {
+pub(crate) struct Cache {
     most: usize,
     state: Mutex<State>,
 }
@@ -38,17 +39,17 @@ struct Entry {
 }
 
 /// What the cache was like when a request found nothing in it.
-pub struct Miss {
+pub(crate) struct Miss {
     generation: u64,
 }
 
 impl Cache {
-    pub fn new(most: usize) -> Cache {
+    pub(crate) fn new(most: usize) -> Cache {
         Cache { most, state: Mutex::default() }
     }
 
     /// `credentials` changes whenever the client's token does.
-    pub fn get(&self, request: &Request, credentials: u64) -> Result<Reply, Miss> {
+    pub(crate) fn get(&self, request: &Request, credentials: u64) -> Result<Reply, Miss> {
         let mut state = lock(&self.state);
         if std::mem::replace(&mut state.credentials, credentials) != credentials {
             state.remove(|_| true);
@@ -58,7 +59,7 @@ impl Cache {
         fresh.map(|entry| entry.reply.clone()).ok_or(Miss { generation: state.generation })
     }
 
-    pub fn insert(&self, request: &Request, reply: &Reply, miss: Miss) {
+    pub(crate) fn insert(&self, request: &Request, reply: &Reply, miss: Miss) {
         let ttl = Duration::from_millis(field(reply.json(), "ttlMs").unwrap_or(0));
         let size = request.members.len() + reply.json().len() + OVERHEAD;
         let mut state = lock(&self.state);
@@ -74,7 +75,7 @@ impl Cache {
         state.entries.insert(key_of(request), entry);
     }
 
-    pub fn invalidate(&self, change: &Change) {
+    pub(crate) fn invalidate(&self, change: &Change) {
         let methods: &[&str] = match change {
             Change::List(Kind::Tool) => &["tools/list"],
             Change::List(Kind::Prompt) => &["prompts/list"],
@@ -84,7 +85,7 @@ impl Cache {
         lock(&self.state).remove(|method| methods.contains(&method));
     }
 
-    pub fn clear(&self) {
+    pub(crate) fn clear(&self) {
         lock(&self.state).remove(|_| true);
     }
 }

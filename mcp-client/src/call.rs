@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mcpfn_wire::method::Method;
+use mcpfn_wire::shared::BoxFuture;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
@@ -15,7 +16,7 @@ use crate::request::{Request, push_member};
 use crate::rounds::{self, Outcome};
 use crate::router::Observer;
 use crate::task::{State, Task};
-use crate::util::{BoxFuture, member};
+use crate::util::member;
 
 /// A request that has not been sent yet: a call of a tool, a read of a resource, or any other.
 ///
@@ -84,7 +85,7 @@ impl Call {
 
 impl IntoFuture for Call {
     type Output = Result<Reply>;
-    type IntoFuture = BoxFuture<'static, Result<Reply>>;
+    type IntoFuture = BoxFuture<Result<Reply>>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
@@ -119,12 +120,13 @@ async fn begin(
 
 /// At 2025-11-25 it is the client that asks for a task, where the tool's definition allows one.
 /// Returns whether the request now does.
-pub async fn ask_for_old_task(
+pub(crate) async fn ask_for_old_task(
     catalog: &Catalog,
     request: &mut Request,
     prefers_task: bool,
 ) -> bool {
-    let has_old_tasks = !catalog.link.is_stateless() && catalog.link.offers("tasks");
+    let has_old_tasks =
+        !catalog.link.is_stateless() && catalog.link.offers(|server| server.tasks.is_some());
     let asks = has_old_tasks && Box::pin(should_ask_for_task(catalog, request, prefers_task)).await;
     if asks {
         push_member(&mut request.members, "task", "{}");

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use mcpfn_wire::error::METHOD_NOT_FOUND;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
+use mcpfn_wire::shared::lock;
 use mcpfn_wire::weight::Prices;
 use serde_json::Value;
 
@@ -16,28 +17,27 @@ use crate::mirror::{self, Mirrored};
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::session;
-use crate::transport::Transport;
-use crate::util::{field, items, lock, member};
+use crate::util::{field, items, member};
 
-pub struct Catalog {
+pub(crate) struct Catalog {
     pub link: Arc<Link>,
     /// As of the last list; `None` before the first.
     tools: Mutex<Option<HashMap<String, Arc<Tool>>>>,
 }
 
-pub struct Tool {
+pub(crate) struct Tool {
     pub mirrored: Vec<Mirrored>,
     /// At 2025-11-25: `forbidden`, `optional` or `required`.
     pub task_support: Option<String>,
 }
 
 impl Catalog {
-    pub fn new(link: Arc<Link>) -> Catalog {
+    pub(crate) fn new(link: Arc<Link>) -> Catalog {
         Catalog { link, tools: Mutex::default() }
     }
 
     /// The JSON text of each item, from every page. A server that has no such list has no items.
-    pub async fn list(&self, method: Method) -> Result<Vec<String>> {
+    pub(crate) async fn list(&self, method: Method) -> Result<Vec<String>> {
         let key = match method {
             Method::ListTools => "tools",
             Method::ListPrompts => "prompts",
@@ -51,7 +51,7 @@ impl Catalog {
         Ok(all)
     }
 
-    pub async fn list_named(&self, method: &'static str, key: &str) -> Result<Vec<String>> {
+    pub(crate) async fn list_named(&self, method: &'static str, key: &str) -> Result<Vec<String>> {
         match self.pages(method, key).await {
             Err(error) if error.code() == Some(i64::from(METHOD_NOT_FOUND)) => Ok(Vec::new()),
             outcome => outcome,
@@ -117,9 +117,8 @@ impl Catalog {
         }
     }
 
-    pub fn cached(&self, request: &Request) -> Result<Reply, Miss> {
-        let login = self.link.transport.remote().and_then(|remote| remote.login.as_ref());
-        self.link.router.cache.get(request, login.map_or(0, |login| login.generation()))
+    pub(crate) fn cached(&self, request: &Request) -> Result<Reply, Miss> {
+        self.link.router.cache.get(request, self.link.transport.credentials())
     }
 
     /// Leaves out the tools whose headers break the rules, as the specification asks.
@@ -145,15 +144,15 @@ impl Catalog {
     }
 
     /// Whether calls repeat arguments in headers.
-    pub fn mirrors(&self) -> bool {
-        self.link.is_stateless() && matches!(self.link.transport, Transport::Streamable(_))
+    pub(crate) fn mirrors(&self) -> bool {
+        self.link.is_stateless() && self.link.transport.stream().is_none()
     }
 
-    pub fn has_listed_tools(&self) -> bool {
+    pub(crate) fn has_listed_tools(&self) -> bool {
         lock(&self.tools).is_some()
     }
 
-    pub fn tool(&self, name: &str) -> Option<Arc<Tool>> {
+    pub(crate) fn tool(&self, name: &str) -> Option<Arc<Tool>> {
         lock(&self.tools).as_ref()?.get(name).cloned()
     }
 }

@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
+use mcpfn_wire::definition::{Definition, ServerCapabilities};
 use mcpfn_wire::json;
+use mcpfn_wire::json::decode;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::revision::Revision;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::agreement::Agreement;
 use crate::call::Call;
 use crate::catalog::Catalog;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handshake::Connection;
 use crate::request::{Request, to_object};
 use crate::subscription::Subscription;
 use crate::task::{State, Task};
-use crate::util::{decode, field, member};
+use crate::util::{field, member};
 
 /// A connection to an MCP server, of any revision (version) of the protocol and over any transport.
 ///
@@ -84,6 +87,11 @@ impl Client {
         &self.agreement().capabilities
     }
 
+    /// The same, with a field for each.
+    pub fn server_capabilities(&self) -> &ServerCapabilities {
+        &self.agreement().offered
+    }
+
     /// The server's instructions, which tell a model how to use it.
     pub fn instructions(&self) -> Option<&str> {
         self.agreement().instructions.as_deref()
@@ -99,7 +107,7 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn tools(&self) -> Result<Vec<Value>> {
-        self.list(Method::ListTools).await
+        self.list_as(Method::ListTools).await
     }
 
     /// Lists the resources, from every page.
@@ -112,20 +120,35 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn resources(&self) -> Result<Vec<Value>> {
-        self.list(Method::ListResources).await
+        self.list_as(Method::ListResources).await
     }
 
     /// Lists the resource templates, such as `notes://{id}`, from every page.
     pub async fn templates(&self) -> Result<Vec<Value>> {
-        self.list(Method::ListTemplates).await
+        self.list_as(Method::ListTemplates).await
     }
 
     /// Lists the definitions of the prompts, from every page.
     pub async fn prompts(&self) -> Result<Vec<Value>> {
-        self.list(Method::ListPrompts).await
+        self.list_as(Method::ListPrompts).await
     }
 
-    async fn list(&self, method: Method) -> Result<Vec<Value>> {
+    /// Lists the tools, resources, templates or prompts as structs, from every page.
+    ///
+    /// ```no_run
+    /// use mcpfn::client::{Client, Result, Tool};
+    ///
+    /// async fn read_only_tools(client: &Client) -> Result<Vec<Tool>> {
+    ///     let mut tools: Vec<Tool> = client.list().await?;
+    ///     tools.retain(|tool| tool.annotations.read_only == Some(true));
+    ///     Ok(tools)
+    /// }
+    /// ```
+    pub async fn list<T: Definition>(&self) -> Result<Vec<T>> {
+        self.list_as(Method::named(T::LIST)).await
+    }
+
+    async fn list_as<T: DeserializeOwned>(&self, method: Method) -> Result<Vec<T>> {
         Ok(self.catalog.list(method).await?.iter().flat_map(|item| decode(item)).collect())
     }
 
@@ -279,6 +302,18 @@ impl Client {
     /// until the session has been ended, or the child process and all that it started have exited.
     pub async fn close(&self) {
         self.connection.link.close().await;
+    }
+
+    /// Whether the connection has ended.
+    pub fn is_closed(&self) -> bool {
+        self.connection.link.router.closed.is_cancelled()
+    }
+
+    /// Waits until the connection has ended, and says why it did.
+    pub async fn closed(&self) -> Error {
+        let router = &self.connection.link.router;
+        router.closed.cancelled().await;
+        router.why_closed().unwrap_or_else(Error::closed)
     }
 }
 

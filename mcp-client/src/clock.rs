@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpfn_wire::shared::lock;
 use tokio::time::{Instant, sleep};
 
 use crate::error::Error;
 use crate::limits::Limits;
-use crate::util::lock;
 
 /// There is one for each client, since an old server does not say which call a question is for.
 #[derive(Clone, Default)]
-pub struct Clock(Arc<Mutex<Pauses>>);
+pub(crate) struct Clock(Arc<Mutex<Pauses>>);
 
 #[derive(Default)]
 struct Pauses {
@@ -20,16 +20,16 @@ struct Pauses {
 }
 
 /// No request times out until this is dropped.
-pub struct Pause(Clock);
+pub(crate) struct Pause(Clock);
 
 impl Clock {
-    pub fn pause(&self) -> Pause {
+    pub(crate) fn pause(&self) -> Pause {
         lock(&self.0).open += 1;
         Pause(self.clone())
     }
 
     /// Waits until `limit` has passed with no pause.
-    pub async fn elapsed(&self, limit: Duration) {
+    pub(crate) async fn elapsed(&self, limit: Duration) {
         let mut left = limit;
         while !left.is_zero() {
             sleep(left).await;
@@ -38,7 +38,7 @@ impl Clock {
     }
 
     /// Waits until a request's time is up.
-    pub async fn request_timeout(&self, method: &str, limits: &Limits) -> Error {
+    pub(crate) async fn request_timeout(&self, method: &str, limits: &Limits) -> Error {
         let mut total_left = limits.total_timeout;
         let mut left = limits.request_timeout;
         while left <= total_left && !left.is_zero() {

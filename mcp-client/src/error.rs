@@ -48,6 +48,8 @@ struct Details {
     status: Option<u16>,
     /// An issuer refused a grant, and did not just fail.
     is_refused_by_issuer: bool,
+    /// The server says that it does not know the session.
+    is_about_session: bool,
 }
 
 /// The kinds of [`Error`].
@@ -100,9 +102,8 @@ impl Error {
         field(self.0.sent.as_ref()?, "data")
     }
 
-    /// The JSON text of the server's `error`.
-    #[doc(hidden)]
-    pub fn sent(&self) -> Option<&str> {
+    /// The server's JSON-RPC error, as the JSON text that it sent.
+    pub fn json(&self) -> Option<&str> {
         self.0.sent.as_deref()
     }
 
@@ -113,6 +114,7 @@ impl Error {
             sent: None,
             status: None,
             is_refused_by_issuer: false,
+            is_about_session: false,
         }))
     }
 
@@ -168,7 +170,6 @@ impl Error {
     }
 
     /// The HTTP status that it came with.
-    #[doc(hidden)]
     pub fn status(&self) -> Option<u16> {
         self.0.status
     }
@@ -178,6 +179,15 @@ impl Error {
         self.status().map_or(self.kind() == ErrorKind::Connection, |status| {
             matches!(status, 408 | 409 | 429 | 500..)
         })
+    }
+
+    pub(crate) fn about_session(mut self, is_about_session: bool) -> Error {
+        self.0.is_about_session = is_about_session;
+        self
+    }
+
+    pub(crate) fn is_about_session(&self) -> bool {
+        self.0.is_about_session
     }
 
     pub(crate) fn with_status(mut self, status: u16) -> Error {

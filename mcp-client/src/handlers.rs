@@ -2,32 +2,35 @@
 
 use std::sync::Arc;
 
+use mcpfn_wire::json::decode;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::log_level::LogLevel;
+use mcpfn_wire::shared::BoxFuture;
 use serde_json::{Value, json};
 
 use crate::attribution::Relay;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::notice::Log;
-use crate::util::{BoxFuture, decode};
 
 /// From a question's parameters to its result.
-pub type Handler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync>;
-pub type LogHandler = Arc<dyn Fn(Log) + Send + Sync>;
-pub type TrafficHandler = Arc<dyn Fn(Traffic, &str) + Send + Sync>;
+pub(crate) type Handler = Arc<dyn Fn(Value) -> BoxFuture<Result<Value, BoxError>> + Send + Sync>;
+pub(crate) type LogHandler = Arc<dyn Fn(Log) + Send + Sync>;
+pub(crate) type TrafficHandler = Arc<dyn Fn(Traffic, &str) + Send + Sync>;
 
 /// Which way some text went.
-#[doc(hidden)]
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Traffic {
+    /// The client sent it.
     Sent,
+    /// The server sent it.
     Received,
     /// A child wrote it to its stderr.
     Stderr,
 }
 
 #[derive(Clone, Default)]
-pub struct Handlers {
+pub(crate) struct Handlers {
     pub elicitation: Option<Handler>,
     pub sampling: Option<Handler>,
     pub roots: Option<Handler>,
@@ -36,13 +39,13 @@ pub struct Handlers {
 }
 
 impl Handlers {
-    pub fn show(&self, traffic: Traffic, text: &str) {
+    pub(crate) fn show(&self, traffic: Traffic, text: &str) {
         if let Some(handler) = &self.traffic {
             handler(traffic, text);
         }
     }
 
-    pub fn capabilities(&self) -> Value {
+    pub(crate) fn capabilities(&self) -> Value {
         let mut capabilities = json!({});
         if self.elicitation.is_some() {
             capabilities["elicitation"] = json!({"form": {}, "url": {}});
@@ -57,18 +60,23 @@ impl Handlers {
     }
 
     /// The JSON text of the result for a question.
-    pub async fn answer(
+    pub(crate) fn answer(
         &self,
         method: &str,
         params: &str,
         relay: Option<&dyn Relay>,
-    ) -> Result<String> {
-        let failure = |why: String| Error::new(ErrorKind::Handler, why);
-        if let Some(relay) = relay {
-            return relay.ask(method, params).await.ok_or_else(|| {
-                failure(format!("The caller did not answer `{}`.", excerpt(method)))
-            });
+    ) -> BoxFuture<Result<String>> {
+        let method = method.to_owned();
+        if let Some(asking) = relay.map(|relay| relay.ask(&method, params)) {
+            let unanswered =
+                move || failure(format!("The caller did not answer `{}`.", excerpt(&method)));
+            return Box::pin(async { asking.await.ok_or_else(unanswered) });
         }
+        let (handlers, params) = (self.clone(), decode(params).unwrap_or_default());
+        Box::pin(async move { handlers.ask_user(&method, params).await })
+    }
+
+    async fn ask_user(&self, method: &str, params: Value) -> Result<String> {
         let (handler, setting) = match method {
             "elicitation/create" => (&self.elicitation, "on_elicitation"),
             "sampling/createMessage" => (&self.sampling, "on_sampling"),
@@ -85,11 +93,15 @@ impl Handlers {
                 "The server asked `{method}`, which needs `ClientBuilder::{setting}`."
             )));
         };
-        match handler(decode(params).unwrap_or_default()).await {
+        match handler(params).await {
             Ok(result) => Ok(result.to_string()),
             Err(error) => Err(failure(format!("The handler of `{method}` failed: {error}"))),
         }
     }
+}
+
+fn failure(why: String) -> Error {
+    Error::new(ErrorKind::Handler, why)
 }
 
 /// A question that a server has for the user: a form to fill in, or a page to visit.

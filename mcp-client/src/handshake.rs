@@ -8,6 +8,7 @@ use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::revision::Revision;
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
 use crate::agreement::Agreement;
@@ -21,10 +22,11 @@ use crate::request::Request;
 use crate::router::Router;
 use crate::session;
 use crate::transport::Transport;
+#[cfg(feature = "http")]
+use crate::transport::http::{remote::Remote, sse::Sse, streamable::Streamable};
+#[cfg(feature = "process")]
 use crate::transport::process::Launcher;
-use crate::transport::remote::Remote;
-use crate::transport::sse::Sse;
-use crate::transport::streamable::Streamable;
+use crate::transport::stream::ByteStream;
 use crate::util::spawn_if_possible;
 
 /// Some old servers never answer a method that they do not know. After this long they are tried
@@ -32,7 +34,7 @@ use crate::util::spawn_if_possible;
 const PROBE_WAIT: Duration = Duration::from_secs(3);
 const LATEST_WITH_SESSIONS: Revision = Revision::V2025_11_25;
 
-pub struct Handshake {
+pub(crate) struct Handshake {
     pub identity: Identity,
     pub handlers: Handlers,
     pub limits: Limits,
@@ -42,7 +44,7 @@ pub struct Handshake {
 }
 
 /// A connection that is closed when it is dropped.
-pub struct Connection {
+pub(crate) struct Connection {
     pub link: Arc<Link>,
 }
 
@@ -62,13 +64,14 @@ enum Probed {
 }
 
 impl Handshake {
-    pub async fn with_process(&self, mut launcher: Launcher) -> Result<Connection> {
+    #[cfg(feature = "process")]
+    pub(crate) async fn with_process(&self, mut launcher: Launcher) -> Result<Connection> {
         let mut start = || {
             let router = self.router();
-            Ok(self.connection(Transport::Process(launcher.start(&router)?), router))
+            Ok(self.connection(Transport::Stream(launcher.start(&router)?), router))
         };
         let first = start()?;
-        match self.timed(&first, self.greet_process(&first.link)).await {
+        match self.timed(&first, self.greet_stream(&first.link)).await {
             // Some old servers exit if their first message is not `initialize`.
             Err(error) if error.kind() == ErrorKind::Connection && self.revision.is_none() => {
                 let second = start()?;
@@ -79,7 +82,19 @@ impl Handshake {
         }
     }
 
-    async fn greet_process(&self, link: &Arc<Link>) -> Result<()> {
+    pub(crate) async fn with_streams(
+        &self,
+        input: impl AsyncRead + Unpin + Send + 'static,
+        output: impl AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Connection> {
+        let router = self.router();
+        let stream = ByteStream::new("the server".to_owned(), &router);
+        tokio::spawn(stream.clone().run(input, output, router.clone()));
+        let connection = self.connection(Transport::Stream(stream), router);
+        self.timed(&connection, self.greet_stream(&connection.link)).await.map(|()| connection)
+    }
+
+    async fn greet_stream(&self, link: &Arc<Link>) -> Result<()> {
         let mut probe = Box::pin(self.probe(link));
         let probed = match timeout(PROBE_WAIT, &mut probe).await {
             Ok(probed) => probed?,
@@ -98,7 +113,8 @@ impl Handshake {
         agree(link, probed).await
     }
 
-    pub async fn with_remote(&self, remote: Remote) -> Result<Connection> {
+    #[cfg(feature = "http")]
+    pub(crate) async fn with_remote(&self, remote: Remote) -> Result<Connection> {
         let streamable = Transport::Streamable(Arc::new(Streamable::new(remote.clone())));
         let first = self.connection(streamable, self.router());
         let greeting = async { agree(&first.link, self.probe(&first.link).await?).await };
@@ -165,9 +181,9 @@ impl Handshake {
         connection: &Connection,
         greeting: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        match (self.within_time(greeting).await, &connection.link.transport) {
+        match (self.within_time(greeting).await, connection.link.transport.stream()) {
             // It may be waiting for a password, or may be no MCP server at all.
-            (Err(error), Transport::Process(process)) if error.kind() == ErrorKind::Timeout => {
+            (Err(error), Some(process)) if error.kind() == ErrorKind::Timeout => {
                 Err(Error::new(ErrorKind::Timeout, format!("{error}{}", process.end_of_stderr())))
             }
             (outcome, _) => outcome,

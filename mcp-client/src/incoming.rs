@@ -9,7 +9,7 @@ use mcpfn_wire::scan::Scanner;
 const MAX_DEPTH: usize = 132;
 
 /// A response, a request or a notification. Members that we do not know are passed over.
-pub struct Message {
+pub(crate) struct Message {
     text: String,
     id: Range<usize>,
     method: Range<usize>,
@@ -22,7 +22,7 @@ pub struct Message {
 
 impl Message {
     /// Gives the text back if it is not a JSON object.
-    pub fn parse(text: String) -> Result<Message, String> {
+    pub(crate) fn parse(text: String) -> Result<Message, String> {
         let [mut id, mut method, mut params, mut result, mut error] = [const { 0..0 }; 5];
         let mut is_labelled = false;
         let mut scanner = Scanner::new(&text, MAX_DEPTH);
@@ -53,41 +53,41 @@ impl Message {
         self.text.get(span.clone()).filter(|raw| !raw.is_empty())
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn id(&self) -> Option<&str> {
+    pub(crate) fn id(&self) -> Option<&str> {
         self.part(&self.id)
     }
 
-    pub fn method(&self) -> Option<String> {
+    pub(crate) fn method(&self) -> Option<String> {
         json::text(self.part(&self.method)?).map(String::from)
     }
 
-    pub fn params(&self) -> &str {
+    pub(crate) fn params(&self) -> &str {
         self.part(&self.params).unwrap_or("{}")
     }
 
-    pub fn error(&self) -> Option<&str> {
+    pub(crate) fn error(&self) -> Option<&str> {
         self.part(&self.error)
     }
 
     /// The message's text, and where its result lies in that.
-    pub fn into_result(self) -> Option<(String, Range<usize>)> {
+    pub(crate) fn into_result(self) -> Option<(String, Range<usize>)> {
         (!self.result.is_empty()).then_some((self.text, self.result))
     }
 }
 
 /// The number of one of our requests, from the JSON text that a server repeats it in. Some turn it
 /// into a string, or a float.
-pub fn own_id(raw: &str) -> Option<u64> {
+pub(crate) fn own_id(raw: &str) -> Option<u64> {
     let digits = raw.trim_matches('"');
     digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
 }
 
 /// Text from bytes, of which some may not be UTF-8.
-pub fn to_text(bytes: Vec<u8>) -> String {
+pub(crate) fn to_text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }

@@ -1,15 +1,19 @@
 //! The client of [mcpfn](https://docs.rs/mcpfn). Depend on `mcpfn` with its `client` feature, not
 //! on this crate.
+//!
+//! With no features it speaks over any pair of byte streams, which is all that a server's own tests
+//! and command line need.
+#![cfg_attr(not(all(feature = "oauth", feature = "process")), allow(dead_code))]
 
 mod agreement;
 mod attribution;
+mod background;
 mod builder;
 mod cache;
 mod call;
 mod catalog;
 mod client;
 mod clock;
-mod errands;
 mod error;
 mod handlers;
 mod handshake;
@@ -18,9 +22,11 @@ mod limits;
 mod link;
 mod mirror;
 mod notice;
+#[cfg(feature = "oauth")]
 mod oauth;
 mod outbox;
 mod polling;
+#[cfg(feature = "process")]
 mod program;
 mod questions;
 #[doc(hidden)]
@@ -36,6 +42,7 @@ mod task;
 mod transport;
 mod util;
 mod watchers;
+#[cfg(feature = "http")]
 mod web;
 
 pub use builder::ClientBuilder;
@@ -45,7 +52,9 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use handlers::{Answer, Elicitation, Traffic};
 pub use limits::Limits;
 pub use notice::{Change, Log, Progress};
+#[cfg(feature = "oauth")]
 pub use oauth::{OAuth, TokenStore};
+#[cfg(feature = "process")]
 pub use program::Program;
 pub use reply::Reply;
 pub use subscription::Subscription;

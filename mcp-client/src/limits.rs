@@ -38,6 +38,8 @@ pub struct Limits {
     /// How long a request may take with its questions, and how long a task is waited for. Default:
     /// 24 hours.
     pub total_timeout: Duration,
+    /// The longest wait between two polls of a task, whatever its server suggests. Default: 1 minute.
+    pub max_poll_interval: Duration,
     /// How long a person has to log in. Default: 5 minutes.
     pub login_timeout: Duration,
 }
@@ -56,6 +58,7 @@ impl Default for Limits {
             connect_timeout: MINUTE,
             request_timeout: 10 * MINUTE,
             total_timeout: 24 * 60 * MINUTE,
+            max_poll_interval: MINUTE,
             login_timeout: 5 * MINUTE,
         }
     }

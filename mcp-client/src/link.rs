@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use mcpfn_wire::client_info::TASKS;
+use mcpfn_wire::definition::ServerCapabilities;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::notification::notification;
 use mcpfn_wire::revision::Revision;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, RwLock};
 
 use crate::agreement::Agreement;
-use crate::errands::Errands;
+use crate::background::BackgroundJobs;
 use crate::error::{Error, Result};
 use crate::handlers::Traffic;
 use crate::outbox::Sender;
@@ -21,12 +22,14 @@ use crate::transport::Transport;
 
 /// What a client says of itself.
 #[derive(Clone)]
-pub struct Identity {
+pub(crate) struct Identity {
     pub info: Value,
     pub capabilities: Value,
+    /// The user has asked for just those capabilities, in every revision.
+    pub is_exact: bool,
 }
 
-pub struct Link {
+pub(crate) struct Link {
     pub transport: Transport,
     pub router: Arc<Router>,
     pub identity: Identity,
@@ -36,7 +39,7 @@ pub struct Link {
     pub renewal: RwLock<()>,
     /// Is held while a resource is being subscribed to, or unsubscribed from.
     pub subscribing: Mutex<()>,
-    pub errands: Errands,
+    pub background: BackgroundJobs,
     /// The members of `_meta` that each request of a stateless revision carries.
     stateless_meta: String,
     /// Those of them that a proxy does not replace.
@@ -44,13 +47,15 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(transport: Transport, router: Arc<Router>, identity: Identity) -> Arc<Link> {
-        let errands = Errands::new();
-        router.outbox.sender.get_or_init(|| sender(transport.clone(), errands.clone()));
+    pub(crate) fn new(transport: Transport, router: Arc<Router>, identity: Identity) -> Arc<Link> {
+        let background = BackgroundJobs::new();
+        router.outbox.sender.get_or_init(|| sender(transport.clone(), background.clone()));
         let mut capabilities = identity.capabilities.clone();
-        capabilities["extensions"][TASKS] = json!({});
-        if let Some(roots) = capabilities.get_mut("roots") {
-            *roots = json!({});
+        if !identity.is_exact {
+            capabilities["extensions"][TASKS] = json!({});
+            if let Some(roots) = capabilities.get_mut("roots") {
+                *roots = json!({});
+            }
         }
         let level = router.handlers.log.as_ref().map(|(level, _)| ("logLevel", json!(level)));
         let write = |meta: &mut String, (key, value): (&str, Value)| {
@@ -70,23 +75,27 @@ impl Link {
             agreement: OnceLock::new(),
             renewal: RwLock::new(()),
             subscribing: Mutex::new(()),
-            errands,
+            background,
             stateless_meta,
             identity_meta,
         })
     }
 
-    pub fn is_stateless(&self) -> bool {
+    pub(crate) fn is_stateless(&self) -> bool {
         self.agreement.get().is_some_and(|agreed| agreed.revision.is_stateless())
     }
 
-    pub fn offers(&self, capability: &str) -> bool {
-        self.agreement.get().is_some_and(|agreed| agreed.offers(capability))
+    pub(crate) fn offers(&self, has: impl Fn(&ServerCapabilities) -> bool) -> bool {
+        self.agreement.get().is_some_and(|agreed| has(&agreed.offered))
     }
 
     /// Sends a request once, and waits for its reply. Dropping this cancels the request. With an
     /// observer, it asks for progress.
-    pub async fn exchange(&self, request: &Request, observer: Option<Observer>) -> Result<Reply> {
+    pub(crate) async fn exchange(
+        &self,
+        request: &Request,
+        observer: Option<Observer>,
+    ) -> Result<Reply> {
         let router = &self.router;
         tokio::select! {
             biased;
@@ -95,7 +104,7 @@ impl Link {
         }
     }
 
-    pub async fn exchange_untimed(
+    pub(crate) async fn exchange_untimed(
         &self,
         request: &Request,
         observer: Option<Observer>,
@@ -131,7 +140,7 @@ impl Link {
     }
 
     /// Sends a notification that has no parameters, and waits until it has gone.
-    pub async fn notify(&self, method: &str) -> Result<()> {
+    pub(crate) async fn notify(&self, method: &str) -> Result<()> {
         let text = notification(method, json!({}));
         self.router.handlers.show(Traffic::Sent, &text);
         tokio::select! {
@@ -141,13 +150,13 @@ impl Link {
     }
 
     /// Ends the connection, and waits until the server has been let go.
-    pub async fn close(&self) {
-        self.errands.finished().await;
+    pub(crate) async fn close(&self) {
+        self.background.finished().await;
         self.hang_up();
         self.transport.finish().await;
     }
 
-    pub fn hang_up(&self) {
+    pub(crate) fn hang_up(&self) {
         self.router.close(Error::closed());
     }
 }
@@ -161,9 +170,8 @@ struct Cancellation<'a> {
 impl Drop for Cancellation<'_> {
     fn drop(&mut self) {
         let Cancellation { link, id } = *self;
-        // There, closing the request's stream says it. A handshake is never cancelled.
-        let needs_no_word =
-            || link.is_stateless() && matches!(link.transport, Transport::Streamable(_));
+        // Over HTTP, closing the request's stream says it. A handshake is never cancelled.
+        let needs_no_word = || link.is_stateless() && link.transport.stream().is_none();
         if link.router.forget(id) && link.agreement.get().is_some() && !needs_no_word() {
             let text = notification(Method::Cancelled.as_str(), json!({"requestId": id}));
             link.router.outbox.send(text);
@@ -171,12 +179,12 @@ impl Drop for Cancellation<'_> {
     }
 }
 
-fn sender(transport: Transport, errands: Errands) -> Sender {
-    if let Transport::Process(process) = transport {
-        return Box::new(move |text| drop(process.send(&text)));
+fn sender(transport: Transport, background: BackgroundJobs) -> Sender {
+    if let Some(stream) = transport.stream().cloned() {
+        return Box::new(move |text| drop(stream.send(&text)));
     }
     Box::new(move |text| {
         let transport = transport.clone();
-        errands.run(async move { transport.notify(text).await });
+        background.run(async move { transport.notify(text).await });
     })
 }

@@ -2,15 +2,21 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpfn_wire::json::{self, excerpt};
-use reqwest::header::HeaderName;
+use mcpfn_wire::syntax::is_header_name;
 use serde_json::Value;
 
 use crate::util::member;
 
 const MARK: &str = "x-mcp-header";
 
+mcpfn_wire::error_enum! {
+    pub enum Misuse {
+        Mark { header: String, fault: &'static str } => "its `x-mcp-header`, `{header}`, {fault}",
+    }
+}
+
 /// An argument that a tool wants repeated in a header.
-pub struct Mirrored {
+pub(crate) struct Mirrored {
     /// What follows `Mcp-Param-`.
     header: String,
     /// The keys that lead to the argument.
@@ -18,7 +24,7 @@ pub struct Mirrored {
 }
 
 /// The arguments that an input schema marks, or why the tool cannot be used.
-pub fn find(schema: &Value) -> Result<Vec<Mirrored>, String> {
+pub(crate) fn find(schema: &Value) -> Result<Vec<Mirrored>, Misuse> {
     let mut found = Vec::new();
     search(schema, Some(&[]), &mut found)?;
     Ok(found)
@@ -29,7 +35,7 @@ fn search(
     schema: &Value,
     path: Option<&[String]>,
     found: &mut Vec<Mirrored>,
-) -> Result<(), String> {
+) -> Result<(), Misuse> {
     if let Value::Array(schemas) = schema {
         return schemas.iter().try_for_each(|inner| search(inner, None, found));
     }
@@ -59,14 +65,14 @@ fn checked(
     schema: &Value,
     path: Option<&[String]>,
     others: &[Mirrored],
-) -> Result<Mirrored, String> {
+) -> Result<Mirrored, Misuse> {
     let header = mark.as_str().unwrap_or_default();
     let types =
         schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
     let is_simple = |name: &Value| name == "string" || name == "integer" || name == "boolean";
     let fault = match path {
         None | Some([]) => "is not on an argument that `properties` alone lead to",
-        _ if HeaderName::try_from(header).is_err() => "cannot be part of a header's name",
+        _ if !is_header_name(header) => "cannot be part of a header's name",
         _ if others.iter().any(|other| other.header.eq_ignore_ascii_case(header)) => {
             "is used twice"
         }
@@ -77,11 +83,11 @@ fn checked(
         }
         Some(path) => return Ok(Mirrored { header: header.to_owned(), path: path.to_vec() }),
     };
-    Err(format!("its `{MARK}`, `{}`, {fault}", excerpt(header)))
+    Err(Misuse::Mark { header: excerpt(header), fault })
 }
 
 /// The headers for a call whose `params` have this JSON text.
-pub fn headers(mirrored: &[Mirrored], params: &str) -> Vec<(String, String)> {
+pub(crate) fn headers(mirrored: &[Mirrored], params: &str) -> Vec<(String, String)> {
     let header = |Mirrored { header, path }: &Mirrored| {
         let raw =
             path.iter().try_fold(member(params, "arguments")?, |raw, key| member(raw, key))?;
@@ -91,7 +97,7 @@ pub fn headers(mirrored: &[Mirrored], params: &str) -> Vec<(String, String)> {
 }
 
 /// `text` as a header's value, in base64 unless it would arrive as it is.
-pub fn encoded(text: &str) -> String {
+pub(crate) fn encoded(text: &str) -> String {
     let looks_encoded = text.starts_with("=?base64?") && text.ends_with("?=");
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) && text.trim() == text && !looks_encoded
     {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mcpfn_wire::json::{self, excerpt};
 use mcpfn_wire::method::Method;
+use mcpfn_wire::task::{Status, Task};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -25,17 +26,17 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 /// With their waits, these take about half a minute.
 const MOST_FAILURES: u32 = 8;
 
-pub async fn ask(link: &Arc<Link>, method: Method, id: &str) -> Result<Reply> {
+pub(crate) async fn ask(link: &Arc<Link>, method: Method, id: &str) -> Result<Reply> {
     session::exchange(link, &Request::on(method, id), None).await
 }
 
-pub fn id_of(task: &str) -> Result<String> {
+pub(crate) fn id_of(task: &str) -> Result<String> {
     field(task, "taskId")
         .ok_or_else(|| Error::protocol("The server made a task, but gave it no id."))
 }
 
 /// The same as [`follow`], for a call whose caller knows of no task: dropping it cancels the task.
-pub async fn follow_or_cancel(
+pub(crate) async fn follow_or_cancel(
     connection: Arc<Connection>,
     id: String,
     observer: Option<Observer>,
@@ -68,7 +69,7 @@ impl Drop for Unfinished {
         let Some(id) = self.id.take() else { return };
         let connection = self.connection.clone();
         let cancel = async move { ask(&connection.link, Method::CancelTask, &id).await.map(drop) };
-        self.connection.link.errands.run(cancel);
+        self.connection.link.background.run(cancel);
     }
 }
 
@@ -89,7 +90,7 @@ async fn read<F: Future<Output = Result<Reply>>>(
 }
 
 /// The observer gets each new status message, as progress.
-pub async fn follow(
+pub(crate) async fn follow(
     link: &Arc<Link>,
     id: &str,
     observer: Option<Observer>,
@@ -111,8 +112,8 @@ async fn poll(
     let mut messages = 0;
     loop {
         let reply = read(link, || ask(link, Method::GetTask, id)).await?;
-        let task = reply.json();
-        let message = field(task, "statusMessage");
+        let (task, result) = Task::read(reply.json());
+        let message = task.message;
         if let Some(observer) =
             observer.as_ref().filter(|_| message.is_some() && message != last_message)
         {
@@ -123,10 +124,9 @@ async fn poll(
             );
         }
         last_message = message;
-        let status: String = field(task, "status").unwrap_or_default();
-        match (status.as_str(), member(task, "result"), member(task, "error")) {
-            ("working", ..) => {}
-            ("cancelled", ..) => {
+        match (task.status, result, member(reply.json(), "error")) {
+            (Status::Working, ..) => {}
+            (Status::Cancelled, ..) => {
                 return Err(Error::new(ErrorKind::Server, "The task was cancelled."));
             }
             _ if !link.is_stateless() => {
@@ -135,18 +135,21 @@ async fn poll(
                     Request { relay, ..Request::new("tasks/result").with_text("taskId", id) };
                 return read(link, || link.exchange_untimed(&request, None)).await;
             }
-            ("input_required", ..) => answered.answer(link, id, task, relay.as_deref()).await?,
-            ("completed", Some(result), _) => return Ok(Reply::of(result)),
+            (Status::InputRequired, ..) => {
+                answered.answer(link, id, reply.json(), relay.as_deref()).await?
+            }
+            (Status::Completed, Some(result), _) => return Ok(Reply::of(result)),
             (.., Some(error)) => return Err(Error::from_server(error)),
             _ => {
                 return Err(Error::protocol(format!(
                     "The task is `{}`, with no result.",
-                    excerpt(&status)
+                    excerpt(&field::<String>(reply.json(), "status").unwrap_or_default())
                 )));
             }
         }
-        let interval = field(task, "pollIntervalMs").or_else(|| field(task, "pollInterval"));
-        sleep(interval.map_or(USUAL_INTERVAL, Duration::from_millis).max(SHORTEST_INTERVAL)).await;
+        let asked = task.poll_millis.or(task.old_poll_millis).map(Duration::from_millis);
+        let interval = asked.unwrap_or(USUAL_INTERVAL).min(link.router.limits.max_poll_interval);
+        sleep(interval.max(SHORTEST_INTERVAL)).await;
     }
 }
 

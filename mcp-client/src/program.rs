@@ -27,15 +27,15 @@ const OWN_VARIABLES: [&str; 3] = ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_REDIS_URL"]
 /// ```
 pub struct Program(pub(crate) Result<Command>);
 
-/// For a proxy and the command line.
-#[doc(hidden)]
 impl Program {
+    /// The words that follow the program's name.
     pub fn arguments(&self) -> Vec<String> {
         let all = self.0.iter().flat_map(|command| command.as_std().get_args());
         all.map(|argument| argument.to_string_lossy().into_owned()).collect()
     }
 
-    /// Runs it as its developer's shell would, and has a mcpfn server show its errors whole.
+    /// Runs it as its developer's shell would, with the three secrets above, and has an mcpfn server
+    /// show its errors whole.
     pub fn for_its_developer(mut self) -> Program {
         if let Ok(command) = &mut self.0 {
             let own = OWN_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));

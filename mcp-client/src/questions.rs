@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json;
+use mcpfn_wire::shared::lock;
 use tokio_util::sync::CancellationToken;
 
 use crate::attribution::Relay;
@@ -13,12 +14,12 @@ use crate::clock::Clock;
 use crate::handlers::Handlers;
 use crate::incoming::Message;
 use crate::outbox::Outbox;
-use crate::util::{lock, member};
+use crate::util::member;
 
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 const ANSWERS_REMEMBERED: usize = 64;
 
-pub struct Questions {
+pub(crate) struct Questions {
     most_open: usize,
     handlers: Handlers,
     clock: Clock,
@@ -32,7 +33,7 @@ pub struct Questions {
 }
 
 impl Questions {
-    pub fn new(
+    pub(crate) fn new(
         most_open: usize,
         handlers: Handlers,
         clock: Clock,
@@ -51,7 +52,7 @@ impl Questions {
     }
 
     /// Has `relay` answer, or else the user's handler, in a task of its own.
-    pub fn answer(
+    pub(crate) fn answer(
         self: &Arc<Self>,
         id: String,
         method: String,
@@ -88,19 +89,19 @@ impl Questions {
     }
 
     /// Stops answering a question that the server has given up.
-    pub fn withdraw(&self, id: &str) {
+    pub(crate) fn withdraw(&self, id: &str) {
         if let Some(answering) = lock(&self.open).remove(id) {
             answering.cancel();
         }
     }
 
     /// None of the open questions will get a response.
-    pub fn forget_all(&self) {
+    pub(crate) fn forget_all(&self) {
         lock(&self.open).clear();
     }
 
     /// Whether `text` is one of our latest responses.
-    pub fn is_recent_answer(&self, text: &str) -> bool {
+    pub(crate) fn is_recent_answer(&self, text: &str) -> bool {
         lock(&self.answers).contains(&digest(text))
     }
 

@@ -6,15 +6,16 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::json::{self, Members};
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::method::Method;
+use mcpfn_wire::shared::BoxFuture;
 use serde_json::json;
 
 pub use crate::attribution::Relay;
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::reply::Reply;
 use crate::request::{Request, push_member};
 use crate::router::Observer;
-use crate::util::{BoxFuture, member};
+use crate::util::member;
 use crate::{call, polling, rounds};
 
 /// One round of a call, a read or a get. Its parts are JSON text.
@@ -48,13 +49,20 @@ fn progress_to(relay: &Arc<dyn Relay>) -> Observer {
     })
 }
 
-#[doc(hidden)]
-impl Client {
-    pub fn forward(
-        &self,
-        forward: Forward,
-        relay: Arc<dyn Relay>,
-    ) -> BoxFuture<'static, Result<Forwarded>> {
+/// What a proxy asks of a client.
+pub trait Relaying {
+    /// Sends one round.
+    fn forward(&self, forward: Forward, relay: Arc<dyn Relay>) -> BoxFuture<Result<Forwarded>>;
+    /// Follows a task to its end. Dropping this cancels the task.
+    fn follow(&self, id: String, relay: Arc<dyn Relay>) -> BoxFuture<Result<Forwarded>>;
+    /// The JSON text of each item of a list, as it is now.
+    fn definitions(&self, method: Method) -> impl Future<Output = Result<Vec<String>>> + Send;
+    /// Whether a forwarded request is under way.
+    fn is_relaying(&self) -> bool;
+}
+
+impl Relaying for Client {
+    fn forward(&self, forward: Forward, relay: Arc<dyn Relay>) -> BoxFuture<Result<Forwarded>> {
         let mut request = Request::on(forward.method, forward.target);
         for (key, raw) in forward.members {
             push_member(&mut request.members, key, raw);
@@ -96,12 +104,7 @@ impl Client {
         })
     }
 
-    /// Follows a task to its end. Dropping this cancels the task.
-    pub fn follow(
-        &self,
-        id: String,
-        relay: Arc<dyn Relay>,
-    ) -> BoxFuture<'static, Result<Forwarded>> {
+    fn follow(&self, id: String, relay: Arc<dyn Relay>) -> BoxFuture<Result<Forwarded>> {
         let following = polling::follow_or_cancel(
             self.connection.clone(),
             id,
@@ -111,25 +114,12 @@ impl Client {
         Box::pin(async { following.await.map(Forwarded::Complete) })
     }
 
-    /// The JSON text of each item of a list, as it is now.
-    pub async fn definitions(&self, method: Method) -> Result<Vec<String>> {
+    async fn definitions(&self, method: Method) -> Result<Vec<String>> {
         self.connection.link.router.cache.clear();
         self.catalog.list(method).await
     }
 
-    /// Whether a forwarded request is under way.
-    pub fn is_relaying(&self) -> bool {
+    fn is_relaying(&self) -> bool {
         self.connection.link.router.is_relaying()
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.connection.link.router.closed.is_cancelled()
-    }
-
-    /// Waits until the connection has ended, and says why it did.
-    pub async fn closed(&self) -> Error {
-        let router = &self.connection.link.router;
-        router.closed.cancelled().await;
-        router.why_closed().unwrap_or_else(Error::closed)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use mcpfn_wire::json::decode;
 use mcpfn_wire::json::{self, shorten};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::util::{decode, field, items, member};
+use crate::util::{field, items, member};
 
 /// The result of calling a tool, reading a resource, getting a prompt, or any other request.
 ///
@@ -24,15 +26,16 @@ use crate::util::{decode, field, items, member};
 pub struct Reply {
     message: String,
     result: Range<usize>,
+    parsed: OnceLock<Box<Value>>,
 }
 
 impl Reply {
     pub(crate) fn within(message: String, result: Range<usize>) -> Reply {
-        Reply { message, result }
+        Reply { message, result, parsed: OnceLock::new() }
     }
 
     pub(crate) fn of(result: &str) -> Reply {
-        Reply { message: result.to_owned(), result: 0..result.len() }
+        Reply::within(result.to_owned(), 0..result.len())
     }
 
     /// The result as the JSON text that the server sent, with every member and every digit.
@@ -43,6 +46,16 @@ impl Reply {
     /// The whole result, parsed as a JSON value.
     pub fn to_value(&self) -> Value {
         decode(self.json()).unwrap_or_default()
+    }
+
+    /// The same, parsed once and then kept.
+    pub fn raw(&self) -> &Value {
+        self.parsed.get_or_init(|| Box::new(self.to_value()))
+    }
+
+    /// A tool's structured content; null if there is none.
+    pub fn structured(&self) -> &Value {
+        &self.raw()["structuredContent"]
     }
 
     /// Whether a tool reported an error. Its [`text`](Reply::text) then says what went wrong.
@@ -126,6 +139,12 @@ impl Reply {
             _ => {}
         });
         blocks
+    }
+}
+
+impl PartialEq for Reply {
+    fn eq(&self, other: &Reply) -> bool {
+        self.raw() == other.raw()
     }
 }
 

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::util::member;
 
 #[derive(Clone)]
-pub struct Request {
+pub(crate) struct Request {
     pub method: Cow<'static, str>,
     /// The tool, prompt, resource or task that it acts on.
     pub target: Option<String>,
@@ -29,7 +29,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(method: impl Into<Cow<'static, str>>) -> Request {
+    pub(crate) fn new(method: impl Into<Cow<'static, str>>) -> Request {
         Request {
             method: method.into(),
             target: None,
@@ -42,7 +42,7 @@ impl Request {
     }
 
     /// One of the methods that act on something.
-    pub fn on(method: Method, target: &str) -> Request {
+    pub(crate) fn on(method: Method, target: &str) -> Request {
         let mut request = Request::new(method.as_str());
         if let Some(field) = method.target() {
             request.members.reserve(128);
@@ -53,7 +53,7 @@ impl Request {
     }
 
     /// Any method, with the JSON text of its `params`.
-    pub fn any(method: &str, params: &str) -> Request {
+    pub(crate) fn any(method: &str, params: &str) -> Request {
         let mut request = Request::new(method.to_owned());
         let target = Method::named(method).target().and_then(|field| member(params, field.key()));
         request.target = target.and_then(json::text).map(String::from);
@@ -68,23 +68,23 @@ impl Request {
     }
 
     /// Adds a member, from its JSON text.
-    pub fn with(mut self, key: &str, raw: &str) -> Request {
+    pub(crate) fn with(mut self, key: &str, raw: &str) -> Request {
         push_member(&mut self.members, key, raw);
         self
     }
 
-    pub fn with_text(self, key: &str, text: &str) -> Request {
+    pub(crate) fn with_text(self, key: &str, text: &str) -> Request {
         let mut request = self.with(key, "");
         push_string(&mut request.members, text);
         request
     }
 
-    pub fn is(&self, method: Method) -> bool {
+    pub(crate) fn is(&self, method: Method) -> bool {
         self.method == method.as_str()
     }
 
     /// The message. `standing_meta` has the members of `_meta` that every request carries.
-    pub fn write(&self, id: u64, standing_meta: &str, wants_progress: bool) -> String {
+    pub(crate) fn write(&self, id: u64, standing_meta: &str, wants_progress: bool) -> String {
         let size = self.members.len() + self.meta.len() + standing_meta.len();
         let mut out = String::with_capacity(size + 128);
         let _ = write!(out, r#"{{"jsonrpc":"2.0","id":{id},"method":"#);
@@ -103,7 +103,7 @@ impl Request {
     }
 }
 
-pub fn push_member(members: &mut String, key: &str, raw: &str) {
+pub(crate) fn push_member(members: &mut String, key: &str, raw: &str) {
     if !members.is_empty() {
         members.push(',');
     }
@@ -113,7 +113,7 @@ pub fn push_member(members: &mut String, key: &str, raw: &str) {
 }
 
 /// `value` as a JSON object on one line. Nothing, such as `()`, is an empty one.
-pub fn to_object(value: &impl Serialize, what: &str) -> Result<String> {
+pub(crate) fn to_object(value: &impl Serialize, what: &str) -> Result<String> {
     match mcpfn_wire::finite::write(value).map(|written| written.json) {
         Ok(text) if text == "null" => Ok("{}".to_owned()),
         // A `RawValue` keeps its layout, and a line break would end the message.

@@ -1,6 +1,5 @@
 //! Sees a request through the rounds in which a server asks for input.
 
-use futures_util::future::try_join_all;
 use std::time::Duration;
 
 use mcpfn_wire::error::HEADER_MISMATCH;
@@ -22,13 +21,13 @@ use crate::util::member;
 /// The wait before a round in which the server asked nothing, and only wants to be called again.
 const EMPTY_ROUND_WAIT: Duration = Duration::from_millis(100);
 
-pub enum Outcome {
+pub(crate) enum Outcome {
     Complete(Reply),
     /// The JSON text of the task that the call has become.
     Task(String),
 }
 
-pub async fn run(
+pub(crate) async fn run(
     catalog: &Catalog,
     mut request: Request,
     observer: Option<Observer>,
@@ -71,7 +70,7 @@ pub async fn run(
 
 /// One round. A tool's definition says which headers its call needs. If the server refuses those,
 /// it has run nothing, and the call is sent again with a fresh definition.
-pub async fn send(
+pub(crate) async fn send(
     catalog: &Catalog,
     request: &mut Request,
     observer: Option<Observer>,
@@ -116,7 +115,7 @@ async fn with_answers(link: &Link, mut request: Request, result: &str) -> Result
 }
 
 /// The JSON text of `inputResponses`. The questions are put one at a time, as a person takes them.
-pub async fn answers(
+pub(crate) async fn answers(
     link: &Link,
     questions: json::Members<'_>,
     relay: Option<&dyn Relay>,
@@ -128,20 +127,16 @@ pub async fn answers(
             "max_open_questions",
         ));
     }
-    let answer = async |question: &str| {
+    let answer = |question: &str| {
         let method = member(question, "method").and_then(json::text).unwrap_or_default();
-        let params = member(question, "params").unwrap_or("{}");
-        link.router.handlers.answer(&method, params, relay).await
+        link.router.handlers.answer(&method, member(question, "params").unwrap_or("{}"), relay)
     };
+    // A proxy passes them on together, as they came. A handler starts only when it is awaited.
+    let asking: Vec<_> = questions.iter().map(|(_, question)| answer(question)).collect();
     let answer_all = async {
         let mut answers = Vec::new();
-        // A proxy passes them on together, as they came.
-        for group in questions.chunks(if relay.is_some() { usize::MAX } else { 1 }) {
-            let mut asking = Vec::new();
-            for (_, question) in group {
-                asking.push(answer(question));
-            }
-            answers.extend(try_join_all(asking).await?);
+        for answer in asking {
+            answers.push(answer.await?);
         }
         Ok(json::object(questions.iter().map(|(key, _)| key).zip(answers)))
     };

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::oversize::Oversize;
 use mcpfn_wire::scan;
+use mcpfn_wire::shared::lock;
 use mcpfn_wire::weight::Prices;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -21,7 +22,7 @@ use crate::notice::{Change, Log};
 use crate::outbox::Outbox;
 use crate::questions::Questions;
 use crate::reply::Reply;
-use crate::util::{items, lock, member};
+use crate::util::{items, member};
 use crate::watchers::Watchers;
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
@@ -29,9 +30,9 @@ const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 const MOST_WEIGHT_PER_BYTE: usize = 256;
 
 /// Sees the notifications that belong to one request: each one's method and parameters.
-pub type Observer = Arc<dyn Fn(&str, &str) + Send + Sync>;
+pub(crate) type Observer = Arc<dyn Fn(&str, &str) + Send + Sync>;
 
-pub struct Router {
+pub(crate) struct Router {
     pub limits: Limits,
     pub handlers: Handlers,
     pub clock: Clock,
@@ -58,7 +59,7 @@ struct Waiter {
 }
 
 impl Router {
-    pub fn new(limits: Limits, handlers: Handlers, clock: Clock) -> Arc<Router> {
+    pub(crate) fn new(limits: Limits, handlers: Handlers, clock: Clock) -> Arc<Router> {
         let outbox = Arc::new(Outbox::new(handlers.clone()));
         let closed = CancellationToken::new();
         let questions = Questions::new(
@@ -82,7 +83,7 @@ impl Router {
     }
 
     /// The id for a new request, and where its reply will arrive.
-    pub fn expect(
+    pub(crate) fn expect(
         &self,
         observer: Option<Observer>,
         relay: Option<Arc<dyn Relay>>,
@@ -102,14 +103,14 @@ impl Router {
     }
 
     /// Stops waiting for a reply. Returns whether that was still to come.
-    pub fn forget(&self, id: u64) -> bool {
+    pub(crate) fn forget(&self, id: u64) -> bool {
         let mut state = lock(&self.state);
         state.relays.abandon(id);
         state.waiting.remove(&id).is_some()
     }
 
     /// Counts `relay` as a running call until `settle` or `forget` is given the id.
-    pub fn hold(&self, relay: Arc<dyn Relay>) -> u64 {
+    pub(crate) fn hold(&self, relay: Arc<dyn Relay>) -> u64 {
         let mut state = lock(&self.state);
         state.last_id += 1;
         let id = state.last_id;
@@ -117,15 +118,15 @@ impl Router {
         id
     }
 
-    pub fn is_relaying(&self) -> bool {
+    pub(crate) fn is_relaying(&self) -> bool {
         !lock(&self.state).relays.is_empty()
     }
 
-    pub fn is_waiting_for(&self, id: u64) -> bool {
+    pub(crate) fn is_waiting_for(&self, id: u64) -> bool {
         lock(&self.state).waiting.contains_key(&id)
     }
 
-    pub fn settle(&self, id: u64, outcome: Result<Reply>) {
+    pub(crate) fn settle(&self, id: u64, outcome: Result<Reply>) {
         let mut state = lock(&self.state);
         state.relays.finish(id);
         let waiter = state.waiting.remove(&id);
@@ -136,7 +137,7 @@ impl Router {
     }
 
     /// Fails every request, now and from now on. The first reason stands.
-    pub fn close(&self, why: Error) {
+    pub(crate) fn close(&self, why: Error) {
         let mut state = lock(&self.state);
         let why = state.why_closed.get_or_insert(why).clone();
         let waiting = std::mem::take(&mut state.waiting);
@@ -148,12 +149,12 @@ impl Router {
         self.closed.cancel();
     }
 
-    pub fn why_closed(&self) -> Option<Error> {
+    pub(crate) fn why_closed(&self) -> Option<Error> {
         lock(&self.state).why_closed.clone()
     }
 
     /// Takes in a line, an event or a body. `origin` is the request whose own stream it came on.
-    pub fn receive(&self, bytes: Vec<u8>, origin: Option<u64>) {
+    pub(crate) fn receive(&self, bytes: Vec<u8>, origin: Option<u64>) {
         let text = to_text(bytes);
         self.handlers.show(Traffic::Received, &text);
         self.take_in(text, origin);
@@ -193,7 +194,7 @@ impl Router {
     }
 
     /// Fails the request that a message answers, if only its two ends can be read.
-    pub fn fail_by_ends(&self, head: &[u8], tail: &[u8], why: Error) {
+    pub(crate) fn fail_by_ends(&self, head: &[u8], tail: &[u8], why: Error) {
         let ends = Oversize::read(head, tail);
         if let Some(id) = ends.id.as_deref().and_then(own_id).filter(|_| ends.is_response) {
             self.settle(id, Err(why));

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpfn_wire::extension::{GET_SKILL, LIST_SKILLS, SKILLS, files_of};
+use mcpfn_wire::json::decode;
 use mcpfn_wire::json::excerpt;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::client::Client;
 use crate::error::{Error, Result};
-use crate::util::{decode, field};
+use crate::util::field;
 
 impl Client {
     /// Lists the server's skills, which are instructions for a model, from every page. Each has its
@@ -24,7 +25,7 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn skills(&self) -> Result<Vec<Value>> {
-        if !self.capabilities()["extensions"][SKILLS].is_object() {
+        if !self.server_capabilities().extensions.contains_key(SKILLS) {
             return Ok(Vec::new());
         }
         let entries = self.catalog.list_named(LIST_SKILLS, "skills").await?;

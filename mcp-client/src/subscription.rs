@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
+use mcpfn_wire::shared::lock;
 use serde_json::json;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
@@ -16,7 +17,7 @@ use crate::notice::Change;
 use crate::request::Request;
 use crate::router::Observer;
 use crate::session;
-use crate::util::{back_off, failures_after, items, lock, member};
+use crate::util::{back_off, failures_after, items, member};
 use crate::watchers::Watcher;
 
 /// Reports the changes of a resource, or of the lists, from when it was made until it is dropped.
@@ -103,7 +104,7 @@ impl Drop for Subscription {
         let link = self.connection.link.clone();
         link.router.watchers.remove(&self.watcher);
         let Some(uri) = self.watcher.uri.clone().filter(|_| !link.is_stateless()) else { return };
-        self.connection.link.errands.run(async move {
+        self.connection.link.background.run(async move {
             let _alone = link.subscribing.lock().await;
             // The server has one subscription for all of ours to a URI.
             if link.router.watchers.all().iter().all(|other| other.uri.as_ref() != Some(&uri)) {

@@ -27,7 +27,7 @@ pub struct Task {
     pub(crate) observer: Option<Observer>,
 }
 
-pub enum State {
+pub(crate) enum State {
     /// The task's id.
     Started(String),
     /// The server answered the call itself.

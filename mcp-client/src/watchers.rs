@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use mcpfn_wire::kind::KINDS;
+use mcpfn_wire::shared::lock;
 use tokio::sync::Notify;
 
 use crate::error::{Error, Result};
 use crate::notice::Change;
-use crate::util::lock;
 
 /// The queue of one subscription.
-pub struct Watcher {
+pub(crate) struct Watcher {
     /// The resource that it follows; `None` follows the lists.
     pub uri: Option<String>,
     most: usize,
@@ -28,11 +28,11 @@ struct Queue {
 }
 
 impl Watcher {
-    pub fn new(uri: Option<String>, most: usize) -> Arc<Watcher> {
+    pub(crate) fn new(uri: Option<String>, most: usize) -> Arc<Watcher> {
         Arc::new(Watcher { uri, most, queue: Mutex::default(), arrived: Notify::new() })
     }
 
-    pub fn push(&self, change: Change) {
+    pub(crate) fn push(&self, change: Change) {
         let mut queue = lock(&self.queue);
         // One that has not been read yet says all that another like it would.
         if queue.changes.contains(&change) {
@@ -47,19 +47,19 @@ impl Watcher {
     }
 
     /// After a break, anything may have changed unseen.
-    pub fn push_everything(&self) {
+    pub(crate) fn push_everything(&self) {
         match &self.uri {
             Some(uri) => self.push(Change::Resource(uri.clone())),
             None => KINDS.into_iter().for_each(|kind| self.push(Change::List(kind))),
         }
     }
 
-    pub fn fail(&self, why: Error) {
+    pub(crate) fn fail(&self, why: Error) {
         lock(&self.queue).failure = Some(why);
         self.arrived.notify_one();
     }
 
-    pub async fn next(&self) -> Result<Change> {
+    pub(crate) async fn next(&self) -> Result<Change> {
         loop {
             if let Some(next) = self.take() {
                 return next;
@@ -90,22 +90,22 @@ impl Watcher {
 
 /// Every subscription of a connection. An old server does not say which one a change is for.
 #[derive(Default)]
-pub struct Watchers(Mutex<Vec<Arc<Watcher>>>);
+pub(crate) struct Watchers(Mutex<Vec<Arc<Watcher>>>);
 
 impl Watchers {
-    pub fn add(&self, watcher: &Arc<Watcher>) {
+    pub(crate) fn add(&self, watcher: &Arc<Watcher>) {
         lock(&self.0).push(watcher.clone());
     }
 
-    pub fn remove(&self, watcher: &Arc<Watcher>) {
+    pub(crate) fn remove(&self, watcher: &Arc<Watcher>) {
         lock(&self.0).retain(|other| !Arc::ptr_eq(other, watcher));
     }
 
-    pub fn all(&self) -> Vec<Arc<Watcher>> {
+    pub(crate) fn all(&self) -> Vec<Arc<Watcher>> {
         lock(&self.0).clone()
     }
 
-    pub fn announce(&self, change: &Change) {
+    pub(crate) fn announce(&self, change: &Change) {
         for watcher in self.all().iter().filter(|watcher| watcher.follows(change)) {
             watcher.push(change.clone());
         }

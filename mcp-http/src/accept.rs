@@ -4,7 +4,7 @@ use http::{HeaderMap, header};
 
 /// Which of the two kinds of response a client takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Accepts {
+pub(crate) struct Accepts {
     pub json: bool,
     pub events: bool,
 }
@@ -17,7 +17,7 @@ struct Preference {
 }
 
 impl Accepts {
-    pub fn of(headers: &HeaderMap) -> Accepts {
+    pub(crate) fn of(headers: &HeaderMap) -> Accepts {
         // What the specification has clients send.
         if headers
             .get(header::ACCEPT)

@@ -14,7 +14,7 @@ const CHECKS: u32 = 4;
 
 /// What a connection has been doing.
 #[derive(Default)]
-pub struct Activity {
+pub(crate) struct Activity {
     open_requests: AtomicUsize,
     had_request: AtomicBool,
     /// The responses that can go on only when the client has read what they have written.
@@ -23,25 +23,25 @@ pub struct Activity {
 }
 
 /// Why a connection should close.
-pub enum Quiet {
+pub(crate) enum Quiet {
     Idle,
     Stalled,
 }
 
 /// A request that is not yet answered in full. Its connection is in use until this is dropped.
-pub struct OpenRequest {
+pub(crate) struct OpenRequest {
     activity: Arc<Activity>,
     waits_for_reader: bool,
 }
 
 impl Activity {
-    pub fn open_request(self: &Arc<Self>) -> OpenRequest {
+    pub(crate) fn open_request(self: &Arc<Self>) -> OpenRequest {
         self.open_requests.fetch_add(1, Ordering::Relaxed);
         self.had_request.store(true, Ordering::Relaxed);
         OpenRequest { activity: self.clone(), waits_for_reader: false }
     }
 
-    pub async fn quiet_for(&self, wait: Duration) -> Quiet {
+    pub(crate) async fn quiet_for(&self, wait: Duration) -> Quiet {
         let mut idle_checks = 0;
         let mut stalled_checks = 0;
         while idle_checks < CHECKS {
@@ -63,7 +63,7 @@ impl Activity {
 
 impl OpenRequest {
     /// Says that the response was asked for more, and whether it gave any, which must now be read.
-    pub fn set_waits_for_reader(&mut self, waits: bool) {
+    pub(crate) fn set_waits_for_reader(&mut self, waits: bool) {
         let Activity { waiting_for_reader, has_written, .. } = &*self.activity;
         match (std::mem::replace(&mut self.waits_for_reader, waits), waits) {
             (false, false) => return,

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use mcpfn_core::backend::BoxFuture;
-use mcpfn_core::transport::is_scope;
+use mcpfn_core::transport::sole_caller;
 use mcpfn_core::{Caller, Result};
+use mcpfn_wire::shared::BoxFuture;
+use mcpfn_wire::syntax::is_scope;
 use sha2::{Digest, Sha256};
 
 use crate::http_request::HttpRequest;
@@ -126,9 +127,9 @@ impl Auth {
         // Comparing digests takes a time that says nothing of the secret.
         let expected = Sha256::digest(secret);
         let auth = Auth::verifier(move |token| {
-            std::future::ready(Ok(
-                (Sha256::digest(token) == expected).then(|| Caller::sole("token"))
-            ))
+            std::future::ready(
+                Ok((Sha256::digest(token) == expected).then(|| sole_caller("token"))),
+            )
         });
         auth.faulty_if(secret.is_empty(), "the token given to `Auth::token` is empty")
     }

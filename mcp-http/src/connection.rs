@@ -16,7 +16,7 @@ use crate::activity::{Activity, Quiet};
 use crate::endpoint::Endpoint;
 use crate::route;
 
-pub async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: CancellationToken) {
+pub(crate) async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: CancellationToken) {
     // Without this, each small write on a stream waits for the last to be acknowledged.
     let _ = socket.set_nodelay(true);
     let activity = Arc::new(Activity::default());

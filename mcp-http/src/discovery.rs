@@ -16,7 +16,7 @@ const STANDARD_SCOPES: [&str; 4] = ["openid", "profile", "email", "offline_acces
 
 /// The URLs that an endpoint is served at. A client holds the metadata to the one that it was given.
 #[derive(Clone)]
-pub struct Urls {
+pub(crate) struct Urls {
     /// The public URL's comes first.
     origins: Vec<String>,
     path: String,
@@ -26,7 +26,7 @@ pub struct Urls {
 }
 
 impl Urls {
-    pub fn new(public: &PublicUrl, has_own_sse: bool) -> Urls {
+    pub(crate) fn new(public: &PublicUrl, has_own_sse: bool) -> Urls {
         let aliases =
             ["localhost", "127.0.0.1", "[::1]"].into_iter().filter(|_| is_loopback(&public.host));
         let aliases = aliases.map(|host| public.origin.replacen(&public.host, host, 1));
@@ -39,7 +39,7 @@ impl Urls {
     }
 
     #[cfg(feature = "oauth")]
-    pub fn all(&self) -> Vec<String> {
+    pub(crate) fn all(&self) -> Vec<String> {
         let paths =
             [Some(self.path.as_str()), self.sse_path.as_deref(), self.has_root.then_some("")];
         let at = |origin| paths.into_iter().flatten().map(move |path| format!("{origin}{path}"));
@@ -78,7 +78,7 @@ impl Urls {
 }
 
 #[derive(Clone)]
-pub struct Discovery {
+pub(crate) struct Discovery {
     /// It is there if there are issuers.
     pub urls: Option<Urls>,
     pub issuers: Vec<String>,
@@ -106,7 +106,7 @@ impl Discovery {
     }
 
     /// Has a 401 say how to log in. `why` is given if the request had a token.
-    pub fn ask_for_token(
+    pub(crate) fn ask_for_token(
         &self,
         response: &mut Response,
         server: &Server,
@@ -121,7 +121,7 @@ impl Discovery {
     }
 
     /// Has a 403 name the scopes that are needed, which are separated by spaces.
-    pub fn ask_for_scopes(&self, response: &mut Response, parts: &Parts, scopes: &str) {
+    pub(crate) fn ask_for_scopes(&self, response: &mut Response, parts: &Parts, scopes: &str) {
         let scopes: Vec<_> = scopes.split(' ').map(|scope| self.prefixed(scope)).collect();
         self.challenge(
             response,
@@ -146,7 +146,7 @@ impl Discovery {
         }
     }
 
-    pub fn metadata(&self, server: &Server, parts: &Parts) -> Option<Response> {
+    pub(crate) fn metadata(&self, server: &Server, parts: &Parts) -> Option<Response> {
         let urls = self.urls.as_ref()?;
         let path = urls.path_for(parts.uri.path().strip_prefix(WELL_KNOWN)?);
         let mut metadata = json!({

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use http::request::Parts;
+use mcpfn_core::transport::Draining;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::{Link, Outgoing, Tracker, resume_tasks};
 use mcpfn_core::{Caller, Server};
 use mcpfn_wire::response::{RpcResponse, Status};
@@ -18,17 +20,19 @@ use crate::exposure::{Protection, is_loopback_address, refuse_open_address, refu
 use crate::gate::Gate;
 use crate::guard::Guard;
 use crate::http_request::token_in;
+use crate::options::OptionsSetup;
 use crate::options::{Options, Settings};
 use crate::public_url::PublicUrl;
 use crate::response::{self, Response};
+use crate::setup_error::SetupError;
 use crate::work::Work;
 
 /// Marks a 403 whose challenge is still to be written.
 #[derive(Clone)]
-pub struct NeededScopes(pub String);
+pub(crate) struct NeededScopes(pub String);
 
 #[derive(Clone)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub server: Server,
     pub options: Settings,
     pub public_url: Option<PublicUrl>,
@@ -46,11 +50,11 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// `address` is the port that it has to itself, if any. `flags` come after the server's options.
-    pub fn new(
+    pub(crate) fn new(
         server: Server,
         address: Option<SocketAddr>,
         flags: Options,
-    ) -> Result<Endpoint, String> {
+    ) -> Result<Endpoint, SetupError> {
         let own = server.state::<Options>().map(|own| Options::clone(&own)).unwrap_or_default();
         let given = own.and(flags);
         given.check()?;
@@ -90,18 +94,18 @@ impl Endpoint {
     }
 
     /// The path of Streamable HTTP, as clients see it.
-    pub fn path(&self) -> &str {
+    pub(crate) fn path(&self) -> &str {
         self.public_url.as_ref().map_or("/mcp", |url| &url.path)
     }
 
     /// A copy for one listener, which stops with this one, but can also stop alone.
-    pub fn for_listener(&self) -> Endpoint {
+    pub(crate) fn for_listener(&self) -> Endpoint {
         let stopping = Arc::new(self.stopping.child_token());
         Endpoint { stopping, calls: Tracker::default(), ..self.clone() }
     }
 
     /// What every message of this request has in common.
-    pub fn link(&self, parts: Arc<Parts>, caller: Option<Caller>) -> Link {
+    pub(crate) fn link(&self, parts: Arc<Parts>, caller: Option<Caller>) -> Link {
         Link {
             caller,
             stopping: Some(self.stopping.clone()),
@@ -112,7 +116,7 @@ impl Endpoint {
     }
 
     /// A reply as plain JSON, with the status that it calls for.
-    pub fn json(&self, reply: RpcResponse) -> Response {
+    pub(crate) fn json(&self, reply: RpcResponse) -> Response {
         let status = match &reply.status {
             Status::Ok => StatusCode::OK,
             Status::BadRequest => StatusCode::BAD_REQUEST,
@@ -129,7 +133,7 @@ impl Endpoint {
     }
 
     /// An event stream that lasts as long as `run`, which ends by itself when the client goes.
-    pub fn events(
+    pub(crate) fn events(
         &self,
         opening: String,
         messages: mpsc::Receiver<Outgoing>,
@@ -146,10 +150,10 @@ impl Endpoint {
     }
 
     /// Whether a balancer should send it requests.
-    pub async fn readiness(&self) -> Response {
+    pub(crate) async fn readiness(&self) -> Response {
         let verdict = match self.stopping.is_cancelled() {
             true => Err("The server is shutting down.".to_owned()),
-            false => self.server.check_ready().await,
+            false => self.server.check_ready().await.map_err(|error| error.to_string()),
         };
         match verdict {
             Ok(()) => response::json(StatusCode::OK, json!({"status": "ready"}).to_string()),

@@ -14,7 +14,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use crate::work::Work;
 
 /// Messages as they are sent, then the reply if there is one, with comments in any silence.
-pub struct Events {
+pub(crate) struct Events {
     /// Text that goes before all else.
     pub opening: Option<Outgoing>,
     /// Makes an event of a message.
@@ -27,7 +27,11 @@ pub struct Events {
 }
 
 impl Events {
-    pub fn new(messages: mpsc::Receiver<Outgoing>, work: Work, keep_alive: Duration) -> Events {
+    pub(crate) fn new(
+        messages: mpsc::Receiver<Outgoing>,
+        work: Work,
+        keep_alive: Duration,
+    ) -> Events {
         Events {
             opening: None,
             frame: Box::new(event),
@@ -40,7 +44,7 @@ impl Events {
     }
 
     /// Events that are written already. They end when their sender is dropped.
-    pub fn framed(events: mpsc::Receiver<Outgoing>, keep_alive: Duration) -> Events {
+    pub(crate) fn framed(events: mpsc::Receiver<Outgoing>, keep_alive: Duration) -> Events {
         Events {
             frame: Box::new(identity),
             ends_with_sender: true,
@@ -50,7 +54,7 @@ impl Events {
 
     /// Waits for the first thing to send. If that is the reply, it needs no stream, and its status
     /// code can still be chosen.
-    pub async fn sole_reply(&mut self) -> Option<RpcResponse> {
+    pub(crate) async fn sole_reply(&mut self) -> Option<RpcResponse> {
         std::future::poll_fn(|cx| {
             self.poll_work(cx);
             if let Work::Done(reply) = &mut self.work
@@ -85,7 +89,7 @@ impl Events {
         Poll::Ready(Some(text))
     }
 
-    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<Outgoing>> {
+    pub(crate) fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<Outgoing>> {
         if self.opening.is_some() {
             return Poll::Ready(self.opening.take());
         } else if self.ends_with_sender {
@@ -100,6 +104,6 @@ impl Events {
 }
 
 /// The event that carries a message.
-pub fn event(message: Outgoing) -> Outgoing {
+pub(crate) fn event(message: Outgoing) -> Outgoing {
     Outgoing { text: events::message(&message.text), ..message }
 }

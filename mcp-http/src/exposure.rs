@@ -10,11 +10,9 @@ use crate::auth::Auth;
 use crate::guard::host_of;
 use crate::public_url::{PublicUrl, ip_address};
 use crate::response::{self, Response};
+use crate::setup_error::SetupError;
 
-const REMEDY: &str = "Set MCPFN_TOKEN to a long random secret, or give the server an `Auth`. To \
-    serve anyone on purpose, pass `--no-auth` or give it `Auth::none()`";
-
-pub enum Protection {
+pub(crate) enum Protection {
     Auth(Box<Auth>),
     /// There is none, on purpose.
     Open,
@@ -22,7 +20,7 @@ pub enum Protection {
 }
 
 impl Protection {
-    pub fn of(given: Option<Auth>) -> Protection {
+    pub(crate) fn of(given: Option<Auth>) -> Protection {
         match (given, token_from_environment()) {
             (Some(auth), _) if !auth.is_none() => Protection::Auth(Box::new(auth)),
             (_, Some(token)) => Protection::Auth(Box::new(Auth::token(token))),
@@ -38,27 +36,27 @@ fn token_from_environment() -> Option<String> {
     (!token.trim().is_empty()).then_some(token)
 }
 
-pub fn is_loopback_address(address: SocketAddr) -> bool {
+pub(crate) fn is_loopback_address(address: SocketAddr) -> bool {
     address.ip().to_canonical().is_loopback()
 }
 
-pub fn refuse_open_address(address: SocketAddr) -> Result<(), String> {
+pub(crate) fn refuse_open_address(address: SocketAddr) -> Result<(), SetupError> {
     if is_loopback_address(address) {
         return Ok(());
     }
-    Err(format!("anyone who can reach {address} could use every tool. {REMEDY}"))
+    Err(SetupError::Unprotected { place: address.to_string() })
 }
 
-pub fn refuse_open_url(url: &PublicUrl) -> Result<(), String> {
+pub(crate) fn refuse_open_url(url: &PublicUrl) -> Result<(), SetupError> {
     if is_loopback(&url.host) {
         return Ok(());
     }
-    Err(format!("anyone who can reach {} could use every tool. {REMEDY}", url.origin))
+    Err(SetupError::Unprotected { place: url.origin.clone() })
 }
 
 /// Inside another application the socket is not ours to see. A request to an address that is not
 /// loopback shows that it is open, so that its author finds out with the first honest client.
-pub fn refuse_remote_request(parts: &Parts) -> Option<Response> {
+pub(crate) fn refuse_remote_request(parts: &Parts) -> Option<Response> {
     let address = ip_address(host_of(parts)?)?;
     let why = "This server has no authorization, so it serves only loopback. Give it an `Auth`, set \
         MCPFN_TOKEN, or to serve anyone on purpose give it `Auth::none()`.";

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::StatusCode;
-use mcpfn_core::{Caller, Server, Throttle};
+use mcpfn_core::transport::Prefixing;
+use mcpfn_core::{Caller, Server};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, find_member};
 use mcpfn_wire::scan;
+use mcpfn_wire::throttle::Throttle;
 use serde_json::Value;
 
 use crate::auth::{Auth, CallerHook, Check};
@@ -16,6 +18,7 @@ use crate::http_request::HttpRequest;
 #[cfg(feature = "oauth")]
 use crate::oauth;
 use crate::response::{self, Response};
+use crate::setup_error::SetupError;
 use crate::verify::{Rejection, Verify, users_verdict};
 
 /// How long checking one request may take.
@@ -24,7 +27,7 @@ const MAX_CLAIMS_DEPTH: usize = 64;
 
 /// An [`Auth`] at work for one endpoint.
 #[derive(Clone)]
-pub struct Gate {
+pub(crate) struct Gate {
     /// In the order in which they are tried.
     ways: Vec<Way>,
     pub discovery: Discovery,
@@ -53,10 +56,10 @@ enum Kind {
 }
 
 impl Gate {
-    pub fn new(auth: Auth, urls: Option<Urls>) -> Result<Gate, String> {
+    pub(crate) fn new(auth: Auth, urls: Option<Urls>) -> Result<Gate, SetupError> {
         let all = auth.flattened();
         if let Some(fault) = all.iter().find_map(|auth| auth.fault.clone()) {
-            return Err(fault);
+            return Err(SetupError::InAuth { advice: fault });
         }
         let mut issuers = Vec::new();
         for issuer in all.iter().filter_map(|auth| auth.issuer.clone()) {
@@ -65,10 +68,7 @@ impl Gate {
             }
         }
         if urls.is_none() && !issuers.is_empty() {
-            return Err(
-                "OAuth needs the endpoint's URL: set `--public-url` or `http::Options::public_url`"
-                    .to_owned(),
-            );
+            return Err(SetupError::NoPublicUrl);
         }
         // Clients log in at the first issuer.
         let advertised = all.iter().find(|auth| auth.issuer.is_some()).unwrap_or(&all[0]);
@@ -84,12 +84,12 @@ impl Gate {
         ways.sort_by(|a, b| (a.kind, &a.subject_prefix).cmp(&(b.kind, &b.subject_prefix)));
         let asked: Vec<_> = ways.iter().filter(|way| way.kind == Kind::Introspection).collect();
         if asked.iter().any(|way| way.issuer != asked[0].issuer) {
-            return Err("only one issuer can have `Auth::introspection`, or each would be shown the other's tokens".to_owned());
+            return Err(SetupError::TwoIntrospections);
         }
         Ok(Gate { ways, discovery })
     }
 
-    pub async fn identify(
+    pub(crate) async fn identify(
         &self,
         server: &Server,
         request: &HttpRequest,
@@ -179,14 +179,14 @@ impl Gate {
 
 impl Way {
     #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
-    fn new(auth: Auth, discovery: &Discovery) -> Result<Way, String> {
+    fn new(auth: Auth, discovery: &Discovery) -> Result<Way, SetupError> {
         #[cfg(feature = "oauth")]
         let claims = || {
             let urls = discovery.urls.as_ref().map(Urls::all).unwrap_or_default();
             oauth::Claims::new(auth.issuer.as_deref().unwrap_or_default(), auth.rules.clone(), urls)
         };
         let (kind, verify) = match &auth.check {
-            Check::None => return Err("`Auth::none()` checks nobody".to_owned()),
+            Check::None => return Err(SetupError::NoneJoined),
             Check::Own(verify) => (Kind::Own, verify.clone()),
             #[cfg(feature = "oauth")]
             Check::Jwt => (Kind::Jwt, oauth::jwt::verifier(claims()?)),

@@ -8,9 +8,10 @@ use mcpfn_wire::json::excerpt;
 
 use crate::public_url::{PublicUrl, ip_address};
 use crate::response::{self, Response};
+use crate::setup_error::SetupError;
 
 #[derive(Clone)]
-pub struct Guard {
+pub(crate) struct Guard {
     hosts: Vec<String>,
     origins: Vec<String>,
 }
@@ -23,7 +24,7 @@ fn without_port(authority: &str) -> &str {
 }
 
 /// The name or address that a request was sent to.
-pub fn host_of(parts: &Parts) -> Option<&str> {
+pub(crate) fn host_of(parts: &Parts) -> Option<&str> {
     let header =
         || parts.headers.get(header::HOST).map(|host| without_port(host.to_str().unwrap_or("?")));
     parts.uri.host().or_else(header)
@@ -46,17 +47,17 @@ fn matches(allowed: &str, sent: &str) -> bool {
 }
 
 impl Guard {
-    pub fn new(
+    pub(crate) fn new(
         hosts: &[String],
         origins: &[String],
         public: Option<&PublicUrl>,
-    ) -> Result<Guard, String> {
+    ) -> Result<Guard, SetupError> {
         let hosts = hosts.iter().map(|host| host_name(host));
         // Browsers leave out a default port and any path, whatever the user wrote.
         let origins = origins.iter().map(|origin| match origin.starts_with("http") {
             true => PublicUrl::parse(origin).map(|url| url.origin),
             false if origin == "*" || origin.contains("://") => Ok(origin.clone()),
-            false => Err(format!("the origin `{origin}` needs its scheme, as in https://{origin}")),
+            false => Err(SetupError::OriginWithoutScheme { origin: origin.to_string() }),
         });
         Ok(Guard {
             hosts: hosts.chain(public.map(|url| url.host.clone())).collect(),
@@ -66,7 +67,7 @@ impl Guard {
         })
     }
 
-    pub fn refuse_origin(&self, origin: &HeaderValue) -> Option<Response> {
+    pub(crate) fn refuse_origin(&self, origin: &HeaderValue) -> Option<Response> {
         let origin = String::from_utf8_lossy(origin.as_bytes());
         let is_allowed = self.origins.iter().any(|allowed| matches(allowed, &origin))
             || origin
@@ -82,7 +83,7 @@ impl Guard {
     }
 
     /// DNS rebinding needs a name, so any IP address is fine.
-    pub fn refuse_host(&self, parts: &Parts) -> Option<Response> {
+    pub(crate) fn refuse_host(&self, parts: &Parts) -> Option<Response> {
         let host = host_of(parts)?;
         let is_allowed = ip_address(host).is_some()
             || is_loopback(host)
@@ -97,7 +98,7 @@ impl Guard {
     }
 }
 
-pub fn preflight(parts: &Parts) -> Response {
+pub(crate) fn preflight(parts: &Parts) -> Response {
     let mut response = response::empty(StatusCode::NO_CONTENT);
     let headers = response.headers_mut();
     headers.insert(
@@ -113,7 +114,7 @@ pub fn preflight(parts: &Parts) -> Response {
 }
 
 /// Lets a page from an allowed origin read the response.
-pub fn share(response: &mut Response, origin: HeaderValue) {
+pub(crate) fn share(response: &mut Response, origin: HeaderValue) {
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     headers.insert(

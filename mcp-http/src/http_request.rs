@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{Extensions, HeaderMap, Uri, header};
+use mcpfn_core::transport::Headers;
+use mcpfn_core::transport::transport_data;
 use mcpfn_core::{Ctx, Error, Inject, Result};
 
 /// The HTTP request that carried a call. Take it as a parameter to read the request's headers. Take
@@ -82,9 +84,15 @@ impl HttpRequest {
 
 impl Inject for HttpRequest {
     async fn inject(ctx: &Ctx) -> Result<Self> {
-        ctx.transport_data()
-            .map(HttpRequest)
-            .ok_or_else(|| Error::msg("This works only over HTTP."))
+        if let Some(parts) = transport_data(ctx) {
+            return Ok(HttpRequest(parts));
+        }
+        let given =
+            transport_data::<Headers>(ctx).ok_or(Error::msg("This works only over HTTP."))?;
+        let post = http::Request::post("/mcp");
+        let request =
+            given.0.iter().fold(post, |request, (name, value)| request.header(name, value));
+        Ok(HttpRequest(Arc::new(request.body(())?.into_parts().0)))
     }
 }
 
@@ -95,16 +103,6 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// The same, in what a `Link` carries for handlers.
-pub fn token_in(data: &(dyn Any + Send + Sync)) -> Option<&str> {
+pub(crate) fn token_in(data: &(dyn Any + Send + Sync)) -> Option<&str> {
     bearer_token(&data.downcast_ref::<Parts>()?.headers)
-}
-
-/// What `HttpRequest` is made from, for a test that has no real request.
-pub fn stand_in(headers: &[(String, String)]) -> Result<Arc<dyn Any + Send + Sync>> {
-    let mut request = http::Request::post("/mcp");
-    for (name, value) in headers {
-        request = request.header(name, value);
-    }
-    let (parts, ()) = request.body(())?.into_parts();
-    Ok(Arc::new(parts))
 }

@@ -25,7 +25,9 @@ mod request;
 mod response;
 mod route;
 mod service;
+mod setup_error;
 mod sse;
+mod standalone;
 mod streamable;
 mod subjects;
 mod verify;
@@ -36,5 +38,11 @@ pub use body::Body;
 pub use http_request::HttpRequest;
 pub use options::Options;
 pub use service::Service;
+
+/// What the builder and the command line need.
 #[doc(hidden)]
-pub use {http_request::stand_in as stand_in_request, listener::bind};
+pub mod setup {
+    pub use crate::options::OptionsSetup;
+    pub use crate::service::standalone;
+    pub use crate::standalone::Listen;
+}

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use mcpfn_core::Throttle;
+use mcpfn_core::transport::Draining;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::resume_tasks;
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::throttle::Throttle;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, ToSocketAddrs, lookup_host};
 use tokio::task::JoinSet;
@@ -25,10 +27,10 @@ const MAX_REFUSALS: usize = 64;
 
 /// How many connections may wait to be accepted. The system lowers it to its own limit. At tokio's
 /// default, a burst of clients overflows it, and the rest wait a second to try again.
-pub const LISTEN_QUEUE: i32 = u16::MAX as i32;
+pub(crate) const LISTEN_QUEUE: i32 = u16::MAX as i32;
 
 /// Like `TcpListener::bind`, with room for a burst of connections.
-pub async fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
+pub(crate) async fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
     let listen = |address: SocketAddr| {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows it would let another program take the port.
@@ -47,7 +49,7 @@ pub async fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
     outcome
 }
 
-pub async fn serve(
+pub(crate) async fn serve(
     endpoint: &Endpoint,
     mut listeners: Vec<TcpListener>,
     shutdown: impl Future<Output = ()>,

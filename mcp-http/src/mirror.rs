@@ -5,8 +5,11 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName};
-use mcpfn_core::transport::{Mirrored, integer_digits};
+use mcpfn_core::catalog::ItemDetails;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::{Caller, Revision, Server};
+use mcpfn_schema::headers::Mirrored;
+use mcpfn_schema::number::integer_digits;
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -52,14 +55,14 @@ fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<
 }
 
 /// The revision that the headers state.
-pub fn stated_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
+pub(crate) fn stated_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
     let date = repeated::token(headers, &VERSION)?;
     date.map(|date| Revision::parse(date).ok_or_else(|| RpcError::unsupported_version(date)))
         .transpose()
 }
 
 /// Checks the headers, and returns the revision that they state.
-pub fn check(
+pub(crate) fn check(
     server: &Server,
     headers: &HeaderMap,
     incoming: &Incoming,

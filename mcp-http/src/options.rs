@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::auth::Auth;
+use crate::setup_error::SetupError;
 use crate::subjects;
 
 /// Settings for serving over HTTP. Pass them to `Builder::http`, which adds them to any that it
@@ -33,7 +34,7 @@ pub struct Options {
 
 /// The options that have defaults, with those filled in.
 #[derive(Clone)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub sse: bool,
     pub replay: bool,
     pub max_connections: usize,
@@ -142,11 +143,31 @@ impl Options {
     }
 }
 
-/// For the builder and the command line.
-#[doc(hidden)]
 impl Options {
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            sse: self.sse.unwrap_or(true),
+            replay: self.replay,
+            max_connections: self.max_connections.unwrap_or(10_000),
+            idle_timeout: self.idle_timeout.unwrap_or(Duration::from_secs(75)),
+            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(15)),
+        }
+    }
+}
+
+/// What the builder and the command line do with the options that they are given.
+#[allow(missing_docs)]
+pub trait OptionsSetup {
     /// These, with what `later` sets. Nothing goes back to its default, and no `Auth` is dropped.
-    pub fn and(mut self, later: Options) -> Options {
+    fn and(self, later: Options) -> Options;
+    /// Reports the faults that are in the program, whatever its environment.
+    fn check(&self) -> Result<(), SetupError>;
+    fn has_auth(&self) -> bool;
+    fn given_public_url(&self) -> Option<&str>;
+}
+
+impl OptionsSetup for Options {
+    fn and(mut self, later: Options) -> Options {
         self.hosts.extend(later.hosts);
         self.origins.extend(later.origins);
         let joined = Options {
@@ -161,37 +182,20 @@ impl Options {
         later.auths.into_iter().fold(joined, Options::auth)
     }
 
-    /// Reports the faults that are in the program, whatever its environment.
-    pub fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), SetupError> {
         match &self.auths[..] {
             [] => Ok(()),
             [auth] => subjects::check(auth),
-            all if all.iter().any(Auth::is_none) => Err(
-                "the server has an `Auth`, which `--no-auth` or `Auth::none()` would drop; remove one of the two".to_owned(),
-            ),
-            _ => Err(
-                "`Options::auth` was given two `Auth`s, and one would be dropped; give one, or join them with `or`".to_owned(),
-            ),
+            all if all.iter().any(Auth::is_none) => Err(SetupError::AuthAndNone),
+            _ => Err(SetupError::TwoAuths),
         }
     }
 
-    pub fn has_auth(&self) -> bool {
+    fn has_auth(&self) -> bool {
         self.auths.iter().any(|auth| !auth.is_none())
     }
 
-    pub fn given_public_url(&self) -> Option<&str> {
+    fn given_public_url(&self) -> Option<&str> {
         self.public_url.as_deref()
-    }
-}
-
-impl Options {
-    pub(crate) fn settings(&self) -> Settings {
-        Settings {
-            sse: self.sse.unwrap_or(true),
-            replay: self.replay,
-            max_connections: self.max_connections.unwrap_or(10_000),
-            idle_timeout: self.idle_timeout.unwrap_or(Duration::from_secs(75)),
-            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(15)),
-        }
     }
 }

@@ -4,11 +4,13 @@ use std::net::IpAddr;
 
 use http::Uri;
 
-pub const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+use crate::setup_error::SetupError;
+
+pub(crate) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
 /// The endpoint's URL as clients see it, in its parts.
 #[derive(Clone)]
-pub struct PublicUrl {
+pub(crate) struct PublicUrl {
     pub host: String,
     pub origin: String,
     pub path: String,
@@ -17,9 +19,8 @@ pub struct PublicUrl {
 }
 
 impl PublicUrl {
-    pub fn parse(text: &str) -> Result<PublicUrl, String> {
-        let fault =
-            || format!("`{text}` must be a URL such as https://example.com/mcp, with no query");
+    pub(crate) fn parse(text: &str) -> Result<PublicUrl, SetupError> {
+        let fault = || SetupError::PublicUrl { text: text.to_owned() };
         let uri: Uri = text.trim().parse().map_err(|_| fault())?;
         let scheme = uri
             .scheme_str()
@@ -36,11 +37,11 @@ impl PublicUrl {
     }
 
     /// What the other routes are under.
-    pub fn parent(&self) -> &str {
+    pub(crate) fn parent(&self) -> &str {
         self.path.rsplit_once('/').map_or("", |(parent, _)| parent)
     }
 }
 
-pub fn ip_address(host: &str) -> Option<IpAddr> {
+pub(crate) fn ip_address(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }

@@ -5,7 +5,10 @@ use http::{HeaderMap, HeaderName};
 use mcpfn_wire::error::RpcError;
 
 /// The header's one line. Its copies may still be joined, as a name can have commas of its own.
-pub fn line<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+pub(crate) fn line<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<&'a str>, RpcError> {
     let mut agreed: Option<&str> = None;
     for value in headers.get_all(name) {
         let value = value.to_str().map_err(|_| refusal(name, "must be printable ASCII"))?;
@@ -20,7 +23,10 @@ pub fn line<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a 
 }
 
 /// The value of a header that has no commas of its own.
-pub fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+pub(crate) fn token<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<&'a str>, RpcError> {
     match line(headers, name)? {
         Some(joined) if joined.contains(',') => match one_copy(joined) {
             mixed if mixed.contains(',') => Err(refusal(name, DIFFER)),
@@ -31,12 +37,12 @@ pub fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a
 }
 
 /// What is between the commas, if that is the same each time; otherwise the whole line.
-pub fn one_copy(line: &str) -> &str {
+pub(crate) fn one_copy(line: &str) -> &str {
     let first = line.split(',').next().unwrap_or_default().trim_ascii();
     if is_copies_of(line, first) { first } else { line }
 }
 
-pub fn is_copies_of(mut line: &str, value: &str) -> bool {
+pub(crate) fn is_copies_of(mut line: &str, value: &str) -> bool {
     while let Some(rest) = line.strip_prefix(value) {
         match rest.trim_ascii_start().strip_prefix(',') {
             Some(next) => line = next.trim_ascii_start(),

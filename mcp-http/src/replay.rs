@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcpfn_core::Caller;
-use mcpfn_core::support::random_id;
+use mcpfn_core::catalog::random_id;
 use mcpfn_core::transport::replay::Log;
 use mcpfn_core::transport::{OUTBOX_CAPACITY, Outgoing, Session, token_expiry};
 use mcpfn_wire::error::RpcError;
@@ -22,7 +22,7 @@ use crate::work::Work;
 const QUICK: Duration = Duration::from_millis(50);
 
 /// Answers a request on a stream that is recorded.
-pub async fn answer(
+pub(crate) async fn answer(
     endpoint: &Endpoint,
     log: Log,
     mut work: Work,
@@ -47,7 +47,7 @@ pub async fn answer(
 }
 
 /// Goes on with a call's stream, from just after `position`.
-pub async fn resume(
+pub(crate) async fn resume(
     endpoint: &Endpoint,
     log: Log,
     position: u64,
@@ -72,7 +72,7 @@ pub async fn resume(
 
 /// Gives ids to the events of a session's own stream. They only say that something has changed, so
 /// none is stored: a client that resumes it is told that everything may have.
-pub fn number(stream: &mut Events, session: &Session) {
+pub(crate) fn number(stream: &mut Events, session: &Session) {
     let name = random_id();
     if session.has_primed_streams() {
         stream.opening = Some(events::priming(&format!("{name}.0")).into());

@@ -8,6 +8,7 @@ use http::request::Parts;
 use http::{StatusCode, header};
 use http_body_util::BodyExt;
 use mcpfn_core::Caller;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::{Budget, UNCOUNTED};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::Charge;
@@ -21,7 +22,7 @@ const DISCARD_PAUSE: Duration = Duration::from_millis(100);
 
 /// A body, which is counted against the budget as it grows.
 #[derive(Default)]
-pub struct Received {
+pub(crate) struct Received {
     pub bytes: Vec<u8>,
     pub charge: Charge,
 }
@@ -47,7 +48,7 @@ async fn discard(mut body: Pin<&mut impl http_body::Body>) {
 }
 
 /// Reads a JSON body, within the limits on its size and on the wait for it.
-pub async fn read_body(
+pub(crate) async fn read_body(
     endpoint: &Endpoint,
     parts: &Parts,
     body: impl http_body::Body,

@@ -9,15 +9,15 @@ use mcpfn_wire::response::RpcResponse;
 use crate::body::Body;
 use crate::events::Events;
 
-pub type Response = http::Response<Body>;
+pub(crate) type Response = http::Response<Body>;
 
-pub fn empty(status: StatusCode) -> Response {
+pub(crate) fn empty(status: StatusCode) -> Response {
     let mut response = Response::new(Body::whole(String::new().into()));
     *response.status_mut() = status;
     response
 }
 
-pub fn json(status: StatusCode, message: impl Into<Outgoing>) -> Response {
+pub(crate) fn json(status: StatusCode, message: impl Into<Outgoing>) -> Response {
     let mut response = Response::new(Body::whole(message.into()));
     *response.status_mut() = status;
     response
@@ -27,22 +27,22 @@ pub fn json(status: StatusCode, message: impl Into<Outgoing>) -> Response {
 }
 
 /// Refuses a request before its message is looked at.
-pub fn refusal(status: StatusCode, why: impl Into<String>) -> Response {
+pub(crate) fn refusal(status: StatusCode, why: impl Into<String>) -> Response {
     json(status, RpcError::invalid_request(why).response(None).text)
 }
 
 /// Reports an error that belongs to no one message.
-pub fn without_id(error: RpcError) -> RpcResponse {
+pub(crate) fn without_id(error: RpcError) -> RpcResponse {
     error.response(None)
 }
 
-pub fn wrong_method(allowed: &'static str, why: &str) -> Response {
+pub(crate) fn wrong_method(allowed: &'static str, why: &str) -> Response {
     let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, why);
     response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
     response
 }
 
-pub fn stream(events: Events) -> Response {
+pub(crate) fn stream(events: Events) -> Response {
     let mut response = Response::new(Body::events(events));
     let headers = response.headers_mut();
     headers

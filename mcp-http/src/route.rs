@@ -50,7 +50,7 @@ impl Route {
     }
 }
 
-pub async fn respond(
+pub(crate) async fn respond(
     endpoint: &Arc<Endpoint>,
     parts: Arc<Parts>,
     body: impl http_body::Body,

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::Request;
-use mcpfn_core::backend::BoxFuture;
+use mcpfn_core::transport::build_error;
 use mcpfn_core::{BuildError, Server};
+use mcpfn_wire::shared::BoxFuture;
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
@@ -43,23 +44,12 @@ use crate::route;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Service(Arc<Endpoint>);
+pub struct Service(pub(crate) Arc<Endpoint>);
 
 impl Service {
     /// Serves `server` with the [`Options`] that its builder was given.
     pub fn new(server: Server) -> Result<Service, BuildError> {
-        let endpoint = Endpoint::new(server, None, Options::new()).map_err(BuildError::of)?;
-        Ok(Service(Arc::new(endpoint)))
-    }
-
-    /// A service that has `address` to itself. `flags` are added to the options of `server`.
-    #[doc(hidden)]
-    pub fn standalone(
-        server: Server,
-        address: SocketAddr,
-        flags: Options,
-    ) -> Result<Service, BuildError> {
-        let endpoint = Endpoint::new(server, Some(address), flags).map_err(BuildError::of)?;
+        let endpoint = Endpoint::new(server, None, Options::new()).map_err(build_error)?;
         Ok(Service(Arc::new(endpoint)))
     }
 
@@ -93,12 +83,6 @@ impl Service {
         Ok(())
     }
 
-    /// The same, on several listeners that share one limit on connections.
-    #[doc(hidden)]
-    pub async fn serve_all(self, listeners: Vec<TcpListener>, shutdown: impl Future<Output = ()>) {
-        listener::serve(&self.0, listeners, shutdown).await;
-    }
-
     /// Returns the path at which OAuth clients look for the protected resource metadata. It lies
     /// outside the path that the service is mounted under, so route it to the service too.
     ///
@@ -106,11 +90,11 @@ impl Service {
     /// # use mcpfn::prelude::*;
     /// # #[tool]
     /// # fn add(a: i64, b: i64) -> i64 { a + b }
-    /// use mcpfn::http::{Options, Service};
+    /// use mcpfn::http::{Auth, Options, Service};
     ///
     /// # #[tokio::main(flavor = "current_thread")]
     /// # async fn main() -> Result<()> {
-    /// let options = Options::new().public_url("https://example.com/api/mcp");
+    /// let options = Options::new().public_url("https://example.com/api/mcp").auth(Auth::token("secret"));
     /// let service = Service::new(server!(add).http(options).start().await?)?;
     /// assert_eq!(service.metadata_path(), "/.well-known/oauth-protected-resource/api/mcp");
     /// # Ok(()) }
@@ -153,4 +137,13 @@ impl<B: http_body::Body<Data: Send, Error: Send> + Send + 'static>
         let parts = Arc::new(parts);
         Box::pin(async move { Ok(route::respond(&endpoint, parts, body).await) })
     }
+}
+
+/// A service that has `address` to itself. `flags` are added to the options of `server`.
+pub fn standalone(
+    server: Server,
+    address: SocketAddr,
+    flags: Options,
+) -> Result<Service, BuildError> {
+    Ok(Service(Arc::new(Endpoint::new(server, Some(address), flags).map_err(build_error)?)))
 }

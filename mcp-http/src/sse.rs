@@ -7,13 +7,15 @@ use std::time::Duration;
 use http::StatusCode;
 use http::request::Parts;
 use mcpfn_core::transport::Outgoing;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started, Stream};
-use mcpfn_core::{Caller, Revision, Server, Throttle};
+use mcpfn_core::{Caller, Revision, Server};
 use mcpfn_wire::envelope::Incoming;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
 use mcpfn_wire::json::find_member;
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::throttle::Throttle;
 use tokio::sync::mpsc;
 
 use crate::endpoint::Endpoint;
@@ -27,7 +29,7 @@ const ECHO_WINDOW: Duration = Duration::from_millis(100);
 /// One a second, for about as long as the session outlasts a store that is down.
 const APOLOGY_ATTEMPTS: usize = 60;
 
-pub async fn open(
+pub(crate) async fn open(
     endpoint: &Arc<Endpoint>,
     parts: &Arc<Parts>,
     caller: Option<Caller>,
@@ -76,7 +78,7 @@ async fn run_session(
     let _ = sessions.end(&session).await;
 }
 
-pub async fn post(
+pub(crate) async fn post(
     endpoint: &Endpoint,
     parts: Arc<Parts>,
     body: Received,
@@ -84,7 +86,7 @@ pub async fn post(
 ) -> Result<Response, RpcResponse> {
     let server = &endpoint.server;
     let session = named_session(server, &parts, caller.as_ref()).await.map_err(without_id)?;
-    let incoming = Incoming::parse(body.bytes, server.limits().for_parsing());
+    let incoming = Incoming::parse(body.bytes, server.limits().into());
     // A gateway may have let it pass on the word of such headers.
     let stated = mirror::stated_revision(&parts.headers).ok().flatten();
     if let Ok(incoming) = &incoming

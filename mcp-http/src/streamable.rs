@@ -6,6 +6,7 @@ use std::sync::Arc;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, StatusCode};
 use mcpfn_core::transport::Outgoing;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::replay::Log;
 use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, SessionKind, Started};
 use mcpfn_core::{Caller, Revision};
@@ -45,7 +46,7 @@ fn opens_session(incoming: &Incoming) -> bool {
     envelope.method() == Some(Method::Initialize) && envelope.raw(Field::Version).is_none()
 }
 
-pub async fn post(
+pub(crate) async fn post(
     endpoint: &Endpoint,
     parts: Arc<Parts>,
     body: Received,
@@ -57,7 +58,7 @@ pub async fn post(
         let why = "Accept `application/json`, `text/event-stream` or both.";
         return Ok(response::refusal(StatusCode::NOT_ACCEPTABLE, why));
     }
-    let incoming = Incoming::parse(body.bytes, server.limits().for_parsing())?;
+    let incoming = Incoming::parse(body.bytes, server.limits().into())?;
     let revision = mirror::check(server, &parts.headers, &incoming, caller.as_ref())
         .map_err(|error| error.response(incoming.id()))?;
     let is_stateless = revision.is_some_and(Revision::is_stateless);
@@ -150,7 +151,7 @@ async fn follow(
 }
 
 /// GET opens a session's stream, and DELETE ends the session.
-pub async fn manage_session(
+pub(crate) async fn manage_session(
     endpoint: &Endpoint,
     parts: &Arc<Parts>,
     caller: Option<Caller>,

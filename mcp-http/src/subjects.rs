@@ -1,6 +1,7 @@
 //! Keeps the callers of joined `Auth`s apart, whatever order they were joined in.
 
 use crate::auth::Auth;
+use crate::setup_error::SetupError;
 
 /// Two ways of checking one issuer's tokens have the same users.
 fn have_same_users(a: &Auth, b: &Auth) -> bool {
@@ -8,12 +9,10 @@ fn have_same_users(a: &Auth, b: &Auth) -> bool {
 }
 
 /// Fails if a caller of one `Auth` could be taken for a caller of another.
-pub fn check(auth: &Auth) -> Result<(), String> {
+pub(crate) fn check(auth: &Auth) -> Result<(), SetupError> {
     let all = auth.clone().flattened();
     if all.len() > 1 && all.iter().any(Auth::is_none) {
-        return Err(
-            "`Auth::none()` would let in everyone, so it cannot be joined with `or`".to_owned()
-        );
+        return Err(SetupError::NoneJoined);
     }
     for (index, a) in all.iter().enumerate() {
         for b in &all[..index] {
@@ -26,9 +25,10 @@ pub fn check(auth: &Auth) -> Result<(), String> {
             let (shorter, longer) =
                 if first.len() < second.len() { (first, second) } else { (second, first) };
             if !shorter.is_empty() && longer.starts_with(shorter) {
-                return Err(format!(
-                    "the subject prefix {longer:?} starts with {shorter:?}, so two users could get one subject; end each with its own mark, as in \"keys#\""
-                ));
+                return Err(SetupError::PrefixesOverlap {
+                    longer: longer.clone(),
+                    shorter: shorter.clone(),
+                });
             }
         }
     }
@@ -36,7 +36,7 @@ pub fn check(auth: &Auth) -> Result<(), String> {
 }
 
 /// It names the prefixes that data stored without any was kept under.
-fn advice(all: &[Auth]) -> String {
+fn advice(all: &[Auth]) -> SetupError {
     let mut without_issuer = 0;
     let mut calls = Vec::new();
     for (position, auth) in (1..).zip(all).skip(1) {
@@ -49,8 +49,5 @@ fn advice(all: &[Auth]) -> String {
         };
         calls.push(format!("`.subject_prefix({prefix:?})` on number {position}"));
     }
-    format!(
-        "all but one of the `Auth`s that `or` joins need a subject prefix, or two users with one id would share their data. To keep the subjects that they have had in this order, call {}",
-        calls.join(", and ")
-    )
+    SetupError::PrefixesNeeded { calls: calls.join(", and ") }
 }

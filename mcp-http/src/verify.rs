@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use mcpfn_core::Caller;
-use mcpfn_core::backend::BoxFuture;
+use mcpfn_wire::shared::BoxFuture;
 
 use crate::http_request::HttpRequest;
 
 /// Why a request gave no caller.
-pub enum Rejection {
+pub(crate) enum Rejection {
     /// It has no credentials of this kind.
     Missing,
     Invalid(&'static str),
@@ -16,11 +16,11 @@ pub enum Rejection {
     Unavailable(String),
 }
 
-pub type Verdict = BoxFuture<Result<Caller, Rejection>>;
-pub type Verify = Arc<dyn Fn(&HttpRequest) -> Verdict + Send + Sync>;
+pub(crate) type Verdict = BoxFuture<Result<Caller, Rejection>>;
+pub(crate) type Verify = Arc<dyn Fn(&HttpRequest) -> Verdict + Send + Sync>;
 
 /// A check of the bearer token alone.
-pub fn of_token(check: impl Fn(String) -> Verdict + Send + Sync + 'static) -> Verify {
+pub(crate) fn of_token(check: impl Fn(String) -> Verdict + Send + Sync + 'static) -> Verify {
     Arc::new(move |request| match request.bearer_token() {
         Some(token) => check(token.to_owned()),
         None => Box::pin(std::future::ready(Err(Rejection::Missing))),
@@ -28,7 +28,7 @@ pub fn of_token(check: impl Fn(String) -> Verdict + Send + Sync + 'static) -> Ve
 }
 
 /// The verdict of a user's own function. `refusal` stands for its `None`.
-pub fn users_verdict(
+pub(crate) fn users_verdict(
     outcome: mcpfn_core::Result<Option<Caller>>,
     refusal: Rejection,
 ) -> Result<Caller, Rejection> {

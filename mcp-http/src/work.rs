@@ -6,13 +6,13 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 /// The task that a stream lasts as long as.
-pub enum Work {
+pub(crate) enum Work {
     Running { task: JoinHandle<Option<RpcResponse>>, stops_with_client: bool },
     Done(Option<RpcResponse>),
 }
 
 impl Work {
-    pub fn of(started: Started, calls: &Tracker, stops_with_client: bool) -> Work {
+    pub(crate) fn of(started: Started, calls: &Tracker, stops_with_client: bool) -> Work {
         match started {
             Started::Done(reply) => Work::Done(reply),
             Started::Running(work) => {
@@ -26,7 +26,7 @@ impl Work {
         }
     }
 
-    pub async fn finish(&mut self) -> Option<RpcResponse> {
+    pub(crate) async fn finish(&mut self) -> Option<RpcResponse> {
         match self {
             Work::Running { task, .. } => task.await.ok().flatten(),
             Work::Done(reply) => reply.take(),
@@ -43,7 +43,7 @@ impl Drop for Work {
 }
 
 /// Lets the other connections start their calls, and then polls `work` once more.
-pub async fn resume(work: Running, calls: &Tracker, stops_with_client: bool) -> Started {
+pub(crate) async fn resume(work: Running, calls: &Tracker, stops_with_client: bool) -> Started {
     let mut unspawned = Unspawned { work: Some(work), calls, stops_with_client };
     give_way().await;
     unspawned.work.take().map_or(Started::Done(None), Started::resume)

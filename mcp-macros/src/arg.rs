@@ -12,7 +12,7 @@ const EVERYWHERE: &[&str] = &[
 ];
 
 #[derive(Default)]
-pub struct Arg {
+pub(crate) struct Arg {
     /// Every option that was given.
     pub given: Vec<Ident>,
     /// `Some(None)` for a bare `default`, which is the type's own.
@@ -29,13 +29,13 @@ pub struct Arg {
 }
 
 /// Removes the `#[arg]` attributes, which the compiler would refuse.
-pub fn detach(attrs: &mut Vec<Attribute>) -> Vec<Attribute> {
+pub(crate) fn detach(attrs: &mut Vec<Attribute>) -> Vec<Attribute> {
     attrs.extract_if(.., |attr| attr.path().is_ident("arg")).collect()
 }
 
 impl Arg {
     /// `extra` is what `place` allows besides the options that apply everywhere.
-    pub fn parse(attrs: &[Attribute], extra: &[&str], place: &str) -> Result<Arg> {
+    pub(crate) fn parse(attrs: &[Attribute], extra: &[&str], place: &str) -> Result<Arg> {
         let allowed = [EVERYWHERE, extra].concat();
         let mut arg = Arg::default();
         for attr in attrs.iter().filter(|attr| attr.path().is_ident("arg")) {
@@ -71,16 +71,16 @@ impl Arg {
     }
 
     /// The option with this name, where it was written.
-    pub fn option(&self, name: &str) -> Option<&Ident> {
+    pub(crate) fn option(&self, name: &str) -> Option<&Ident> {
         self.given.iter().find(|option| *option == name)
     }
 
-    pub fn bound(&self, name: &str) -> Option<&Expr> {
+    pub(crate) fn bound(&self, name: &str) -> Option<&Expr> {
         self.bounds.iter().find(|(option, _)| option == name).map(|(_, value)| value)
     }
 
     /// Fields for a `Bounds { .. }` expression.
-    pub fn bounds(&self) -> TokenStream {
+    pub(crate) fn bounds(&self) -> TokenStream {
         let fields = self.bounds.iter().map(|(option, given)| {
             let value =
                 if option == "min" || option == "max" { number(given) } else { quote!(#given) };
@@ -90,13 +90,13 @@ impl Arg {
     }
 
     /// The default, if it is written as text.
-    pub fn default_text(&self) -> Option<&LitStr> {
+    pub(crate) fn default_text(&self) -> Option<&LitStr> {
         text_literal(self.default.as_ref()?.as_ref()?)
     }
 
     /// The default as an expression of the type `ty`. If the parameter `is_borrowed`, a constant
     /// for it is borrowed as well.
-    pub fn default_value(
+    pub(crate) fn default_value(
         &self,
         ty: &impl quote::ToTokens,
         is_borrowed: bool,
@@ -119,7 +119,7 @@ impl Arg {
 }
 
 /// The title that `#[arg(title = "..")]` gives to a variant of an enum.
-pub fn variant_title(attrs: &[Attribute]) -> Result<Option<LitStr>> {
+pub(crate) fn variant_title(attrs: &[Attribute]) -> Result<Option<LitStr>> {
     let mut title = None;
     let mut seen = Vec::new();
     for attr in attrs {
@@ -132,7 +132,7 @@ pub fn variant_title(attrs: &[Attribute]) -> Result<Option<LitStr>> {
     Ok(title)
 }
 
-pub fn text_literal(expr: &Expr) -> Option<&LitStr> {
+pub(crate) fn text_literal(expr: &Expr) -> Option<&LitStr> {
     match expr {
         Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text),
         _ => None,

@@ -13,18 +13,18 @@ use syn::{Expr, ExprLit, ExprUnary, Lit, UnOp};
 use crate::arg::{Arg, text_literal};
 
 /// A statement that fails the build at `span`, if `fault` evaluates to `Some`.
-pub fn refuse(span: Span, fault: TokenStream) -> TokenStream {
+pub(crate) fn refuse(span: Span, fault: TokenStream) -> TokenStream {
     // Only the outer tokens move, so that an error about the type still points at the type.
     quote_spanned!(Span::call_site().located_at(span)=> mcpfn::__private::refuse(#fault);)
 }
 
 /// An expression for the `Facts` of the JSON that an argument of type `ty` takes.
-pub fn facts(ty: &impl ToTokens) -> TokenStream {
+pub(crate) fn facts(ty: &impl ToTokens) -> TokenStream {
     quote!(mcpfn::__private::Probe::<#ty>::FACTS)
 }
 
 /// Statements that fail for a bound which the type cannot have.
-pub fn bounds(arg: &Arg, ty: &impl ToTokens) -> TokenStream {
+pub(crate) fn bounds(arg: &Arg, ty: &impl ToTokens) -> TokenStream {
     // What is parsed is text or a list of it, and either has a length.
     let facts = if arg.parse { quote!(mcpfn::__private::Facts::TEXT) } else { facts(ty) };
     let checks = arg.given.iter().filter_map(|option| {
@@ -41,7 +41,7 @@ pub fn bounds(arg: &Arg, ty: &impl ToTokens) -> TokenStream {
 }
 
 /// A statement that fails for a default which breaks its own bounds.
-pub fn default(arg: &Arg, ty: &impl ToTokens) -> Option<TokenStream> {
+pub(crate) fn default(arg: &Arg, ty: &impl ToTokens) -> Option<TokenStream> {
     let Some(given) = arg.default.as_ref()? else {
         return types_own_default(arg, ty, arg.option("default")?.span());
     };
@@ -59,7 +59,7 @@ pub fn default(arg: &Arg, ty: &impl ToTokens) -> Option<TokenStream> {
 }
 
 /// The same for a `Default`, which for most types is zero or empty.
-pub fn types_own_default(arg: &Arg, ty: &impl ToTokens, span: Span) -> Option<TokenStream> {
+pub(crate) fn types_own_default(arg: &Arg, ty: &impl ToTokens, span: Span) -> Option<TokenStream> {
     let zero = Number::Integer(0);
     let why = match breach(arg, zero, "min", "max") {
         Some(why) => format!("the type's default is 0, which {why}"),
@@ -74,7 +74,7 @@ pub fn types_own_default(arg: &Arg, ty: &impl ToTokens, span: Span) -> Option<To
 
 /// An item that draws a warning, for bounds that no value meets. It is no error, because such a
 /// program starts.
-pub fn warning(arg: &Arg) -> Option<TokenStream> {
+pub(crate) fn warning(arg: &Arg) -> Option<TokenStream> {
     // With a default, that is what start-up or the compiler refuses.
     if arg
         .default

@@ -16,13 +16,13 @@ use syn::{
 type Visitor<'a> = &'a mut dyn FnMut(&mut Vec<Attribute>) -> bool;
 
 /// An item with parts whose attributes we read.
-pub trait HasParts: Clone + ToTokens {
+pub(crate) trait HasParts: Clone + ToTokens {
     fn retain_parts(&mut self, visit: Visitor);
 }
 
 /// The two forms of `item`, if it has a condition that is not yet settled. `ours` is the attribute
 /// to put back on them.
-pub fn split<T: HasParts>(item: &mut T, ours: TokenStream) -> Option<TokenStream> {
+pub(crate) fn split<T: HasParts>(item: &mut T, ours: TokenStream) -> Option<TokenStream> {
     let mut first = None;
     item.retain_parts(&mut |attrs| {
         first = first.take().or_else(|| attrs.iter().find_map(Conditional::of));

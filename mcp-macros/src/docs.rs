@@ -27,7 +27,7 @@ fn text(attrs: &[Attribute]) -> Option<String> {
 }
 
 /// A `&'static str` expression, or `None` if there is no doc comment.
-pub fn description(attrs: &[Attribute]) -> Option<TokenStream> {
+pub(crate) fn description(attrs: &[Attribute]) -> Option<TokenStream> {
     docs(attrs).next()?;
     if let Some(text) = text(attrs) {
         let prose = prose(&text);
@@ -39,7 +39,7 @@ pub fn description(attrs: &[Attribute]) -> Option<TokenStream> {
 
 /// The description for schemars to use, if the one that it would take from the comment has more
 /// than prose.
-pub fn corrected_description(attrs: &[Attribute]) -> Option<String> {
+pub(crate) fn corrected_description(attrs: &[Attribute]) -> Option<String> {
     let text = text(attrs)?;
     let prose = prose(&text);
     if prose == text {

@@ -7,7 +7,7 @@ use proc_macro::{Delimiter, Span, TokenStream, TokenTree};
 
 const MARKER: &str = "__mcpfn_attribute";
 
-pub fn is_in_impl() -> bool {
+pub(crate) fn is_in_impl() -> bool {
     look().unwrap_or(false)
 }
 

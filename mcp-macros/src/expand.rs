@@ -9,7 +9,7 @@ use crate::checks;
 use crate::model::{Function, Parameter, Source};
 use crate::options::Kind;
 
-pub fn registration(function: &Function) -> TokenStream {
+pub(crate) fn registration(function: &Function) -> TokenStream {
     let Function { ident, name, options, .. } = function;
     let (path, owner) = match &function.owner {
         Some(owner) => (quote!(<#owner>::#ident), quote!(::core::any::type_name::<#owner>())),
@@ -39,7 +39,7 @@ pub fn registration(function: &Function) -> TokenStream {
     let shim = shim(function, &path);
     let calls = &options.calls;
     let keep = keep_registration();
-    let item = quote_spanned!(at(ident)=> mcpfn::Item::new(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
+    let item = quote_spanned!(at(ident)=> mcpfn::__private::new_item(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
     quote! {
         #check
         const _: () = {
@@ -72,7 +72,7 @@ pub fn registration(function: &Function) -> TokenStream {
 
 /// MinGW's linker drops a static that nothing refers to, even a `#[used]` one. It keeps the functions
 /// that run before `main`, so one of those refers to `__REGISTRATION`.
-pub fn keep_registration() -> TokenStream {
+pub(crate) fn keep_registration() -> TokenStream {
     quote! {
         #[cfg(all(windows, target_env = "gnu"))]
         #[used]
@@ -227,7 +227,8 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
             let ctx = format_ident!("__ctx");
             quote_spanned!(parameter.owned.span()=> #param::finish(#value, &#ctx).await?)
         });
-    let begin_task = function.options.is_task.then(|| quote!(__ctx.begin_task().await;));
+    let begin_task =
+        function.options.is_task.then(|| quote!(mcpfn::__private::begin_task(&__ctx).await;));
     let body = quote! {
         let (#(#values,)*) = mcpfn::__private::read(&__ctx, |__arguments| {
             #(let #values = #params::read(__arguments, #names, #defaults);)*

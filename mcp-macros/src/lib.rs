@@ -238,14 +238,12 @@ pub fn tool_error(item: TokenStream) -> TokenStream {
 
 /// The files of a folder of skills, for `skills!`.
 #[cfg(feature = "skills")]
-#[doc(hidden)]
 #[proc_macro]
 pub fn skill_files(folder: TokenStream) -> TokenStream {
     skills::expand(folder.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// The text of a page of mcpfn's manual, for rustdoc.
-#[doc(hidden)]
 #[proc_macro]
 pub fn manual_page(path: TokenStream) -> TokenStream {
     manual::expand(path.into()).unwrap_or_else(syn::Error::into_compile_error).into()

@@ -9,7 +9,7 @@ use crate::model::Function;
 use crate::options::Kind;
 use crate::page;
 
-pub fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream> {
+pub(crate) fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream> {
     let mut out = TokenStream::new();
     // Every method is cleaned of our attributes, whatever is wrong with another.
     for item in &mut block.items {
@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream>
     }
 }
 
-pub fn kind_of(attr: &Attribute) -> Option<Kind> {
+pub(crate) fn kind_of(attr: &Attribute) -> Option<Kind> {
     let last = attr.path().segments.last()?;
     Kind::ALL.into_iter().find(|kind| last.ident == kind.attribute())
 }

@@ -13,7 +13,7 @@ use crate::arg::Arg;
 use crate::docs;
 use crate::options::{Kind, Options};
 
-pub struct Function {
+pub(crate) struct Function {
     pub kind: Kind,
     pub options: Options,
     pub ident: Ident,
@@ -26,7 +26,7 @@ pub struct Function {
     pub returns: TokenStream,
 }
 
-pub struct Parameter {
+pub(crate) struct Parameter {
     /// Its name on the wire; empty if it is flattened, unnamed or `&self`.
     pub name: String,
     /// Its type, or for a reference the owned form.
@@ -41,7 +41,7 @@ pub struct Parameter {
 
 /// Where a parameter's value comes from: the client's arguments, or injection.
 #[derive(PartialEq)]
-pub enum Source {
+pub(crate) enum Source {
     /// Its type decides.
     Either,
     /// The client: it has an `#[arg]` option, or the URI names it.
@@ -53,7 +53,7 @@ pub enum Source {
 }
 
 /// Removes from the parameters what the compiler would refuse there, and returns it.
-pub fn detach(signature: &mut Signature) -> Vec<Vec<Attribute>> {
+pub(crate) fn detach(signature: &mut Signature) -> Vec<Vec<Attribute>> {
     let is_ours = |attr: &mut Attribute| attr.path().is_ident("arg") || attr.path().is_ident("doc");
     let each = signature.inputs.iter_mut().map(|input| match input {
         FnArg::Typed(typed) => typed.attrs.extract_if(.., is_ours).collect(),
@@ -63,7 +63,7 @@ pub fn detach(signature: &mut Signature) -> Vec<Vec<Attribute>> {
 }
 
 impl Function {
-    pub fn new(
+    pub(crate) fn new(
         kind: Kind,
         options: TokenStream,
         attrs: &[Attribute],

@@ -12,16 +12,16 @@ use syn::{Error, Expr, ExprLit, Ident, Lit, LitBool, LitStr, Result, Token};
 use crate::page;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Tool,
     Resource,
     Prompt,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
+    pub(crate) const ALL: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
 
-    pub fn attribute(self) -> &'static str {
+    pub(crate) fn attribute(self) -> &'static str {
         match self {
             Kind::Tool => "tool",
             Kind::Resource => "resource",
@@ -29,7 +29,7 @@ impl Kind {
         }
     }
 
-    pub fn needs_mcp(self) -> String {
+    pub(crate) fn needs_mcp(self) -> String {
         format!("`#[{}]` on a method needs `#[mcp]` on its `impl` block", self.attribute())
     }
 
@@ -84,7 +84,7 @@ const CASES: &[(&str, Rename)] = &[
 ];
 
 #[derive(Default)]
-pub struct Options {
+pub(crate) struct Options {
     pub uri: Option<LitStr>,
     pub name: Option<LitStr>,
     pub rename_all: Option<Rename>,
@@ -97,7 +97,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn parse(kind: Kind, mut tokens: TokenStream) -> Result<Options> {
+    pub(crate) fn parse(kind: Kind, mut tokens: TokenStream) -> Result<Options> {
         let mut options = Options::default();
         if kind == Kind::Resource {
             let (uri, rest) = leading_uri.parse2(tokens)?;
@@ -212,7 +212,7 @@ fn leading_uri(input: ParseStream) -> Result<(LitStr, TokenStream)> {
 }
 
 /// The option that `meta` names, if it is allowed and not a repeat.
-pub fn known(
+pub(crate) fn known(
     meta: &ParseNestedMeta,
     allowed: &[&str],
     place: &str,
@@ -229,6 +229,6 @@ pub fn known(
     Ok(option.clone())
 }
 
-pub fn value<T: syn::parse::Parse>(meta: &ParseNestedMeta) -> Result<T> {
+pub(crate) fn value<T: syn::parse::Parse>(meta: &ParseNestedMeta) -> Result<T> {
     meta.value().map_err(|_| meta.error("this option needs a value: add `= ..`"))?.parse()
 }

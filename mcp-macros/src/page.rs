@@ -16,7 +16,7 @@ fn constant_for(function: &Ident) -> Ident {
 }
 
 /// The constant, if a resource at `uri` can be a page.
-pub fn constant(
+pub(crate) fn constant(
     function: &Ident,
     visibility: &Visibility,
     uri: Option<&LitStr>,
@@ -31,7 +31,7 @@ pub fn constant(
 }
 
 /// The path of the constant that stands beside the function at `page`.
-pub fn uri_of(mut page: ExprPath) -> ExprPath {
+pub(crate) fn uri_of(mut page: ExprPath) -> ExprPath {
     if let Some(last) = page.path.segments.last_mut() {
         last.ident = constant_for(&last.ident);
     }

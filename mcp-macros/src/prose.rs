@@ -8,7 +8,7 @@ const RUST_TAGS: [&str; 7] =
 /// How a line of a doctest starts.
 const RUST_STARTS: [&str; 5] = ["let ", "use ", "fn ", "# use ", "# fn "];
 
-pub fn prose(comment: &str) -> String {
+pub(crate) fn prose(comment: &str) -> String {
     let mut kept = Kept::default();
     // The level of the heading whose section is being left out.
     let mut left_out: Option<usize> = None;

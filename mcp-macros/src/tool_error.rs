@@ -6,7 +6,7 @@ use syn::{Attribute, Data, DeriveInput, Error, Fields, Ident, Result};
 
 use crate::expand::keep_registration;
 
-pub fn expand(input: TokenStream) -> Result<TokenStream> {
+pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
     let DeriveInput { attrs, ident, generics, data, .. } = syn::parse2(input)?;
     if !generics.params.is_empty() {
         let why = "a generic error cannot be known again after `?`; use concrete types";

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpfn_core::{Error, Item, Result};
+use mcpfn_web::http::is_web;
 use reqwest::Url;
 
 use crate::credentials::Credentials;
 use crate::document::{Document, without_secrets};
-use crate::http::{Http, is_web};
+use crate::fault::Fault;
+use crate::http::Http;
 use crate::operation::{self, Operation};
 use crate::secret::Secret;
 use crate::tool::{Connection, Maker};
@@ -93,7 +95,7 @@ impl OpenApi {
         OpenApi::of(Document::fetch(url).await, &name)
     }
 
-    fn of(document: Result<Document, String>, name: &str) -> Result<OpenApi> {
+    fn of(document: Result<Document, Fault>, name: &str) -> Result<OpenApi> {
         Ok(OpenApi {
             document: document.map_err(|why| Error::msg(format!("cannot read {name}: {why}")))?,
             base_url: None,
@@ -261,77 +263,64 @@ impl OpenApi {
     pub fn max_reply_size(self, bytes: usize) -> Self {
         OpenApi { max_reply_size: bytes, ..self }
     }
-
-    /// Logs each operation that is left out, and fails if that leaves none.
-    #[doc(hidden)]
-    pub fn into_tools(self) -> Result<Vec<Item>, String> {
-        self.credentials.check_headers()?;
-        let maker = Maker {
-            document: &self.document,
-            base_url: self
-                .base_url
-                .as_deref()
-                .map(|url| web_url(url, "the base URL"))
-                .transpose()?,
-            server_variables: &self.server_variables,
-            credentials: &self.credentials,
-            has_output_schemas: self.has_output_schemas,
-            has_portable_names: self.has_portable_names,
-            awkward_name: OnceCell::new(),
-            connection: Arc::new(Connection {
-                http: Http::default(),
-                max_reply_size: self.max_reply_size,
-            }),
-        };
-        let mut left_out = Vec::new();
-        let mut tools = Vec::new();
-        let all = operation::find(&self.document, |fault| left_out.push(fault));
-        for found in
-            all.iter().filter(|found| self.filters.iter().all(|keep| keep(&found.operation)))
-        {
-            let operation = &found.operation;
-            let name = self
-                .rename
-                .as_ref()
-                .map_or_else(|| operation.name().to_owned(), |name| name(operation));
-            match maker.tool(name, found) {
-                Ok(tool) => {
-                    let changes = self.customizers.iter();
-                    tools.push(
-                        changes.fold(tool.timeout(self.timeout), |tool, change| {
-                            change(operation, tool)
-                        }),
-                    );
-                }
-                Err(why) => {
-                    left_out.push(format!("{} {}: {why}", operation.method(), operation.path()))
-                }
-            }
-        }
-        if tools.is_empty() {
-            return Err(match left_out.first() {
-                Some(first) => format!("no operation can be served; the first is {first}"),
-                None if all.is_empty() => "the document has no operations".to_owned(),
-                None => format!("the filters leave none of the {} operations", all.len()),
-            });
-        }
-        for fault in left_out {
-            tracing::warn!("left out {}", fault.replace(char::is_control, " "));
-        }
-        if let Some(name) = maker.awkward_name.get() {
-            tracing::warn!(
-                "Claude refuses tools with arguments such as {name:?}; `portable_names` (`--portable-names`) renames them"
-            );
-        }
-        servers::check_variables(&self.document, &all, &self.server_variables)?;
-        self.credentials.check_all_used(&self.document)?;
-        Ok(tools)
-    }
 }
 
-fn web_url(text: &str, what: &str) -> Result<Url, String> {
+fn web_url(text: &str, what: &'static str) -> Result<Url, Fault> {
     let url = Url::parse(text.trim()).ok().filter(is_web);
-    url.ok_or_else(|| {
-        format!("{what} must be a whole URL that starts with `http://` or `https://`")
-    })
+    url.ok_or(Fault::NotWebUrl { what })
+}
+
+/// Logs each operation that is left out, and fails if that leaves none.
+pub fn into_tools(api: OpenApi) -> Result<Vec<Item>, Fault> {
+    api.credentials.check_headers()?;
+    let maker = Maker {
+        document: &api.document,
+        base_url: api.base_url.as_deref().map(|url| web_url(url, "the base URL")).transpose()?,
+        server_variables: &api.server_variables,
+        credentials: &api.credentials,
+        has_output_schemas: api.has_output_schemas,
+        has_portable_names: api.has_portable_names,
+        awkward_name: OnceCell::new(),
+        connection: Arc::new(Connection {
+            http: Http::default(),
+            max_reply_size: api.max_reply_size,
+        }),
+    };
+    let mut left_out = Vec::new();
+    let mut tools = Vec::new();
+    let all = operation::find(&api.document, |fault| left_out.push(fault));
+    for found in all.iter().filter(|found| api.filters.iter().all(|keep| keep(&found.operation))) {
+        let operation = &found.operation;
+        let name =
+            api.rename.as_ref().map_or_else(|| operation.name().to_owned(), |name| name(operation));
+        match maker.tool(name, found) {
+            Ok(tool) => {
+                let changes = api.customizers.iter();
+                tools.push(
+                    changes.fold(tool.timeout(api.timeout), |tool, change| change(operation, tool)),
+                );
+            }
+            Err(why) => {
+                left_out.push(format!("{} {}: {why}", operation.method(), operation.path()))
+            }
+        }
+    }
+    if tools.is_empty() {
+        return Err(match left_out.first() {
+            Some(first) => Fault::NoneServed { first: first.clone() },
+            None if all.is_empty() => Fault::NoOperations,
+            None => Fault::AllFiltered { count: all.len() },
+        });
+    }
+    for fault in left_out {
+        tracing::warn!("left out {}", fault.replace(char::is_control, " "));
+    }
+    if let Some(name) = maker.awkward_name.get() {
+        tracing::warn!(
+            "Claude refuses tools with arguments such as {name:?}; `portable_names` (`--portable-names`) renames them"
+        );
+    }
+    servers::check_variables(&api.document, &all, &api.server_variables)?;
+    api.credentials.check_all_used(&api.document)?;
+    Ok(tools)
 }

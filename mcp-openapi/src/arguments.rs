@@ -1,6 +1,8 @@
 //! Lays an operation's parameters and body out flat, as the arguments of one tool.
 
-use mcpfn_core::support::{CLEARABLE, list, say, type_names};
+use mcpfn_schema::flatten::FieldChoices;
+use mcpfn_schema::keywords::{list, say, type_names};
+use mcpfn_schema::patch::CLEARABLE;
 use serde_json::{Map, Value, json};
 
 use crate::body::{self, Format, Media};
@@ -18,7 +20,7 @@ const FILE: &str = "The file's bytes in base64, or a data URL with its type and 
     In text, write `%` as `%25`.";
 
 /// What an operation takes, as the document declares it.
-pub struct Inputs<'a> {
+pub(crate) struct Inputs<'a> {
     pub parameters: Vec<parameter::Declared<'a>>,
     pub body: Option<body::Declared<'a>>,
     /// It changes something that exists, so null and absence mean different things.
@@ -32,7 +34,7 @@ pub struct Inputs<'a> {
 }
 
 #[derive(Default)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     pub layout: Layout,
     properties: Map<String, Value>,
     required: Vec<String>,
@@ -43,7 +45,10 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn of<'a>(inputs: &Inputs<'a>, inliner: &mut Inliner<'a>) -> Result<Arguments, Stop> {
+    pub(crate) fn of<'a>(
+        inputs: &Inputs<'a>,
+        inliner: &mut Inliner<'a>,
+    ) -> Result<Arguments, Stop> {
         let mut arguments = Arguments::default();
         // In a clash, the path keeps the plain name.
         let (in_path, others): (Vec<_>, Vec<_>) =
@@ -59,7 +64,7 @@ impl Arguments {
         Ok(arguments)
     }
 
-    pub fn schema(&self) -> Value {
+    pub(crate) fn schema(&self) -> Value {
         let mut schema = json!({"type": "object", "properties": self.properties});
         if !self.required.is_empty() {
             schema["required"] = json!(self.required);
@@ -105,12 +110,14 @@ impl Arguments {
         let mut schema = match media.format {
             Format::Bytes => json!({"type": "string", "description": FILE}),
             Format::Text => text_schema(&media.media_type, &inliner.arguments(media.schema)?),
-            _ => as_one_object(inliner.arguments(media.schema)?),
+            _ => as_one_object(media.schema, inliner)?,
         };
         let source = if schema.get("properties").is_some() {
+            let sentences: Vec<_> = inliner.choices.iter().map(FieldChoices::sentence).collect();
+            self.note = (!sentences.is_empty()).then(|| sentences.join(" "));
             let mut fields = self.add_fields(&schema, media, declared.is_required, inputs);
             if let Some(upload) = &declared.upload {
-                let mut files = as_one_object(inliner.arguments(upload.schema)?);
+                let mut files = as_one_object(upload.schema, inliner)?;
                 if let Some(Value::Object(properties)) = files.get_mut("properties") {
                     let is_new = |name: &String| fields.iter().all(|field| field.name != *name);
                     properties.retain(|name, property| is_file(property) && is_new(name));
@@ -119,7 +126,6 @@ impl Arguments {
                 fields.extend(self.add_fields(&files, upload, false, inputs));
             }
             self.others = schema.get("additionalProperties").cloned();
-            self.note = choices_in(&schema);
             Source::Fields { fields, takes_others: self.others.is_some() }
         } else if inputs.may_have_body || declared.is_required {
             if let Some(description) = inliner.description(declared.description) {
@@ -206,20 +212,15 @@ impl Arguments {
 }
 
 /// Folds a union of objects into one, so that their fields can stand side by side.
-fn as_one_object(mut schema: Value) -> Value {
+fn as_one_object<'a>(declared: &'a Value, inliner: &mut Inliner<'a>) -> Result<Value, Stop> {
+    let mut schema = inliner.arguments(declared)?;
     let mut branches = list(&schema, "anyOf").to_vec();
     branches.retain(|branch| branch["type"] != "null");
     if !branches.is_empty() && branches.iter().all(|branch| branch.get("properties").is_some()) {
         schema = json!({"type": "object", "properties": {}});
-        fold(&mut schema, &branches);
+        inliner.choices = Vec::from_iter(fold(&mut schema, &branches));
     }
-    schema
-}
-
-/// The sentence in which [`fold`] says which fields go together.
-fn choices_in(object: &Value) -> Option<String> {
-    let description = object["description"].as_str()?;
-    description.find("Give one of:").map(|start| description[start..].to_owned())
+    Ok(schema)
 }
 
 /// The model writes the text itself, so it is told of any structure in it.

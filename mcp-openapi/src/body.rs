@@ -3,18 +3,19 @@
 use serde_json::{Value, json};
 
 use crate::document::Document;
+use crate::fault::Fault;
 use crate::operation::Found;
 use crate::style::{Escape, Kind, Style};
 use crate::syntax::{entries, is_set, scalar, strings};
 
-pub const JSON: &str = "application/json";
-pub const OCTETS: &str = "application/octet-stream";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const OCTETS: &str = "application/octet-stream";
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 
 /// In order of preference.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Format {
+pub(crate) enum Format {
     Json,
     Form,
     Multipart,
@@ -23,7 +24,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn of(media_type: &str) -> Format {
+    pub(crate) fn of(media_type: &str) -> Format {
         let essence = media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
         let is_text = essence.starts_with("text/")
             || ["xml", "yaml", "ndjson", "jsonl", "graphql", "sql", "javascript"]
@@ -41,7 +42,7 @@ impl Format {
 }
 
 /// A body in one media type, as the document declares it.
-pub struct Media<'a> {
+pub(crate) struct Media<'a> {
     pub media_type: String,
     pub format: Format,
     pub schema: &'a Value,
@@ -50,7 +51,7 @@ pub struct Media<'a> {
     is_swagger: bool,
 }
 
-pub struct Declared<'a> {
+pub(crate) struct Declared<'a> {
     pub media: Media<'a>,
     /// The same body as a multipart form, which may have files besides.
     pub upload: Option<Media<'a>>,
@@ -60,14 +61,14 @@ pub struct Declared<'a> {
 
 /// How a field is written in a form.
 #[derive(Clone)]
-pub struct Encoding {
+pub(crate) struct Encoding {
     /// If there is none, a list repeats its name and an object is JSON.
     pub style: Option<Style>,
     pub media_type: Option<String>,
 }
 
 impl Media<'_> {
-    pub fn encoding_of(&self, field: &str) -> Encoding {
+    pub(crate) fn encoding_of(&self, field: &str) -> Encoding {
         let described = &self.encoding[field];
         let escape = if self.format == Format::Form { Escape::Fully } else { Escape::Nothing };
         let has_style =
@@ -84,7 +85,7 @@ impl Media<'_> {
 }
 
 /// Swagger's form parameters, as the schema of one object. Null if there are none.
-pub fn form_schema(parameters: &[&Value]) -> Value {
+pub(crate) fn form_schema(parameters: &[&Value]) -> Value {
     let mut schema = Value::Null;
     for parameter in parameters.iter().filter(|parameter| parameter["in"] == "formData") {
         if let Some(name) = scalar(&parameter["name"]) {
@@ -94,12 +95,12 @@ pub fn form_schema(parameters: &[&Value]) -> Value {
     schema
 }
 
-pub fn declared<'a>(
+pub(crate) fn declared<'a>(
     document: &'a Document,
     found: &Found<'a>,
     parameters: &[&'a Value],
     form_schema: &'a Value,
-) -> Result<Option<Declared<'a>>, String> {
+) -> Result<Option<Declared<'a>>, Fault> {
     let consumed = strings(found.own.get("consumes").unwrap_or(&document.root["consumes"]));
     let swagger = |media_type: &str, schema: &'a Value| Media {
         media_type: media_type.to_owned(),
@@ -140,7 +141,7 @@ fn choose<'a>(
     mut offered: Vec<Media<'a>>,
     required: &Value,
     description: &'a Value,
-) -> Result<Option<Declared<'a>>, String> {
+) -> Result<Option<Declared<'a>>, Fault> {
     for media in &mut offered {
         let schema = document.follow(media.schema)?;
         let is_data =
@@ -158,7 +159,7 @@ fn choose<'a>(
     let mut offered = offered.into_iter();
     let Some(media) = offered.next() else { return Ok(None) };
     if media.format == Format::Bytes && media.media_type.starts_with("multipart/") {
-        return Err(format!("a body of `{}` is not supported", media.media_type));
+        return Err(Fault::MediaType { media_type: media.media_type });
     }
     let upload = offered.find(|other| other.format == Format::Multipart);
     Ok(Some(Declared { media, upload, is_required: is_set(required), description }))

@@ -9,13 +9,14 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::Value;
 
 use crate::document::Document;
+use crate::fault::Fault;
 use crate::parameter::Place;
 use crate::secret::Secret;
 use crate::syntax::entries;
 
 /// What the user has given.
 #[derive(Default)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub headers: Vec<(String, Secret)>,
     /// By the name of a security scheme, or else of a parameter.
     pub named: Vec<(String, Secret)>,
@@ -25,7 +26,7 @@ pub struct Credentials {
 
 /// A secret, and its place in a request.
 #[derive(Clone)]
-pub struct Credential {
+pub(crate) struct Credential {
     pub place: Place,
     pub name: String,
     pub secret: Secret,
@@ -36,7 +37,7 @@ pub struct Credential {
 
 impl Credentials {
     /// Adds those of `variables` that start with `prefix`. What was given in code wins.
-    pub fn add_variables(
+    pub(crate) fn add_variables(
         &mut self,
         prefix: &str,
         variables: impl Iterator<Item = (String, String)>,
@@ -52,34 +53,35 @@ impl Credentials {
         }
     }
 
-    pub fn check_headers(&self) -> Result<(), String> {
+    pub(crate) fn check_headers(&self) -> Result<(), Fault> {
         for (name, secret) in &self.headers {
             if HeaderName::try_from(name).is_err() {
                 // It is not shown, since a slip may have put the secret there.
-                return Err("a header's name may hold only letters, digits and hyphens".to_owned());
+                return Err(Fault::HeaderName);
             } else if secret.fixed().is_some_and(|value| HeaderValue::try_from(value).is_err()) {
-                return Err(format!("the header `{name}` has a line break or a control character"));
+                return Err(Fault::HeaderValue { name: name.to_string() });
             }
         }
         Ok(())
     }
 
     /// Fails if a name is of neither a scheme nor any parameter that has been seen.
-    pub fn check_all_used(&self, document: &Document) -> Result<(), String> {
+    pub(crate) fn check_all_used(&self, document: &Document) -> Result<(), Fault> {
         let schemes: Vec<_> = entries(schemes(document)).map(|(name, _)| name.as_str()).collect();
         let is_known = |name: &str| {
             self.used.borrow().contains(&comparable(name)) || is_scheme(document, name)
         };
         match self.named.iter().find(|(name, _)| !is_known(name)) {
-            Some((name, _)) => Err(format!(
-                "the credential `{name}` names neither a parameter nor one of the security schemes, which are {schemes:?}"
-            )),
+            Some((name, _)) => Err(Fault::UnusedCredential {
+                name: name.to_string(),
+                schemes: format!("{schemes:?}"),
+            }),
             None => Ok(()),
         }
     }
 
     /// What to send for `operation`. Of two in one place, the later wins.
-    pub fn for_operation(&self, document: &Document, operation: &Value) -> Vec<Credential> {
+    pub(crate) fn for_operation(&self, document: &Document, operation: &Value) -> Vec<Credential> {
         let schemes = schemes(document);
         let of_scheme = |name: &String| {
             Credential::of_scheme(document.follow(&schemes[name]).ok()?, self.get(name)?)
@@ -105,7 +107,7 @@ impl Credentials {
     }
 
     /// A scheme's secret fills no parameter, whatever that is called.
-    pub fn for_parameter(&self, document: &Document, name: &str) -> Option<&Secret> {
+    pub(crate) fn for_parameter(&self, document: &Document, name: &str) -> Option<&Secret> {
         let secret = self.get(name).filter(|_| !is_scheme(document, name))?;
         self.used.borrow_mut().insert(comparable(name));
         Some(secret)
@@ -123,7 +125,7 @@ impl Credential {
         Credential { place, name, secret: secret.clone(), scheme: None, is_sensitive: true }
     }
 
-    pub fn authorization(scheme: &str, secret: &Secret) -> Credential {
+    pub(crate) fn authorization(scheme: &str, secret: &Secret) -> Credential {
         let header = Credential::new(Place::Header, "Authorization", secret);
         Credential { scheme: Some(scheme.to_owned()), ..header }
     }
@@ -144,12 +146,12 @@ impl Credential {
     }
 
     /// Whether it takes the place of a parameter.
-    pub fn covers(&self, place: Place, name: &str) -> bool {
+    pub(crate) fn covers(&self, place: Place, name: &str) -> bool {
         self.place == place && place.equates(&self.name, name)
     }
 
     /// What is sent for `secret`. `redactor` learns each form in which it may come back.
-    pub fn written(&self, secret: &str, redactor: &mut Redactor) -> String {
+    pub(crate) fn written(&self, secret: &str, redactor: &mut Redactor) -> String {
         let value = match self.scheme.as_deref() {
             // People paste a token along with its scheme.
             Some(scheme)

@@ -4,32 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
 
+use mcpfn_web::http::{Body, is_web};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::http::{self, Http};
+use crate::fault::Fault;
+use crate::fault::SendError;
+use crate::http::Http;
 use crate::syntax::{self, MAX_FILE_SIZE};
 
 const MAX_FILES: usize = 10_000;
 /// The most references that may lead straight to another.
 const MAX_HOPS: usize = 32;
 
-pub struct Document {
+pub(crate) struct Document {
     pub root: Value,
     pub location: Option<Url>,
     /// By URL. One that cannot be read spoils only the operations that need it.
-    others: BTreeMap<String, Result<Value, String>>,
+    others: BTreeMap<String, Result<Value, Fault>>,
     unread: BTreeSet<Url>,
 }
 
 impl Document {
-    pub fn new(mut root: Value, location: Option<Url>) -> Result<Document, String> {
+    pub(crate) fn new(mut root: Value, location: Option<Url>) -> Result<Document, Fault> {
         let version = syntax::scalar(root.get("openapi").unwrap_or(&root["swagger"]));
         match version {
             Some(version) if version.starts_with(['2', '3']) => {}
-            Some(version) => return Err(format!("its version is {version}, and not 2 or 3")),
-            None => return Err("it has neither `openapi` nor `swagger` at its top".to_owned()),
+            Some(version) => return Err(Fault::Version { version }),
+            None => return Err(Fault::NoVersion),
         }
         let mut document = Document {
             root: Value::Null,
@@ -42,52 +45,55 @@ impl Document {
         Ok(document)
     }
 
-    pub fn from_file(path: &Path) -> Result<Document, String> {
-        let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
+    pub(crate) fn from_file(path: &Path) -> Result<Document, Fault> {
+        let absolute = std::path::absolute(path).map_err(Fault::unreadable)?;
         // Parsing takes out any `..`, as joining a reference to it will.
         let location = Url::from_file_path(absolute).ok().and_then(|url| url.as_str().parse().ok());
         let mut document = Document::new(read_file(path)?, location)?;
         while let Some(url) = document.next_unread(|url| url.scheme() == "file") {
             let content = match url.to_file_path() {
                 Ok(path) if path.is_file() => read_file(&path),
-                _ => Err("there is no such file".to_owned()),
+                _ => Err(Fault::NoSuchFile),
             };
             document.add(&url, content);
         }
         Ok(document)
     }
 
-    pub async fn fetch(url: Url) -> Result<Document, String> {
+    pub(crate) async fn fetch(url: Url) -> Result<Document, Fault> {
         let (root, location) = download(&Http::default(), url).await?;
         Document::new(root, Some(location))
     }
 
-    pub async fn fetch_references(&mut self) {
+    pub(crate) async fn fetch_references(&mut self) {
         let http = Http::default();
-        while let Some(url) = self.next_unread(http::is_web) {
+        while let Some(url) = self.next_unread(is_web) {
             let content = download(&http, url.clone()).await;
             self.add(&url, content.map(|(content, _)| content));
         }
     }
 
-    pub fn is_swagger(&self) -> bool {
+    pub(crate) fn is_swagger(&self) -> bool {
         self.root.get("openapi").is_none()
     }
 
     /// What `value` stands for: itself, or whatever its `$ref` leads to in the end.
-    pub fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, String> {
+    pub(crate) fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, Fault> {
         for _ in 0..MAX_HOPS {
             match value["$ref"].as_str() {
                 Some(reference) => value = self.resolve(reference)?,
                 None => return Ok(value),
             }
         }
-        Err(format!("the reference {} leads only to references", value["$ref"]))
+        Err(Fault::EndlessReference { reference: value["$ref"].to_string() })
     }
 
-    pub fn resolve(&self, reference: &str) -> Result<&Value, String> {
+    pub(crate) fn resolve(&self, reference: &str) -> Result<&Value, Fault> {
         let (file, pointer) = reference.split_once('#').unwrap_or((reference, ""));
-        let fault = |why: &str| format!("the reference `{}` {why}", without_secrets(reference));
+        let fault = |why: &str| Fault::Reference {
+            reference: without_secrets(reference),
+            why: why.to_owned(),
+        };
         let content = match self.others.get(file) {
             _ if file.is_empty() => &self.root,
             Some(Ok(content)) => content,
@@ -112,7 +118,7 @@ impl Document {
         self.unread.take(&url).filter(|_| self.others.len() < MAX_FILES)
     }
 
-    fn add(&mut self, url: &Url, mut content: Result<Value, String>) {
+    fn add(&mut self, url: &Url, mut content: Result<Value, Fault>) {
         if let Ok(content) = &mut content {
             self.make_references_absolute(content, Some(url));
         }
@@ -147,7 +153,7 @@ impl Document {
         let is_from_disk = file.is_some_and(|file| file.scheme() == "file");
         if Some(&target) == self.location.as_ref() {
             *reference = format!("#{pointer}");
-        } else if http::is_web(&target) || is_from_disk {
+        } else if is_web(&target) || is_from_disk {
             *reference = format!("{target}#{pointer}");
             if !self.others.contains_key(target.as_str()) {
                 self.unread.insert(target);
@@ -156,11 +162,11 @@ impl Document {
     }
 }
 
-fn read_file(path: &Path) -> Result<Value, String> {
+fn read_file(path: &Path) -> Result<Value, Fault> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
+        .map_err(Fault::unreadable)?;
     if bytes.len() > MAX_FILE_SIZE {
         return Err(too_large());
     }
@@ -168,25 +174,22 @@ fn read_file(path: &Path) -> Result<Value, String> {
 }
 
 /// Also gives the URL that any redirects led to.
-async fn download(http: &Http, url: Url) -> Result<(Value, Url), String> {
+async fn download(http: &Http, url: Url) -> Result<(Value, Url), Fault> {
     let response = http.get(url).await?;
     if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()));
+        return Err(Fault::Refused { status: response.status() });
     }
     let location = response.url().clone();
-    let body = http::read_body(response, MAX_FILE_SIZE).await?;
-    if body.is_cut {
-        return Err(too_large());
-    }
-    Ok((syntax::parse_bytes(&body.bytes)?, location))
+    let body = Body::read(response, MAX_FILE_SIZE).await.map_err(SendError::from)?;
+    Ok((syntax::parse_bytes(&body.whole().ok_or_else(too_large)?)?, location))
 }
 
-fn too_large() -> String {
-    format!("it is over the limit of {} MiB", MAX_FILE_SIZE >> 20)
+fn too_large() -> Fault {
+    Fault::TooLarge { mebibytes: MAX_FILE_SIZE >> 20 }
 }
 
 /// A URL's password and query may hold a key.
-pub fn without_secrets(reference: &str) -> String {
+pub(crate) fn without_secrets(reference: &str) -> String {
     let Ok(mut url) = Url::parse(reference) else { return reference.to_owned() };
     url.set_query(None);
     // These fail only for a URL that can have neither.

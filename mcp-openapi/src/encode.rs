@@ -19,7 +19,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 const NOT_IN_URL: &AsciiSet = &CONTROLS.add(b'#').add(b' ');
 const NO_ENCODING: &Encoding = &Encoding { style: None, media_type: None };
 
-pub struct Encoded {
+pub(crate) struct Encoded {
     /// A multipart form has none here, since its boundary is part of it.
     pub media_type: Option<String>,
     pub payload: Payload,
@@ -33,7 +33,7 @@ struct Given<'a> {
 }
 
 /// `arguments` are those that no parameter has taken. `None` means that no body is sent.
-pub fn body(body: &Body, arguments: &[(&str, &str)]) -> Result<Option<Encoded>> {
+pub(crate) fn body(body: &Body, arguments: &[(&str, &str)]) -> Result<Option<Encoded>> {
     let value_of =
         |argument: &str| arguments.iter().find(|(key, _)| *key == argument).map(|found| found.1);
     let (fields, takes_others) = match &body.source {

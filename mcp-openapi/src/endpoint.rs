@@ -8,7 +8,7 @@ use crate::parameter::Place;
 use crate::secret::Secret;
 use crate::style::Style;
 
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub method: Method,
     pub base_url: Url,
     /// With its variables in braces.
@@ -20,21 +20,21 @@ pub struct Endpoint {
 
 /// Where each argument goes.
 #[derive(Default)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub parameters: Vec<Parameter>,
     pub body: Option<Body>,
     /// Arguments that the model does not see, because a credential gives their values.
     pub filled: Vec<(String, Secret)>,
 }
 
-pub struct Parameter {
+pub(crate) struct Parameter {
     pub argument: String,
     pub name: String,
     pub place: Place,
     pub style: Style,
 }
 
-pub struct Body {
+pub(crate) struct Body {
     pub media_type: String,
     pub format: Format,
     pub is_required: bool,
@@ -42,7 +42,7 @@ pub struct Body {
 }
 
 /// The arguments that a body is made from.
-pub enum Source {
+pub(crate) enum Source {
     /// This one is the whole body.
     Whole(String),
     Fields {
@@ -52,7 +52,7 @@ pub enum Source {
     },
 }
 
-pub struct Field {
+pub(crate) struct Field {
     pub argument: String,
     pub name: String,
     /// Giving it makes the body a multipart form.

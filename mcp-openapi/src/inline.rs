@@ -5,40 +5,41 @@
 
 use std::ptr;
 
-use mcpfn_core::support::{list, say};
+use mcpfn_schema::flatten::{FieldChoices, Flat};
+use mcpfn_schema::keywords::say;
 use serde_json::{Map, Value, json};
 
 use crate::document::Document;
+use crate::fault::Fault;
 use crate::keywords::{Parts, allow_null};
-use crate::syntax::{abridged, entries, is_set, prose, strings};
+use crate::syntax::{abridged, is_set, prose};
 use crate::unions::{add_union, fold};
 
 /// The most bytes in a tool's definition.
-pub const MAX_DEFINITION_SIZE: usize = 100_000;
+pub(crate) const MAX_DEFINITION_SIZE: usize = 100_000;
 /// Objects, lists and unions inside one another. Clients limit the depth of JSON too.
 const MAX_NESTING: usize = 20;
-const MAX_PARTS: usize = 256;
 /// About what a schema with nothing but a name and a type takes.
 const NODE_SIZE: usize = 28;
 
-pub enum Stop {
+pub(crate) enum Stop {
     OverBudget,
-    Fault(String),
+    Fault(Fault),
 }
 
-impl From<String> for Stop {
-    fn from(fault: String) -> Stop {
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Stop {
         Stop::Fault(fault)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
+pub(crate) enum Direction {
     Request,
     Reply,
 }
 
-pub struct Inliner<'a> {
+pub(crate) struct Inliner<'a> {
     pub document: &'a Document,
     direction: Direction,
     /// How many objects may stand inside one another.
@@ -48,19 +49,28 @@ pub struct Inliner<'a> {
     /// The schemas that are being written, outermost first.
     open: Vec<&'a Value>,
     bytes_left: usize,
+    /// Which fields go together in the outermost object that was last written.
+    pub choices: Vec<FieldChoices>,
 }
 
 /// Runs `attempt` with as much detail as fits.
-pub fn within_budget<'a, T>(
+pub(crate) fn within_budget<'a, T>(
     document: &'a Document,
     direction: Direction,
     budget: usize,
     attempt: impl Fn(&mut Inliner<'a>) -> Result<T, Stop>,
-) -> Result<T, String> {
+) -> Result<T, Fault> {
     let try_with = |depth, is_brief| {
         let open = Vec::new();
-        let mut inliner =
-            Inliner { document, direction, depth, is_brief, open, bytes_left: budget };
+        let mut inliner = Inliner {
+            document,
+            direction,
+            depth,
+            is_brief,
+            open,
+            bytes_left: budget,
+            choices: Vec::new(),
+        };
         match attempt(&mut inliner) {
             Ok(written) => Ok(Some(written)),
             Err(Stop::OverBudget) => Ok(None),
@@ -80,16 +90,13 @@ pub fn within_budget<'a, T>(
             return Ok(written);
         }
     }
-    Err(format!("its definition cannot be cut to {} kB", MAX_DEFINITION_SIZE / 1000))
+    Err(Fault::DefinitionTooLarge { kilobytes: MAX_DEFINITION_SIZE / 1000 })
 }
 
 /// What has been gathered about one value.
 #[derive(Clone, Default)]
 struct Gathered<'a> {
-    parts: Parts<'a>,
-    /// Each is the branches of a `oneOf` or an `anyOf`, without those for null.
-    unions: Vec<Vec<&'a Value>>,
-    has_null_branch: bool,
+    flat: Flat<'a>,
     /// For a branch, how many of the last parts are its union's.
     inherited: usize,
 }
@@ -97,22 +104,28 @@ struct Gathered<'a> {
 impl<'a> Gathered<'a> {
     /// The parts whose descriptions and defaults are this value's own.
     fn own_parts(&self) -> Parts<'a> {
-        Parts(self.parts.0[..self.parts.0.len() - self.inherited].to_vec())
+        let parts = &self.flat.parts;
+        Parts(Flat { parts: parts[..parts.len() - self.inherited].to_vec(), ..Flat::default() })
+    }
+
+    fn parts(&self) -> Parts<'a> {
+        Parts(self.flat.clone())
     }
 }
 
 impl<'a> Inliner<'a> {
     /// The schema of one argument.
-    pub fn argument(&mut self, schema: &'a Value) -> Result<Value, Stop> {
+    pub(crate) fn argument(&mut self, schema: &'a Value) -> Result<Value, Stop> {
         Ok(self.value(&[schema], self.depth)?.unwrap_or_else(|| json!({})))
     }
 
     /// The schema of an object whose properties are arguments.
-    pub fn arguments(&mut self, schema: &'a Value) -> Result<Value, Stop> {
+    pub(crate) fn arguments(&mut self, schema: &'a Value) -> Result<Value, Stop> {
+        self.choices.clear();
         Ok(self.value(&[schema], self.depth + 1)?.unwrap_or_else(|| json!({})))
     }
 
-    pub fn description(&self, described: &Value) -> Option<String> {
+    pub(crate) fn description(&self, described: &Value) -> Option<String> {
         prose(described).map(|text| abridged(text, if self.is_brief { 80 } else { 1000 }))
     }
 
@@ -123,7 +136,7 @@ impl<'a> Inliner<'a> {
             self.gather(schema, &mut gathered)?;
         }
         let absent = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
-        if is_set(gathered.parts.first(absent)) && !self.open.is_empty() {
+        if is_set(gathered.flat.first(absent)) && !self.open.is_empty() {
             return Ok(None);
         }
         self.enter(schemas[0], gathered, depth).map(Some)
@@ -148,41 +161,12 @@ impl<'a> Inliner<'a> {
         written
     }
 
-    fn gather(&self, schema: &'a Value, gathered: &mut Gathered<'a>) -> Result<(), String> {
-        // A schema may be reached twice, as when a branch inherits from the union that lists it.
-        if gathered.parts.0.iter().any(|part| ptr::eq(*part, schema)) {
-            return Ok(());
-        } else if gathered.parts.0.len() >= MAX_PARTS {
-            return Err(format!("more than {MAX_PARTS} schemas describe one value"));
-        }
-        gathered.parts.0.push(schema);
-        if let Some(reference) = schema["$ref"].as_str() {
-            self.gather(self.document.resolve(reference)?, gathered)?;
-        }
-        for part in list(schema, "allOf") {
-            self.gather(part, gathered)?;
-        }
-        for keyword in ["oneOf", "anyOf"] {
-            let (nulls, branches): (Vec<_>, Vec<_>) =
-                list(schema, keyword).iter().partition(|branch| branch["type"] == "null");
-            gathered.has_null_branch |= !nulls.is_empty();
-            // A subtype that names its base has chosen its own branch already.
-            let is_chosen = |branch: &&Value| {
-                let target = self.document.follow(branch).unwrap_or(branch);
-                gathered.parts.0.iter().any(|part| ptr::eq(*part, target))
-            };
-            match branches[..] {
-                [] => {}
-                [only] => self.gather(only, gathered)?,
-                _ if branches.iter().any(is_chosen) => {}
-                _ => gathered.unions.push(branches),
-            }
-        }
-        Ok(())
+    fn gather(&self, schema: &'a Value, gathered: &mut Gathered<'a>) -> Result<(), Fault> {
+        gathered.flat.add(schema, &|reference| self.document.resolve(reference).map(Some))
     }
 
     fn write(&mut self, mut gathered: Gathered<'a>, depth: usize) -> Result<Value, Stop> {
-        let parts = gathered.parts.clone();
+        let parts = gathered.parts();
         let own = gathered.own_parts();
         let mut schema = json!({});
         if let Some(description) = self.description(own.first("description")) {
@@ -192,17 +176,18 @@ impl<'a> Inliner<'a> {
             say(&mut schema, "Deprecated.");
         }
         if !parts.listed_values().is_empty() {
-            gathered.unions.clear();
+            gathered.flat.unions.clear();
         }
-        let has_properties = parts.all("properties").any(|all| entries(all).next().is_some());
-        if gathered.unions.is_empty() || has_properties {
+        let has_properties = !parts.properties().is_empty();
+        if gathered.flat.unions.is_empty() || has_properties {
             self.add_own_rules(&mut schema, &parts, depth)?;
-            for branches in gathered.unions.iter().filter(|_| depth > 0) {
+            for branches in gathered.flat.unions.iter().filter(|_| depth > 0) {
                 let branches = self.branches(branches, &gathered, depth)?;
-                fold(&mut schema, &branches);
+                let choices = fold(&mut schema, &branches);
+                self.choices.extend(choices.filter(|_| self.open.len() == 1));
             }
         } else {
-            let branches = gathered.unions.remove(0);
+            let branches = gathered.flat.unions.remove(0);
             let mut written = Vec::new();
             for branch in &branches {
                 written.push(self.branch(branch, gathered.clone(), depth)?);
@@ -228,10 +213,11 @@ impl<'a> Inliner<'a> {
     ) -> Result<Vec<Value>, Stop> {
         let mut written = Vec::new();
         for branch in branches {
-            let mut gathered = Gathered { parts: outer.parts.clone(), ..Gathered::default() };
+            let mut gathered = Gathered::default();
+            gathered.flat.parts = outer.flat.parts.clone();
             self.gather(branch, &mut gathered)?;
-            gathered.parts.0.drain(..outer.parts.0.len());
-            let required: Vec<_> = gathered.parts.all("required").flat_map(strings).collect();
+            gathered.flat.parts.drain(..outer.flat.parts.len());
+            let required = gathered.flat.required();
             let mut schema = self.enter(branch, gathered, depth)?;
             schema["required"] = json!(required);
             written.push(schema);
@@ -246,11 +232,11 @@ impl<'a> Inliner<'a> {
         mut gathered: Gathered<'a>,
         depth: usize,
     ) -> Result<Value, Stop> {
-        let inherited = gathered.parts.0.len();
-        gathered.has_null_branch = false;
+        let inherited = gathered.flat.parts.len();
+        gathered.flat.has_null_branch = false;
         self.gather(branch, &mut gathered)?;
         gathered.inherited = inherited;
-        gathered.parts.0.rotate_left(inherited);
+        gathered.flat.parts.rotate_left(inherited);
         self.enter(branch, gathered, depth)
     }
 
@@ -290,13 +276,7 @@ impl<'a> Inliner<'a> {
         parts: &Parts<'a>,
         depth: usize,
     ) -> Result<(), Stop> {
-        let mut declared: Vec<(&String, Vec<&'a Value>)> = Vec::new();
-        for (name, property) in parts.all("properties").flat_map(entries) {
-            match declared.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, schemas)) => schemas.push(property),
-                None => declared.push((name, vec![property])),
-            }
-        }
+        let declared = parts.properties();
         let Some(depth) = depth.checked_sub(1) else {
             if !declared.is_empty() {
                 say(schema, TOO_DEEP);
@@ -305,12 +285,12 @@ impl<'a> Inliner<'a> {
         };
         let mut properties = Map::new();
         let mut required = Vec::new();
-        let named_required: Vec<_> = parts.all("required").flat_map(strings).collect();
+        let named_required = parts.required();
         for (name, schemas) in &declared {
             let Some(property) = self.value(schemas, depth)? else { continue };
-            properties.insert((*name).clone(), property);
+            properties.insert((*name).to_owned(), property);
             // Swagger's form fields say it of themselves, and so do schemas of JSON Schema's draft 3.
-            if named_required.contains(&name.as_str()) || is_set(&schemas[0]["required"]) {
+            if named_required.contains(name) || is_set(&schemas[0]["required"]) {
                 required.push(*name);
             }
         }
@@ -340,7 +320,7 @@ impl<'a> Inliner<'a> {
     /// Stands in for a schema that is not written out. The API checks what is sent for it.
     fn cut(&self, gathered: &Gathered<'a>, cyclic_name: Option<&str>) -> Value {
         let mut schema = json!({});
-        set_types(&mut schema, &gathered.parts.types());
+        set_types(&mut schema, &gathered.parts().types());
         if let Some(description) = self.description(gathered.own_parts().first("description")) {
             schema["description"] = abridged(&description, 200).into();
         }
@@ -362,7 +342,7 @@ impl<'a> Inliner<'a> {
     fn is_nullable(&self, gathered: &Gathered) -> bool {
         // Replies are often null where their documents say otherwise.
         self.direction == Direction::Reply
-            || gathered.has_null_branch
+            || gathered.flat.has_null_branch
             || gathered.own_parts().is_nullable()
     }
 

@@ -1,7 +1,11 @@
 //! Merges the keywords of several schemas that describe one value, in any of OpenAPI's dialects,
 //! into JSON Schema 2020-12. What is malformed is left out: the API still checks it.
 
-use mcpfn_core::support::{can_publish_pattern, list, say, type_names};
+use std::ops::Deref;
+
+use mcpfn_schema::flatten::Flat;
+use mcpfn_schema::hosts::can_publish_pattern;
+use mcpfn_schema::keywords::{list, say, type_names};
 use serde_json::{Value, json};
 
 use crate::syntax::{flag, is_set, scalar};
@@ -9,31 +13,30 @@ use crate::syntax::{flag, is_set, scalar};
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 const FORMATS: [&str; 6] = ["date-time", "date", "time", "uuid", "email", "uri"];
 /// The format of a file's bytes.
-pub const BINARY: &str = "binary";
+pub(crate) const BINARY: &str = "binary";
 
-/// The schemas that describe one value, outermost first. Where they differ the first wins.
-#[derive(Clone, Default)]
-pub struct Parts<'a>(pub Vec<&'a Value>);
+/// What is said of one value, read as OpenAPI's dialects mean it.
+pub(crate) struct Parts<'a>(pub Flat<'a>);
 
-impl<'a> Parts<'a> {
-    pub fn first(&self, keyword: &str) -> &'a Value {
-        self.0.iter().find_map(|part| part.get(keyword)).unwrap_or(&Value::Null)
+impl<'a> Deref for Parts<'a> {
+    type Target = Flat<'a>;
+
+    fn deref(&self) -> &Flat<'a> {
+        &self.0
     }
+}
 
-    pub fn all(&self, keyword: &'static str) -> impl Iterator<Item = &'a Value> {
-        self.0.iter().filter_map(move |part| part.get(keyword))
-    }
-
-    pub fn is_nullable(&self) -> bool {
+impl Parts<'_> {
+    pub(crate) fn is_nullable(&self) -> bool {
         is_set(self.first("nullable"))
             || is_set(self.first("x-nullable"))
-            || self.0.iter().any(|part| type_names(part).contains(&"null"))
+            || self.parts.iter().any(|part| type_names(part).contains(&"null"))
             || self.listed_values().contains(&Value::Null)
     }
 
     /// Without null. None at all means any.
-    pub fn types(&self) -> Vec<&'static str> {
-        let mut declared = self.0.iter().map(|part| known_types(part));
+    pub(crate) fn types(&self) -> Vec<&'static str> {
+        let mut declared = self.parts.iter().map(|part| known_types(part));
         declared.find(|types| !types.is_empty()).unwrap_or_else(|| self.implied_types())
     }
 
@@ -51,16 +54,8 @@ impl<'a> Parts<'a> {
         TYPES.into_iter().filter(|name| *name != "null").filter(is_used).collect()
     }
 
-    pub fn listed_values(&self) -> &'a [Value] {
-        let listed = |part: &&'a Value| match part.get("const") {
-            Some(only) => Some(std::slice::from_ref(only)),
-            None => Some(list(part, "enum")).filter(|values| !values.is_empty()),
-        };
-        self.0.iter().find_map(listed).unwrap_or_default()
-    }
-
     /// The values that are allowed, without null. A list that contradicts `types` says nothing.
-    pub fn values(&self, types: &[&str]) -> Vec<Value> {
+    pub(crate) fn values(&self, types: &[&str]) -> Vec<Value> {
         let mut values = Vec::new();
         for value in self.listed_values().iter().filter(|value| !value.is_null()) {
             let found = type_of(value);
@@ -88,7 +83,7 @@ impl<'a> Parts<'a> {
     }
 
     /// Copies the bounds and formats that apply to `types`.
-    pub fn add_bounds(&self, schema: &mut Value, types: &[&str]) {
+    pub(crate) fn add_bounds(&self, schema: &mut Value, types: &[&str]) {
         if types.contains(&"string") {
             self.add_counts(schema, ["minLength", "maxLength"]);
             self.add_text_rules(schema);
@@ -143,7 +138,7 @@ impl<'a> Parts<'a> {
 }
 
 /// Lets `schema` be null as well.
-pub fn allow_null(schema: &mut Value) {
+pub(crate) fn allow_null(schema: &mut Value) {
     if allows_null(schema) {
         return;
     }
@@ -159,7 +154,7 @@ pub fn allow_null(schema: &mut Value) {
     }
 }
 
-pub fn allows_null(schema: &Value) -> bool {
+pub(crate) fn allows_null(schema: &Value) -> bool {
     type_names(schema).contains(&"null") || list(schema, "anyOf").iter().any(allows_null)
 }
 

@@ -11,6 +11,7 @@ mod credentials;
 mod document;
 mod encode;
 mod endpoint;
+mod fault;
 mod http;
 mod inline;
 mod keywords;
@@ -26,6 +27,6 @@ mod syntax;
 mod tool;
 mod unions;
 
-pub use api::OpenApi;
+pub use api::{OpenApi, into_tools};
 pub use operation::Operation;
 pub use secret::Secret;

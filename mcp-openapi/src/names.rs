@@ -7,14 +7,14 @@ use sha2::{Digest, Sha256};
 const LONGEST: usize = 64;
 const HASH_BYTES: usize = 4;
 
-pub struct Claim<'a> {
+pub(crate) struct Claim<'a> {
     pub id: Option<&'a str>,
     pub method: &'a str,
     pub path: &'a str,
 }
 
 /// One name for each of `claims`.
-pub fn assign(claims: &[Claim]) -> Vec<String> {
+pub(crate) fn assign(claims: &[Claim]) -> Vec<String> {
     let wanted: Vec<_> = claims.iter().map(Claim::wanted).collect();
     let mut rivals: HashMap<&str, Vec<&Claim>> = HashMap::new();
     for (name, claim) in wanted.iter().zip(claims) {
@@ -44,7 +44,7 @@ impl Claim<'_> {
 }
 
 /// `name` in the letters that Anthropic's API allows for an argument, with room for a suffix.
-pub fn of_argument(name: &str) -> String {
+pub(crate) fn of_argument(name: &str) -> String {
     if is_portable(name) {
         return name.to_owned();
     }
@@ -56,7 +56,7 @@ pub fn of_argument(name: &str) -> String {
     }
 }
 
-pub fn is_portable(argument: &str) -> bool {
+pub(crate) fn is_portable(argument: &str) -> bool {
     let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
     (1..=LONGEST).contains(&argument.len()) && argument.chars().all(is_allowed)
 }

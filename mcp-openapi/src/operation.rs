@@ -67,7 +67,7 @@ impl Operation {
 }
 
 /// An operation, and the places in the document that describe it.
-pub struct Found<'a> {
+pub(crate) struct Found<'a> {
     pub operation: Operation,
     pub own: &'a Value,
     /// What it shares with the other methods of its path.
@@ -75,7 +75,7 @@ pub struct Found<'a> {
 }
 
 /// `report` is told of each path or operation that cannot be read.
-pub fn find<'a>(document: &'a Document, mut report: impl FnMut(String)) -> Vec<Found<'a>> {
+pub(crate) fn find<'a>(document: &'a Document, mut report: impl FnMut(String)) -> Vec<Found<'a>> {
     let mut found = Vec::new();
     let paths = document.follow(&document.root["paths"]).unwrap_or_else(|why| {
         report(format!("paths: {why}"));

@@ -4,6 +4,7 @@ use reqwest::header::HeaderName;
 use serde_json::Value;
 
 use crate::document::Document;
+use crate::fault::Fault;
 use crate::operation::Found;
 use crate::style::{Escape, Kind, Style};
 use crate::syntax::{entries, is_set, scalar};
@@ -24,7 +25,7 @@ const RESERVED_HEADERS: [&str; 11] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub(crate) enum Place {
     Path,
     Query,
     Header,
@@ -32,12 +33,12 @@ pub enum Place {
 }
 
 impl Place {
-    pub fn named(name: &str) -> Option<Place> {
+    pub(crate) fn named(name: &str) -> Option<Place> {
         let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
         places.into_iter().find(|place| place.name().eq_ignore_ascii_case(name))
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Place::Path => "path",
             Place::Query => "query",
@@ -47,13 +48,13 @@ impl Place {
     }
 
     /// Whether two names are of the same parameter here.
-    pub fn equates(self, one: &str, other: &str) -> bool {
+    pub(crate) fn equates(self, one: &str, other: &str) -> bool {
         one == other || (self == Place::Header && one.eq_ignore_ascii_case(other))
     }
 }
 
 /// A parameter, as the document declares it.
-pub struct Declared<'a> {
+pub(crate) struct Declared<'a> {
     pub name: String,
     pub place: Place,
     pub style: Style,
@@ -64,7 +65,7 @@ pub struct Declared<'a> {
 }
 
 /// The operation's own parameter objects, and those of its path that they do not replace.
-pub fn all<'a>(document: &'a Document, found: &Found<'a>) -> Result<Vec<&'a Value>, String> {
+pub(crate) fn all<'a>(document: &'a Document, found: &Found<'a>) -> Result<Vec<&'a Value>, Fault> {
     let mut all: Vec<&Value> = Vec::new();
     for holder in [found.path_item, found.own] {
         for parameter in document.follow(&holder["parameters"])?.as_array().into_iter().flatten() {
@@ -81,14 +82,16 @@ pub fn all<'a>(document: &'a Document, found: &Found<'a>) -> Result<Vec<&'a Valu
 }
 
 /// Those of `all` that are not part of a body, with one for each variable of `path`.
-pub fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared<'a>>, String> {
+pub(crate) fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared<'a>>, Fault> {
     let variables = variables(path)?;
     let mut declared = Vec::new();
     for source in all.iter().filter(|source| source["in"] != "body" && source["in"] != "formData") {
-        let name = scalar(&source["name"]).ok_or("a parameter has no name")?;
+        let name = scalar(&source["name"]).ok_or(Fault::NamelessParameter)?;
         let place = source["in"].as_str().and_then(Place::named);
-        let place =
-            place.ok_or_else(|| format!("the parameter `{name}` is `in` {}", source["in"]))?;
+        let place = place.ok_or_else(|| Fault::ParameterPlace {
+            name: name.clone(),
+            place: source["in"].to_string(),
+        })?;
         // Some documents write a query parameter into the path, as in `/search?q={q}`.
         let place =
             if place == Place::Query && is_in_query(path, &name) { Place::Path } else { place };
@@ -98,7 +101,7 @@ pub fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared<'a>>, 
             _ => false,
         };
         if place == Place::Header && HeaderName::try_from(&name).is_err() {
-            return Err(format!("`{name}` is not a valid name for a header"));
+            return Err(Fault::HeaderParameter { name: name.to_string() });
         } else if !is_ignored {
             declared.push(Declared::new(name, place, source));
         }
@@ -142,8 +145,8 @@ fn is_in_query(path: &str, name: &str) -> bool {
 }
 
 /// The names between braces.
-fn variables(path: &str) -> Result<Vec<&str>, String> {
+fn variables(path: &str) -> Result<Vec<&str>, Fault> {
     let name = |rest| str::split_once(rest, '}').map(|(name, _)| name);
     let names: Option<_> = path.split('{').skip(1).map(name).collect();
-    names.ok_or_else(|| "its path has a `{` that is not closed".to_owned())
+    names.ok_or(Fault::UnclosedPath)
 }

@@ -1,7 +1,9 @@
 //! Turns an API's reply into a tool's result.
 
 use encoding_rs::{Encoding, UTF_8};
+use mcpfn_core::catalog::output_from_json;
 use mcpfn_core::{Audio, Blob, Error, Image, Output, Result};
+use mcpfn_web::http::Body;
 use mcpfn_wire::unescape::without_lone_surrogates;
 use mcpfn_wire::{json, scan};
 use mime::Mime;
@@ -9,7 +11,6 @@ use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 
 use crate::body::{Format, OCTETS};
-use crate::http::read_body;
 use crate::request::Secrets;
 use crate::style::compact;
 
@@ -19,12 +20,13 @@ const ERROR_SHOWN: usize = 2000;
 /// JSON that nests deeper is passed on as text, since clients would refuse the message.
 const MAX_DEPTH: usize = 100;
 
-pub async fn read(response: Response, limit: usize, secrets: &Secrets) -> Result<Output> {
+pub(crate) async fn read(response: Response, limit: usize, secrets: &Secrets) -> Result<Output> {
     let status = response.status();
     let headers = response.headers().clone();
     let media_type = header(&headers, CONTENT_TYPE.as_str()).and_then(|value| value.parse().ok());
     if !status.is_success() {
-        let body = read_body(response, ERROR_READ).await.map(|body| body.bytes).unwrap_or_default();
+        let body =
+            Body::read(response, ERROR_READ).await.map(|body| body.bytes).unwrap_or_default();
         let mut lines = vec![format!("The API answered {status}.")];
         lines.extend(header(&headers, "retry-after").map(|wait| format!("Retry-After: {wait}")));
         // It is cut after the secrets are hidden, or half of one might be left.
@@ -32,7 +34,7 @@ pub async fn read(response: Response, limit: usize, secrets: &Secrets) -> Result
         lines.push(json::shorten(&as_json(&text).unwrap_or(text), ERROR_SHOWN));
         return Err(Error::msg(lines.join("\n").trim_end()));
     }
-    let body = read_body(response, limit).await;
+    let body = Body::read(response, limit).await;
     let body = body
         .map_err(|why| Error::msg(format!("The API answered {status}, and then failed: {why}")))?;
     if body.is_cut {
@@ -76,7 +78,7 @@ fn content(bytes: Vec<u8>, media_type: Option<&Mime>, secrets: &Secrets) -> Outp
     // Many APIs call their JSON text or HTML.
     let may_be_json = format == Format::Json || text.trim_start().starts_with(['{', '[']);
     match as_json(&text).filter(|_| may_be_json) {
-        Some(data) => Output::from_json_text(data),
+        Some(data) => output_from_json(data),
         None => text.into(),
     }
 }

@@ -14,7 +14,7 @@ use crate::style::{encoded, for_cookie, items_of, plain};
 
 /// What must not come back to the model.
 #[derive(Default)]
-pub struct Secrets {
+pub(crate) struct Secrets {
     pub always: Redactor,
     /// The values of configured headers that do not look secret.
     pub in_errors: Redactor,
@@ -30,7 +30,7 @@ struct Draft {
 }
 
 /// `arguments` is a JSON object that has passed the tool's schema.
-pub async fn build(
+pub(crate) async fn build(
     endpoint: &Endpoint,
     arguments: &str,
     caller: Option<&Caller>,

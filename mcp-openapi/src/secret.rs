@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use mcpfn_core::support::BoxFuture;
 use mcpfn_core::{Caller, Error, Result};
+use mcpfn_wire::shared::BoxFuture;
 
 /// The value of a credential or a header. A string converts into one that is the same for every
 /// caller.

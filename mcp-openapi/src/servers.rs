@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use mcpfn_web::http::is_web;
 use reqwest::Url;
 use serde_json::Value;
 
 use crate::document::Document;
-use crate::http::is_web;
+use crate::fault::Fault;
 use crate::operation::Found;
 use crate::syntax::{entries, scalar, strings};
 
 const REMEDY: &str = "set `base_url` (`--base-url`)";
 
-pub fn base_url(
+pub(crate) fn base_url(
     document: &Document,
     found: &Found,
     variables: &BTreeMap<String, String>,
-) -> Result<Url, String> {
+) -> Result<Url, Fault> {
     let origin = document.location.as_ref().filter(|location| is_web(location));
     let text = if document.is_swagger() {
         swagger_url(&document.root, found.own, origin)
@@ -31,20 +32,20 @@ pub fn base_url(
     let text =
         if text.starts_with("//") && origin.is_none() { format!("https:{text}") } else { text };
     let url = Url::options().base_url(origin).parse(&text).ok().filter(is_web);
-    url.ok_or_else(|| format!("the document does not say where the API is; {REMEDY}"))
+    url.ok_or(Fault::NoServer { remedy: REMEDY })
 }
 
 /// With a misspelled variable, requests would go to the default server.
-pub fn check_variables(
+pub(crate) fn check_variables(
     document: &Document,
     all: &[Found],
     given: &BTreeMap<String, String>,
-) -> Result<(), String> {
+) -> Result<(), Fault> {
     let places =
         || all.iter().flat_map(|found| [found.own, found.path_item]).chain([&document.root]);
     let urls = || places().filter_map(|place| place["servers"][0]["url"].as_str());
     match given.keys().find(|name| !urls().any(|url| url.contains(&format!("{{{name}}}")))) {
-        Some(name) => Err(format!("the document's first server has no variable `{name}`")),
+        Some(name) => Err(Fault::UnknownVariable { name: name.to_string() }),
         None => Ok(()),
     }
 }
@@ -59,7 +60,7 @@ fn swagger_url(root: &Value, operation: &Value, origin: Option<&Url>) -> String 
     format!("{}://{host}/{path}", scheme.or(origin.map(Url::scheme)).unwrap_or("https"))
 }
 
-fn filled_in(server: &Value, given: &BTreeMap<String, String>) -> Result<String, String> {
+fn filled_in(server: &Value, given: &BTreeMap<String, String>) -> Result<String, Fault> {
     let mut url = server["url"].as_str().unwrap_or("/").trim().to_owned();
     let defaults = entries(&server["variables"])
         .filter_map(|(name, variable)| Some((name.clone(), scalar(&variable["default"])?)));
@@ -67,9 +68,7 @@ fn filled_in(server: &Value, given: &BTreeMap<String, String>) -> Result<String,
         url = url.replace(&format!("{{{name}}}"), &value);
     }
     match url.split_once('{').and_then(|(_, rest)| rest.split_once('}')) {
-        Some((name, _)) => Err(format!(
-            "the server variable `{name}` has no value; set `server_variable` (`--server-variable`), or {REMEDY}"
-        )),
+        Some((name, _)) => Err(Fault::UnsetVariable { name: name.to_string(), remedy: REMEDY }),
         None => Ok(url),
     }
 }

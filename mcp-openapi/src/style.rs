@@ -16,7 +16,7 @@ const QUERY_SYNTAX: &AsciiSet =
 const COOKIE_SYNTAX: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Simple,
     Label,
     Matrix,
@@ -28,14 +28,14 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy)]
-pub struct Style {
+pub(crate) struct Style {
     pub kind: Kind,
     pub explode: bool,
     pub escape: Escape,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Escape {
+pub(crate) enum Escape {
     Fully,
     AllowReserved,
     ForCookie,
@@ -51,7 +51,7 @@ enum Shape<'a> {
 
 impl Style {
     /// That of a parameter, or of an entry under `encoding`, in OpenAPI 3.
-    pub fn of(described: &Value, default: Kind, escape: Escape) -> Style {
+    pub(crate) fn of(described: &Value, default: Kind, escape: Escape) -> Style {
         let kind = match described["style"].as_str() {
             Some("simple") => Kind::Simple,
             Some("label") => Kind::Label,
@@ -72,7 +72,7 @@ impl Style {
     }
 
     /// That of a parameter in Swagger 2.0.
-    pub fn of_collection(parameter: &Value, escape: Escape) -> Style {
+    pub(crate) fn of_collection(parameter: &Value, escape: Escape) -> Style {
         let format = parameter["collectionFormat"].as_str();
         let kind = match format {
             Some("ssv") => Kind::Delimited(" "),
@@ -85,7 +85,7 @@ impl Style {
     }
 
     /// The value as one piece of text, for a path or a header.
-    pub fn text(self, name: &str, raw: &str) -> String {
+    pub(crate) fn text(self, name: &str, raw: &str) -> String {
         match (self.kind, self.explode) {
             (Kind::Json, _) => self.escaped(&compact(raw)),
             (Kind::Matrix, _) => {
@@ -103,7 +103,7 @@ impl Style {
     }
 
     /// The value as names and values, for a query, a form or cookies. Null gives none.
-    pub fn pairs(self, name: &str, raw: &str) -> Vec<(String, String)> {
+    pub(crate) fn pairs(self, name: &str, raw: &str) -> Vec<(String, String)> {
         let mut pairs = Vec::new();
         match (self.kind, shape(raw)) {
             (_, Shape::Null) => {}
@@ -183,11 +183,11 @@ impl Style {
     }
 }
 
-pub fn encoded(text: &str) -> String {
+pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
 }
 
-pub fn for_cookie(text: &str) -> String {
+pub(crate) fn for_cookie(text: &str) -> String {
     utf8_percent_encode(text, COOKIE_SYNTAX).to_string()
 }
 
@@ -203,7 +203,7 @@ fn shape(raw: &str) -> Shape<'_> {
 }
 
 /// The items of a list, or else the value alone.
-pub fn items_of(raw: &str) -> Vec<&str> {
+pub(crate) fn items_of(raw: &str) -> Vec<&str> {
     let mut items = Vec::new();
     match json::each_item(raw, &mut |item| items.push(item)) {
         Some(()) => items,
@@ -212,7 +212,7 @@ pub fn items_of(raw: &str) -> Vec<&str> {
 }
 
 /// A string without its quotes, nothing for null, and anything else as JSON.
-pub fn plain(raw: &str) -> Cow<'_, str> {
+pub(crate) fn plain(raw: &str) -> Cow<'_, str> {
     match raw {
         "null" => "".into(),
         _ => json::text(raw).unwrap_or_else(|| compact(raw).into()),
@@ -220,7 +220,7 @@ pub fn plain(raw: &str) -> Cow<'_, str> {
 }
 
 /// Valid JSON text, without the space between its tokens.
-pub fn compact(raw: &str) -> String {
+pub(crate) fn compact(raw: &str) -> String {
     let mut is_in_string = false;
     let mut is_escaped = false;
     let mut compact = raw.to_owned();

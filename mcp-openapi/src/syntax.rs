@@ -3,28 +3,31 @@
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
+use crate::fault::Fault;
+
 /// The largest document, or file that one refers to.
-pub const MAX_FILE_SIZE: usize = 64 << 20;
+pub(crate) const MAX_FILE_SIZE: usize = 64 << 20;
 /// YAML's aliases can multiply a small file, so its nodes are counted too.
 const MAX_YAML_NODES: usize = 4_000_000;
 
 /// UTF-8, unless a byte-order mark says otherwise.
-pub fn parse_bytes(bytes: &[u8]) -> Result<Value, String> {
+pub(crate) fn parse_bytes(bytes: &[u8]) -> Result<Value, Fault> {
     parse(&encoding_rs::UTF_8.decode(bytes).0)
 }
 
-pub fn parse(text: &str) -> Result<Value, String> {
+pub(crate) fn parse(text: &str) -> Result<Value, Fault> {
     let text = text.trim_start_matches('\u{feff}');
     match text.trim_start().chars().next() {
         // YAML may start with a brace too, but then JSON's error is the likelier help.
-        Some('{') => serde_json::from_str(text)
-            .or_else(|error| yaml(text).map_err(|_| format!("it is not valid JSON: {error}"))),
-        Some('<') => Err("it is HTML or XML, not JSON or YAML".to_owned()),
+        Some('{') => serde_json::from_str(text).or_else(|error| {
+            yaml(text).map_err(|_| Fault::Syntax { language: "JSON", error: error.to_string() })
+        }),
+        Some('<') => Err(Fault::Markup),
         _ => yaml(text),
     }
 }
 
-fn yaml(text: &str) -> Result<Value, String> {
+fn yaml(text: &str) -> Result<Value, Fault> {
     let options = serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         // `NO`, `on` and `007` are a country, a word and a code.
@@ -45,20 +48,20 @@ fn yaml(text: &str) -> Result<Value, String> {
         },
     };
     serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| format!("it is not valid YAML: {error}"))
+        .map_err(|error| Fault::Syntax { language: "YAML", error: error.to_string() })
 }
 
 /// A boolean, which some documents put in quotes.
-pub fn flag(value: &Value) -> Option<bool> {
+pub(crate) fn flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.parse().ok())
 }
 
-pub fn is_set(value: &Value) -> bool {
+pub(crate) fn is_set(value: &Value) -> bool {
     flag(value) == Some(true)
 }
 
 /// A string, or a number or boolean that lacks its quotes.
-pub fn scalar(value: &Value) -> Option<String> {
+pub(crate) fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -67,12 +70,12 @@ pub fn scalar(value: &Value) -> Option<String> {
 }
 
 /// Text for a reader, if there is any.
-pub fn prose(value: &Value) -> Option<&str> {
+pub(crate) fn prose(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|text| !text.is_empty())
 }
 
 /// `text`, cut to so many characters.
-pub fn abridged(text: &str, characters: usize) -> String {
+pub(crate) fn abridged(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
@@ -80,11 +83,11 @@ pub fn abridged(text: &str, characters: usize) -> String {
 }
 
 /// The members of an object. Anything else has none.
-pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
 /// The strings in a list.
-pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
     value.as_array().into_iter().flatten().filter_map(Value::as_str)
 }

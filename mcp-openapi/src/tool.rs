@@ -4,8 +4,10 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpfn_core::support::{imported_tool, largest_published_size, type_names};
+use mcpfn_core::catalog::imported_tool;
 use mcpfn_core::{Ctx, Error, Item, Output, Result};
+use mcpfn_schema::input::largest_published_size;
+use mcpfn_schema::keywords::type_names;
 use percent_encoding::percent_decode_str;
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
@@ -15,6 +17,7 @@ use crate::body::{self, Format};
 use crate::credentials::{Credential, Credentials};
 use crate::document::Document;
 use crate::endpoint::Endpoint;
+use crate::fault::Fault;
 use crate::http::Http;
 use crate::inline::{Direction, MAX_DEFINITION_SIZE, Stop, within_budget};
 use crate::operation::Found;
@@ -30,12 +33,12 @@ const MAX_OUTPUT_SCHEMA_SIZE: usize = 30_000;
 const SPARE_ROOM: usize = 1000;
 
 /// What the tools of one API share.
-pub struct Connection {
+pub(crate) struct Connection {
     pub http: Http,
     pub max_reply_size: usize,
 }
 
-pub struct Maker<'a> {
+pub(crate) struct Maker<'a> {
     pub document: &'a Document,
     pub base_url: Option<Url>,
     pub server_variables: &'a BTreeMap<String, String>,
@@ -48,7 +51,7 @@ pub struct Maker<'a> {
 }
 
 impl Maker<'_> {
-    pub fn tool(&self, name: String, found: &Found) -> Result<Item, String> {
+    pub(crate) fn tool(&self, name: String, found: &Found) -> Result<Item, Fault> {
         let document = self.document;
         let method = &found.operation.method;
         // Some documents tell two operations on one path apart by a fragment.

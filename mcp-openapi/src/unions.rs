@@ -2,14 +2,15 @@
 //!
 //! Every union becomes an `anyOf`, since the branches of real `oneOf`s overlap.
 
-use mcpfn_core::support::{list, say, type_names};
+use mcpfn_schema::flatten::{FieldChoices, tag_of};
+use mcpfn_schema::keywords::{list, say, type_names};
 use serde_json::{Value, json};
 
 use crate::keywords::{allow_null, allows_null};
 use crate::syntax::{entries, strings};
 
 /// Makes `schema` stand for any of `branches`.
-pub fn add_union(schema: &mut Value, branches: Vec<Value>) {
+pub(crate) fn add_union(schema: &mut Value, branches: Vec<Value>) {
     let is_nullable = branches.iter().any(allows_null);
     let mut distinct: Vec<Value> = Vec::new();
     for mut branch in branches.into_iter().flat_map(flattened) {
@@ -40,7 +41,7 @@ pub fn add_union(schema: &mut Value, branches: Vec<Value>) {
 
 /// Adds the properties of every branch to those of the object `schema`, and requires the ones that
 /// all of the branches do.
-pub fn fold(schema: &mut Value, branches: &[Value]) {
+pub(crate) fn fold(schema: &mut Value, branches: &[Value]) -> Option<FieldChoices> {
     let branches: Vec<_> = branches.iter().cloned().flat_map(flattened).collect();
     let mut forms: Vec<(&String, Vec<Value>)> = Vec::new();
     for (name, property) in branches.iter().flat_map(|branch| entries(&branch["properties"])) {
@@ -65,10 +66,10 @@ pub fn fold(schema: &mut Value, branches: &[Value]) {
     if branches.iter().any(|branch| branch.get("additionalProperties").is_some()) {
         schema["additionalProperties"] = json!({});
     }
-    require(schema, &branches);
+    require(schema, &branches)
 }
 
-fn require(schema: &mut Value, branches: &[Value]) {
+fn require(schema: &mut Value, branches: &[Value]) -> Option<FieldChoices> {
     let is_declared = |name: &&str| schema["properties"].get(name).is_some();
     let needs: Vec<Vec<_>> = branches
         .iter()
@@ -81,22 +82,17 @@ fn require(schema: &mut Value, branches: &[Value]) {
             required.push((*name).to_owned());
         }
     }
-    let mut choices = Vec::new();
+    let mut choices = FieldChoices::default();
     for (branch, need) in branches.iter().zip(&needs) {
-        let keys = need.iter().filter_map(|name| match list(&branch["properties"][name], "enum") {
-            [tag] => Some(format!("{name} = {tag}")),
-            _ if required.iter().any(|held| held == name) => None,
-            _ => Some((*name).to_owned()),
-        });
-        choices.push(format!("({})", keys.collect::<Vec<_>>().join(", ")));
-    }
-    choices.dedup();
-    if choices.len() > 1 && choices.iter().all(|choice| choice != "()") {
-        say(schema, &format!("Give one of: {}.", choices.join(", ")));
+        let tells_apart = |name: &&str| {
+            tag_of(branch, name).is_some() || required.iter().all(|held| held != name)
+        };
+        choices.push(branch, need.iter().copied().filter(tells_apart));
     }
     if !required.is_empty() {
         schema["required"] = required.into();
     }
+    choices.is_real_choice().then_some(choices).inspect(|choices| say(schema, &choices.sentence()))
 }
 
 /// The branches of a branch that is itself a union.

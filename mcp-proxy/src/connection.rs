@@ -3,9 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpfn_client::relay::Relaying;
 use mcpfn_client::{Change, Client, ErrorKind};
-use mcpfn_core::{Caller, Error, LogLevel, Result, lock};
+use mcpfn_core::catalog::foreign_error;
+use mcpfn_core::{Caller, Error, LogLevel, Result};
 use mcpfn_wire::extension::{APPS, PAGE_MIME_TYPE};
+use mcpfn_wire::shared::lock;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -23,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(4);
 /// How often it is asked for its lists unprompted, which also shows that it is still there.
 const RELIST_INTERVAL: Duration = Duration::from_secs(60);
 /// How many times in a row it may fail to give its lists because it is busy with calls.
-const MOST_EXCUSES: u32 = 10;
+const MOST_BUSY_LISTINGS: u32 = 10;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// A connection that lasted this long did not fail.
@@ -38,7 +41,7 @@ enum State {
     Closed,
 }
 
-pub struct Connection {
+pub(crate) struct Connection {
     pub label: String,
     upstream: Upstream,
     /// Whose credentials it has, as of their latest request.
@@ -50,13 +53,13 @@ pub struct Connection {
     lists: Mutex<Lists>,
     state: watch::Sender<State>,
     started: Instant,
-    doubt: Notify,
+    check_requested: Notify,
     subscriptions: Subscriptions,
     pub stop: CancellationToken,
 }
 
 impl Connection {
-    pub fn open(
+    pub(crate) fn open(
         label: &str,
         upstream: &Upstream,
         caller: Option<Caller>,
@@ -72,7 +75,7 @@ impl Connection {
             lists: Mutex::default(),
             state: watch::Sender::new(State::Connecting),
             started: Instant::now(),
-            doubt: Notify::new(),
+            check_requested: Notify::new(),
             subscriptions: Subscriptions::new(label, reporter),
             stop: CancellationToken::new(),
         });
@@ -80,28 +83,28 @@ impl Connection {
         connection
     }
 
-    pub fn lists(&self) -> Lists {
+    pub(crate) fn lists(&self) -> Lists {
         lock(&self.lists).clone()
     }
 
-    pub fn has_tool(&self, name: &str) -> bool {
+    pub(crate) fn has_tool(&self, name: &str) -> bool {
         lock(&self.lists)
             .tools
             .iter()
             .any(|tool| text_of(tool, "name").is_some_and(|own| own == name))
     }
 
-    pub fn set_caller(&self, caller: Option<&Caller>) {
+    pub(crate) fn set_caller(&self, caller: Option<&Caller>) {
         *lock(&self.caller) = caller.cloned();
     }
 
     /// Waits for its first lists, but only in its first few seconds.
-    pub async fn settled(&self) {
+    pub(crate) async fn settled(&self) {
         let _ = timeout_at(self.started + LONGEST_WAIT, self.first_attempt()).await;
     }
 
     /// Waits until it is up, or has failed.
-    pub async fn first_attempt(&self) -> Result<()> {
+    pub(crate) async fn first_attempt(&self) -> Result<()> {
         match self.wait_for(|state| !matches!(state, State::Connecting)).await {
             State::Down(why) => {
                 Err(Error::msg(format!("`{}` is not available. {why}", self.label)))
@@ -111,7 +114,7 @@ impl Connection {
     }
 
     /// The caller is not told why it is down, since that may be what the upstream printed.
-    pub async fn client(&self) -> Result<Client> {
+    pub(crate) async fn client(&self) -> Result<Client> {
         let is_up = |state: &State| matches!(state, State::Up(client) if !client.is_closed());
         let current = self.state.borrow().clone();
         let state = if is_up(&current) {
@@ -129,28 +132,26 @@ impl Connection {
     }
 
     /// Takes note of a request's failure, and words it for the caller.
-    pub fn failed(&self, error: &mcpfn_client::Error) -> Error {
+    pub(crate) fn failed(&self, error: &mcpfn_client::Error) -> Error {
         let label = &self.label;
         if is_about_connection(error) {
-            self.doubt.notify_one();
+            self.check_requested.notify_one();
         }
-        if let Some(sent) = error.sent() {
-            return Error::foreign(sent);
+        if let Some(sent) = error.json() {
+            return foreign_error(sent);
         }
         let why = self.upstream.secrets.hide(error.to_string());
         tracing::warn!(target: "mcpfn", error = ?why, "a request to the upstream `{label}` failed");
         match error.kind() {
-            ErrorKind::Connection | ErrorKind::Unauthorized if !self.upstream.is_verbatim => {
-                Error::msg(format!(
-                    "The upstream `{label}` failed, and the call may or may not have run. The gateway's log has the details."
-                ))
-            }
+            ErrorKind::Connection | ErrorKind::Unauthorized => Error::msg(format!(
+                "The upstream `{label}` failed, and the call may or may not have run. The gateway's log has the details."
+            )),
             _ => Error::msg(format!("The upstream `{label}` failed: {why}")),
         }
     }
 
     /// Reports the changes of `theirs` as those of `ours`, for as long as this connection is kept.
-    pub async fn subscribe(&self, ours: String, theirs: String) {
+    pub(crate) async fn subscribe(&self, ours: String, theirs: String) {
         if !self.subscriptions.add(&ours, &theirs) {
             return;
         }
@@ -161,7 +162,7 @@ impl Connection {
     }
 
     /// Waits until any child has ended.
-    pub async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.stop.cancel();
         self.wait_for(|state| matches!(state, State::Closed)).await;
     }
@@ -226,7 +227,7 @@ impl Connection {
         self.publish(first.ok_or_else(silent)?);
         self.state.send_replace(State::Up(client.clone()));
         self.subscriptions.stop_following();
-        let mut excuses = 0;
+        let mut busy_listings = 0;
         loop {
             self.subscriptions.resubscribe(client).await;
             let changed = async { Some(changes.as_mut()?.next().await) };
@@ -234,7 +235,7 @@ impl Connection {
                 biased;
                 why = client.closed() => return Err(why.into()),
                 Some(change) = changed => Some(change),
-                () = self.doubt.notified() => None,
+                () = self.check_requested.notified() => None,
                 () = sleep(RELIST_INTERVAL) => None,
             };
             if matches!(change, Some(Err(_))) {
@@ -242,13 +243,15 @@ impl Connection {
             }
             match lists::fetch(client, &self.label, &self.upstream).await? {
                 Some(lists) => {
-                    excuses = 0;
+                    busy_listings = 0;
                     if let (false, Some(Ok(Change::List(kind)))) = (self.publish(lists), change) {
                         self.report(Report::Announced(kind));
                     }
                 }
                 // A server that does one thing at a time may only be busy.
-                None if client.is_relaying() && excuses < MOST_EXCUSES => excuses += 1,
+                None if client.is_relaying() && busy_listings < MOST_BUSY_LISTINGS => {
+                    busy_listings += 1
+                }
                 None => return Err(silent()),
             }
         }

@@ -4,12 +4,12 @@ use mcpfn_wire::extension::page_in;
 use mcpfn_wire::json::{self, find_member};
 use serde_json::Value;
 
-pub fn text_of(definition: &str, field: &str) -> Option<String> {
+pub(crate) fn text_of(definition: &str, field: &str) -> Option<String> {
     json::text(find_member(definition, field)[0]?).map(String::from)
 }
 
 /// The URI of the page that a tool names.
-pub fn page_of(tool: &str) -> Option<String> {
+pub(crate) fn page_of(tool: &str) -> Option<String> {
     let meta: Value = find_member(tool, "_meta")[0]?.parse().ok()?;
     page_in(&meta).map(String::from)
 }

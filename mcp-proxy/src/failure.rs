@@ -4,7 +4,7 @@ use mcpfn_client::ErrorKind;
 use mcpfn_wire::error::{INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY};
 
 /// Whether a failure is that of the server or the session, and not of one request.
-pub fn is_about_connection(error: &mcpfn_client::Error) -> bool {
+pub(crate) fn is_about_connection(error: &mcpfn_client::Error) -> bool {
     // 2026-07-28 gives these an HTTP status too.
     let ordinary = [METHOD_NOT_FOUND, INVALID_PARAMS, MISSING_CAPABILITY].map(i64::from);
     let is_ordinary = error.code().is_some_and(|code| ordinary.contains(&code));

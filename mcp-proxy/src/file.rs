@@ -5,8 +5,8 @@ use std::process::Command;
 
 use jsonc_parser::ast;
 use mcpfn_client::ClientBuilder;
-use mcpfn_core::transport::is_scope;
 use mcpfn_core::{Error, Result};
+use mcpfn_wire::syntax::is_scope;
 use serde_json::Value;
 
 use crate::secrets;

@@ -8,7 +8,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
+use mcpfn_client::relay::Relaying;
 use mcpfn_client::relay::{Forward, Forwarded};
+use mcpfn_core::catalog::Relayed;
+use mcpfn_core::catalog::foreign_output;
 use mcpfn_core::{AskError, Ctx, Error, Kind, Output, Result};
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::error::MISSING_CAPABILITY;
@@ -18,12 +21,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::connection::Connection;
-use crate::flight::{Flight, Parked, Stop};
 use crate::names;
 use crate::pool::Pool;
+use crate::upstream_call::{Parked, Stop, UpstreamCall};
 
 /// Where an item's requests go.
-pub struct Target {
+pub(crate) struct Target {
     pub pool: Arc<Pool>,
     pub parked: Parked,
     pub kind: Kind,
@@ -65,7 +68,7 @@ impl Target {
     }
 
     /// The upstream's form of a URI that this resource or template serves.
-    pub fn their_uri(&self, uri: &str) -> String {
+    pub(crate) fn their_uri(&self, uri: &str) -> String {
         let (scheme, theirs) = names::split_before_label(&self.theirs);
         match self.ours.strip_suffix(theirs).and_then(|start| uri.strip_prefix(start)) {
             Some(rest) => format!("{scheme}{rest}"),
@@ -80,7 +83,7 @@ enum Pause {
     /// The JSON text of an `input_required` result.
     InputRequired(String),
     Task(String),
-    /// `parked` is the flight's id, unless this request holds on to it.
+    /// `parked` is the call's id, unless this request holds on to it.
     Asked {
         questions: Vec<(String, String)>,
         parked: Option<String>,
@@ -99,7 +102,7 @@ enum Next {
     End(mcpfn_client::Result<Forwarded>),
 }
 
-/// How far a flight has come.
+/// How far a call has come.
 enum Flown {
     Paused(Pause),
     Ended(mcpfn_client::Result<Forwarded>),
@@ -124,15 +127,14 @@ struct Call {
     ctx: Ctx,
     target: Arc<Target>,
     connection: Arc<Connection>,
-    flight: Option<Flight>,
+    call: Option<UpstreamCall>,
     /// The keys of the questions so far. An upstream may use one again in a later round.
     keys: HashSet<String>,
 }
 
-pub async fn invoke(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
+pub(crate) async fn invoke(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
     let connection = target.pool.carrying(&ctx)?;
-    let mut call =
-        Call { ctx: ctx.clone(), target, connection, flight: None, keys: HashSet::new() };
+    let mut call = Call { ctx: ctx.clone(), target, connection, call: None, keys: HashSet::new() };
     let mut next = Next::Send(Vec::new());
     let most = ctx.server().limits().max_rounds;
     for number in 0..=most {
@@ -167,15 +169,15 @@ impl Call {
             }
             Next::Follow(id) => {
                 let client = self.connection.client().await?;
-                self.fly(Flight::start(&self.ctx, |relay| client.follow(id, relay))).await?
+                self.fly(UpstreamCall::start(&self.ctx, |relay| client.follow(id, relay))).await?
             }
             Next::Answer { answers, parked } => {
-                let mut flight = match self.flight.take() {
-                    Some(flight) => flight,
+                let mut call = match self.call.take() {
+                    Some(call) => call,
                     None => self.target.parked.claim(&parked.unwrap_or_default(), &self.ctx)?,
                 };
-                flight.answer(answers);
-                self.fly(flight).await?
+                call.answer(answers);
+                self.fly(call).await?
             }
             Next::End(outcome) => Flown::Ended(outcome),
         };
@@ -186,29 +188,33 @@ impl Call {
             }
             Flown::Ended(Ok(Forwarded::Task(id))) => Ok(Pause::Task(id)),
             Flown::Ended(Ok(Forwarded::Complete(reply))) => {
-                Err(End(Output::foreign(&self.target.with_our_uri(reply.json(), &self.ctx))))
+                Err(End(foreign_output(&self.target.with_our_uri(reply.json(), &self.ctx))))
             }
             Flown::Ended(Err(error)) => Err(self.connection.failed(&error).into()),
         }
     }
 
-    /// Goes on until the flight has a question, or else gives how it ended.
-    async fn fly(&mut self, mut flight: Flight) -> Result<Flown> {
-        let questions = match flight.next().await {
+    /// Goes on until the call has a question, or else gives how it ended.
+    async fn fly(&mut self, mut call: UpstreamCall) -> Result<Flown> {
+        let questions = match call.next().await {
             Stop::Ended(outcome) => return Ok(Flown::Ended(outcome)),
             Stop::Asked(questions) => questions,
         };
         let mut parked = None;
         if self.ctx.pauses_to_ask() {
             parked =
-                Some(self.target.parked.park(flight, self.ctx.server().limits().answer_timeout)?);
+                Some(self.target.parked.park(call, self.ctx.server().limits().answer_timeout)?);
         } else {
-            self.flight = Some(flight);
+            self.call = Some(call);
         }
         Ok(Flown::Paused(Pause::Asked { questions, parked }))
     }
 
-    async fn send(&mut self, more: &[(&'static str, String)], has_tasks: bool) -> Result<Flight> {
+    async fn send(
+        &mut self,
+        more: &[(&'static str, String)],
+        has_tasks: bool,
+    ) -> Result<UpstreamCall> {
         let client = self.connection.client().await?;
         let ctx = &self.ctx;
         let Target { kind, theirs, .. } = &*self.target;
@@ -237,7 +243,7 @@ impl Call {
             log_level: ctx.log_level(),
             wants_progress,
         };
-        Ok(Flight::start(ctx, |relay| client.forward(forward, relay)))
+        Ok(UpstreamCall::start(ctx, |relay| client.forward(forward, relay)))
     }
 
     /// Does what the upstream is waiting for.
@@ -256,7 +262,7 @@ impl Call {
                     Some(answer.ok()?.to_string())
                 };
                 let asking = join_all(questions.into_iter().enumerate().map(ask));
-                let ended = async { Some(self.flight.as_mut()?.ended().await) };
+                let ended = async { Some(self.call.as_mut()?.ended().await) };
                 tokio::select! {
                     biased;
                     answers = asking => Ok(Next::Answer { answers, parked }),
@@ -328,10 +334,10 @@ fn capabilities(ctx: &Ctx, has_tasks: bool) -> String {
 }
 
 /// The JSON text of the result of `completion/complete`.
-pub async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
+pub(crate) async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
     let connection = target.pool.carrying(&ctx)?;
     let client = connection.client().await?;
-    if client.capabilities()["completions"].is_null()
+    if client.server_capabilities().completions.is_none()
         && client.revision() > mcpfn_core::Revision::V2024_11_05
     {
         return Ok(r#"{"completion":{"values":[]}}"#.to_owned());
@@ -355,11 +361,11 @@ pub async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
         log_level: None,
         wants_progress: false,
     };
-    // As a flight it counts as this caller's, so that what the upstream says reaches no other.
-    let mut flight = Flight::start(&ctx, |relay| client.forward(forward, relay));
+    // As a call it counts as this caller's, so that what the upstream says reaches no other.
+    let mut call = UpstreamCall::start(&ctx, |relay| client.forward(forward, relay));
     loop {
-        match flight.next().await {
-            Stop::Asked(_) => flight.answer(Vec::new()),
+        match call.next().await {
+            Stop::Asked(_) => call.answer(Vec::new()),
             Stop::Ended(Ok(Forwarded::Complete(reply))) => {
                 return Ok(json::on_one_line(reply.json().to_owned()));
             }

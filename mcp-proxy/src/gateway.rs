@@ -5,16 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use futures_util::future::join_all;
-use mcpfn_core::support::{BoxFuture, Foreign, Source};
-use mcpfn_core::{Caller, Kind, Notifier, Result, Server, lock};
+use mcpfn_core::catalog::ItemDetails;
+use mcpfn_core::catalog::{Source, UpstreamItem};
+use mcpfn_core::{Caller, Kind, Notifier, Result, Server};
+use mcpfn_wire::shared::BoxFuture;
+use mcpfn_wire::shared::lock;
 
 use crate::connection::Connection;
-use crate::flight::Parked;
 use crate::items::{self, Proxied, Shown};
 use crate::names::{Given, Taken};
 use crate::pool::Pool;
 use crate::report::{Report, Reporter};
 use crate::upstream::Upstream;
+use crate::upstream_call::Parked;
 
 /// What is served of one kind.
 #[derive(Default)]
@@ -138,7 +141,6 @@ impl Gateway {
                         let is_served_here = own.iter().any(|item| item.template_matches(theirs));
                         taken.uri(&pool.label, theirs, is_served_here)
                     }
-                    _ if pool.upstream.is_verbatim => theirs.to_owned(),
                     _ => taken.name(kind, &pool.prefix, theirs),
                 });
                 now.insert(theirs.to_owned(), ours.clone());

@@ -3,25 +3,29 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use mcpfn_core::support::{BoxFuture, Foreign, SkillFile, portable_schema};
+use mcpfn_core::catalog::ItemSetup;
+use mcpfn_core::catalog::foreign_item;
+use mcpfn_core::catalog::{SkillFile, UpstreamItem};
 use mcpfn_core::{Caller, Ctx, Item, Kind, Output, Result};
+use mcpfn_schema::input::portable_text;
+use mcpfn_wire::definition::{Tool, unlisted_resources};
 use mcpfn_wire::extension::files_of;
 use mcpfn_wire::json::{self, quoted};
+use mcpfn_wire::shared::BoxFuture;
 use serde_json::Value;
 
 use crate::definition::{page_of, text_of};
-use crate::flight::Parked;
 use crate::forward::{self, Target};
 use crate::lists::Lists;
 use crate::names::{self, Given};
 use crate::pool::Pool;
-use crate::unlisted;
+use crate::upstream_call::Parked;
 
 const DEEPEST_SKILL: usize = 32;
 
 /// An item of an upstream's, under our name for it.
 #[derive(Clone)]
-pub struct Proxied {
+pub(crate) struct Proxied {
     pub key: String,
     target: Arc<Target>,
     /// By the subject who may see it; `None` is everybody.
@@ -32,7 +36,7 @@ pub struct Proxied {
 
 /// What a caller is told of an item.
 #[derive(Clone, PartialEq)]
-pub struct Shown {
+pub(crate) struct Shown {
     definition: String,
     /// For a SKILL.md, its entry in `skills/list`.
     skill: Option<Value>,
@@ -40,7 +44,7 @@ pub struct Shown {
 
 /// The items of one kind that the pool's connections list. `key_for` gives our name or URI for each,
 /// and `pages` has our URIs for the pool's resources.
-pub fn of_pool(
+pub(crate) fn of_pool(
     pool: &Arc<Pool>,
     parked: &Parked,
     kind: Kind,
@@ -68,12 +72,6 @@ pub fn of_pool(
         if kind == Kind::Resource {
             mark_skills(&mut items, &positions, lists.skills, &subject, &pool.label);
         }
-    }
-    let unlisted = pool.upstream.unlisted_uri.clone().filter(|uri| !positions.contains_key(uri));
-    if let Some(uri) = unlisted.filter(|_| kind == Kind::Resource) {
-        let definition = json::object([("uri", quoted(&uri))]);
-        let shown = [(None, Shown { definition, skill: None })].into();
-        items.push(Proxied { shown, ..Proxied::new(pool, parked, kind, key_for(&uri), uri) });
     }
     items
 }
@@ -124,9 +122,18 @@ fn definitions(lists: &Lists, kind: Kind, pool: &Pool) -> Vec<String> {
     match kind {
         Kind::Tool => lists.tools.clone(),
         Kind::Prompt => lists.prompts.clone(),
-        _ => [&lists.resources[..], &lists.templates, &unlisted::resources(lists, &pool.upstream)]
-            .concat(),
+        _ => [&lists.resources[..], &lists.templates, &unlisted(lists, pool)].concat(),
     }
+}
+
+fn unlisted(lists: &Lists, pool: &Pool) -> Vec<String> {
+    let mut tools: Vec<Tool> = lists.tools.iter().flat_map(|raw| json::decode(raw)).collect();
+    tools.retain(|tool| pool.upstream.serves_tool(&tool.name));
+    let listed: Vec<_> = lists.resources.iter().flat_map(|raw| json::decode(raw)).collect();
+    unlisted_resources(&tools, &lists.skills, &listed)
+        .iter()
+        .flat_map(serde_json::to_string)
+        .collect()
 }
 
 fn key_field(kind: Kind, definition: &str) -> &'static str {
@@ -143,7 +150,7 @@ fn renamed(definition: &str, field: &str, key: &str, pool: &Pool, pages: &Given)
     json::each_member(definition, &mut |name, raw| {
         let raw = match name {
             _ if name == field => quoted(key),
-            "inputSchema" if pool.upstream.has_portable_schemas => portable_schema(raw),
+            "inputSchema" if pool.upstream.has_portable_schemas => portable_text(raw),
             "_meta" => {
                 let page = page_of(definition).and_then(|theirs| pages.get_key_value(&theirs));
                 match page.filter(|(theirs, ours)| theirs != ours) {
@@ -152,10 +159,7 @@ fn renamed(definition: &str, field: &str, key: &str, pool: &Pool, pages: &Given)
                 }
             }
             // It would have an old client ask for a kind of task that we run for it instead.
-            "execution"
-                if !pool.upstream.is_verbatim
-                    && text_of(raw, "taskSupport").is_some_and(|how| how != "forbidden") =>
-            {
+            "execution" if text_of(raw, "taskSupport").is_some_and(|how| how != "forbidden") => {
                 return;
             }
             _ => raw.to_owned(),
@@ -182,15 +186,15 @@ impl Proxied {
         self.shown.get(&None).or_else(own)
     }
 
-    pub fn into_item(mut self) -> Item {
+    pub(crate) fn into_item(mut self) -> Item {
         let head = self.skill_head.take().map(|head| Arc::unwrap_or_clone(head).into_item());
         let scopes = self.target.pool.upstream.scopes.clone();
-        let item = Item::foreign(self.target.kind, self.key.clone(), Arc::new(self)).scopes(scopes);
+        let item = foreign_item(self.target.kind, self.key.clone(), Arc::new(self)).scopes(scopes);
         if head.is_some() { item.skill_file(SkillFile { entry: None, head }) } else { item }
     }
 }
 
-impl Foreign for Proxied {
+impl UpstreamItem for Proxied {
     fn definition(&self) -> &str {
         self.shown.values().next().map_or("{}", |shown| &shown.definition)
     }

@@ -5,7 +5,6 @@ mod connection;
 mod definition;
 mod failure;
 mod file;
-mod flight;
 mod forward;
 mod gateway;
 mod items;
@@ -15,11 +14,10 @@ mod pool;
 mod report;
 mod secrets;
 mod subscriptions;
-mod unlisted;
 mod upstream;
+mod upstream_call;
 mod variables;
 
 pub use file::from_file;
-#[doc(hidden)]
 pub use gateway::Gateway;
 pub use upstream::Upstream;

@@ -3,21 +3,22 @@
 use std::collections::{HashMap, HashSet};
 
 use mcpfn_core::Kind;
-use mcpfn_core::support::{loosened, to_ascii};
 use mcpfn_wire::extension::PAGE_SCHEME;
+use mcpfn_wire::syntax::to_ascii;
+use mcpfn_wire::template::loosened;
 
 const LONGEST_NAME: usize = 128;
 
 /// What an upstream's items of one kind are called here, by what they are called there.
-pub type Given = HashMap<String, String>;
+pub(crate) type Given = HashMap<String, String>;
 
 /// The names and URIs that have been given out.
 #[derive(Default)]
-pub struct Taken(HashSet<(Kind, String)>);
+pub(crate) struct Taken(HashSet<(Kind, String)>);
 
 impl Taken {
     /// Returns whether it was free. Templates that match the same URIs count as one.
-    pub fn take(&mut self, kind: Kind, key: &str) -> bool {
+    pub(crate) fn take(&mut self, kind: Kind, key: &str) -> bool {
         self.0.insert((
             kind,
             if kind == Kind::Resource { loosened(&to_ascii(key)) } else { key.to_owned() },
@@ -25,7 +26,7 @@ impl Taken {
     }
 
     /// `PREFIX_name`, with a number after it if that is taken.
-    pub fn name(&mut self, kind: Kind, prefix: &str, name: &str) -> String {
+    pub(crate) fn name(&mut self, kind: Kind, prefix: &str, name: &str) -> String {
         let joined = if prefix.is_empty() && !name.is_empty() {
             name.to_owned()
         } else {
@@ -40,7 +41,7 @@ impl Taken {
     }
 
     /// The URI itself if it is free, and otherwise with `label+` before it.
-    pub fn uri(&mut self, label: &str, uri: &str, is_served_here: bool) -> String {
+    pub(crate) fn uri(&mut self, label: &str, uri: &str, is_served_here: bool) -> String {
         let label = label.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let start = if label.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "x" };
         let (scheme, rest) = split_before_label(uri);
@@ -51,12 +52,12 @@ impl Taken {
 }
 
 /// A label goes before a URI's scheme, but after that of a page, which hosts insist on.
-pub fn split_before_label(uri: &str) -> (&str, &str) {
+pub(crate) fn split_before_label(uri: &str) -> (&str, &str) {
     uri.strip_prefix(PAGE_SCHEME).map_or(("", uri), |rest| (PAGE_SCHEME, rest))
 }
 
 /// What stands before an upstream's names.
-pub fn valid_prefix(prefix: &str) -> String {
+pub(crate) fn valid_prefix(prefix: &str) -> String {
     if prefix.is_empty() { String::new() } else { made_valid(prefix) + "_" }
 }
 
@@ -66,7 +67,7 @@ fn made_valid(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use mcpfn_core::support::name_fault;
+    use mcpfn_wire::syntax::name_fault;
 
     use super::*;
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpfn_core::{Caller, Ctx, Error, Result, lock};
+use mcpfn_core::catalog::Relayed;
+use mcpfn_core::{Caller, Ctx, Error, Result};
+use mcpfn_wire::shared::lock;
 use tokio::time::Instant;
 
 use crate::connection::Connection;
@@ -37,7 +39,7 @@ impl Key {
 type Table = HashMap<Key, (Arc<Connection>, Instant)>;
 type Connections = Arc<Mutex<Table>>;
 
-pub struct Pool {
+pub(crate) struct Pool {
     pub prefix: String,
     pub label: String,
     pub upstream: Upstream,
@@ -46,12 +48,17 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(prefix: String, label: String, upstream: Upstream, reporter: Reporter) -> Pool {
+    pub(crate) fn new(
+        prefix: String,
+        label: String,
+        upstream: Upstream,
+        reporter: Reporter,
+    ) -> Pool {
         Pool { prefix, label, upstream, reporter, connections: Connections::default() }
     }
 
     /// The connection whose items this caller sees; `None` if they see none.
-    pub fn listing_for(&self, caller: Option<&Caller>) -> Option<Result<Arc<Connection>>> {
+    pub(crate) fn listing_for(&self, caller: Option<&Caller>) -> Option<Result<Arc<Connection>>> {
         match self.upstream.is_per_caller {
             true => Some(self.get(Key::Caller(caller?.subject().to_owned()), caller, true)),
             false => Some(self.get(Key::Everybody, None, true)),
@@ -59,7 +66,7 @@ impl Pool {
     }
 
     /// The connection that carries this request.
-    pub fn carrying(&self, ctx: &Ctx) -> Result<Arc<Connection>> {
+    pub(crate) fn carrying(&self, ctx: &Ctx) -> Result<Arc<Connection>> {
         match self.upstream.is_per_session.then(|| ctx.conversation_key()).flatten() {
             Some(key) => {
                 self.get(Key::Session { key, holder: ctx.holder_subject() }, ctx.caller(), false)
@@ -71,7 +78,7 @@ impl Pool {
     }
 
     /// Those whose items are served, each with the subject that alone may see them, in a fixed order.
-    pub fn listing(&self) -> Vec<(Option<String>, Arc<Connection>)> {
+    pub(crate) fn listing(&self) -> Vec<(Option<String>, Arc<Connection>)> {
         let listed = |(key, (connection, _)): (&Key, &(Arc<Connection>, Instant))| match key {
             Key::Everybody => Some((None, connection.clone())),
             Key::Caller(subject) => Some((Some(subject.clone()), connection.clone())),
@@ -82,7 +89,7 @@ impl Pool {
         all
     }
 
-    pub fn take_all(&self) -> Vec<Arc<Connection>> {
+    pub(crate) fn take_all(&self) -> Vec<Arc<Connection>> {
         lock(&self.connections).drain().map(|(_, (connection, _))| connection).collect()
     }
 

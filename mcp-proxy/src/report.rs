@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mcpfn_core::Kind;
 
 /// What a connection reports.
-pub enum Report {
+pub(crate) enum Report {
     ListsChanged,
     /// The upstream says that a list has changed, though it looks the same by now.
     Announced(Kind),
@@ -13,4 +13,4 @@ pub enum Report {
     Updated(String),
 }
 
-pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+pub(crate) type Reporter = Arc<dyn Fn(Report) + Send + Sync>;

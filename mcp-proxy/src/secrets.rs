@@ -3,7 +3,7 @@
 use mcpfn_wire::redact::names_secret;
 
 /// The password, and the values in the query.
-pub fn in_url(url: &str) -> Vec<String> {
+pub(crate) fn in_url(url: &str) -> Vec<String> {
     let Some((_, rest)) = url.split_once("://") else { return Vec::new() };
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     let password = place.rsplit_once('@').and_then(|(login, _)| login.split_once(':'));
@@ -13,7 +13,7 @@ pub fn in_url(url: &str) -> Vec<String> {
 
 /// Those of any URL, and the values of flags such as `--api-key`. The other arguments are mostly
 /// paths and packages, which an error needs to name.
-pub fn in_arguments(arguments: &[String]) -> Vec<String> {
+pub(crate) fn in_arguments(arguments: &[String]) -> Vec<String> {
     let joined = arguments.iter().filter_map(|argument| argument.split_once('='));
     let apart = arguments.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str()));
     let flagged =

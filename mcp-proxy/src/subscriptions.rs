@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcpfn_client::{Client, ErrorKind};
-use mcpfn_core::lock;
+use mcpfn_wire::shared::lock;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
@@ -16,7 +16,7 @@ use crate::report::{Report, Reporter};
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_SUBSCRIPTIONS: usize = 1000;
 
-pub struct Subscriptions {
+pub(crate) struct Subscriptions {
     label: String,
     reporter: Option<Reporter>,
     /// By our URI: the upstream's, and the task that follows it.
@@ -24,12 +24,12 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub fn new(label: &str, reporter: Option<Reporter>) -> Subscriptions {
+    pub(crate) fn new(label: &str, reporter: Option<Reporter>) -> Subscriptions {
         Subscriptions { label: label.to_owned(), reporter, by_uri: Mutex::default() }
     }
 
     /// Takes note of a URI to follow. Returns false if it is known already, or there is no room.
-    pub fn add(&self, ours: &str, theirs: &str) -> bool {
+    pub(crate) fn add(&self, ours: &str, theirs: &str) -> bool {
         let mut all = lock(&self.by_uri);
         if all.contains_key(ours) {
             return false;
@@ -43,7 +43,7 @@ impl Subscriptions {
     }
 
     /// Subscribes to `theirs`, and reports its changes as those of `ours`.
-    pub async fn follow(&self, client: &Client, ours: String, theirs: String) {
+    pub(crate) async fn follow(&self, client: &Client, ours: String, theirs: String) {
         let subscribed = timeout(SUBSCRIBE_TIMEOUT, client.subscribe(&theirs)).await;
         let mut changes = match subscribed {
             Ok(Ok(changes)) => changes,
@@ -66,14 +66,14 @@ impl Subscriptions {
     }
 
     /// Ends the tasks, which follow a client that is gone. The URIs are kept for `resubscribe`.
-    pub fn stop_following(&self) {
+    pub(crate) fn stop_following(&self) {
         for (_, task) in lock(&self.by_uri).values_mut() {
             task.take().iter().for_each(AbortHandle::abort);
         }
     }
 
     /// Subscribes to each URI that is not being followed, and says that it may have changed.
-    pub async fn resubscribe(&self, client: &Client) {
+    pub(crate) async fn resubscribe(&self, client: &Client) {
         let mut lapsed = lock(&self.by_uri).clone();
         lapsed.retain(|_, (_, task)| task.as_ref().is_none_or(AbortHandle::is_finished));
         let follow = |(ours, (theirs, _)): (String, _)| async move {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use mcpfn_client::{Client, ClientBuilder, Program};
-use mcpfn_core::support::BoxFuture;
 use mcpfn_core::{Caller, Error, Result};
 use mcpfn_wire::redact::Redactor;
+use mcpfn_wire::shared::BoxFuture;
 
 use crate::secrets;
 
@@ -38,10 +38,6 @@ pub struct Upstream {
     pub(crate) label: Option<String>,
     /// What to hide in the log, in case the server repeats it.
     pub(crate) secrets: Redactor,
-    /// Set by the `mcpfn` program, which shows a server as it is: names, definitions and errors.
-    pub(crate) is_verbatim: bool,
-    /// A resource to serve even if it is not listed.
-    pub(crate) unlisted_uri: Option<String>,
 }
 
 impl Upstream {
@@ -106,8 +102,6 @@ impl Upstream {
             has_portable_schemas: false,
             label: None,
             secrets: Redactor::default(),
-            is_verbatim: false,
-            unlisted_uri: None,
         }
     }
 
@@ -158,11 +152,6 @@ impl Upstream {
     /// ```
     pub fn portable_schemas(self) -> Upstream {
         Upstream { has_portable_schemas: true, ..self }
-    }
-
-    #[doc(hidden)]
-    pub fn verbatim(self, label: &str, unlisted_uri: Option<String>) -> Upstream {
-        Upstream { label: Some(label.to_owned()), is_verbatim: true, unlisted_uri, ..self }
     }
 
     pub(crate) fn serves_tool(&self, name: &str) -> bool {

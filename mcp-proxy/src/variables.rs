@@ -2,7 +2,7 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
-pub struct Variables<'a> {
+pub(crate) struct Variables<'a> {
     /// The folder of the project that the file belongs to.
     pub workspace: &'a Path,
     pub environment: &'a dyn Fn(&str) -> Option<String>,
@@ -12,7 +12,7 @@ pub struct Variables<'a> {
 
 impl Variables<'_> {
     /// An error names the variable, and never quotes the text.
-    pub fn expand(&mut self, mut text: &str) -> Result<String, String> {
+    pub(crate) fn expand(&mut self, mut text: &str) -> Result<String, String> {
         let mut expanded = String::new();
         // `$NAME` is a variable only as a whole value, since a password may have a `$` in it.
         if let Some(value) =

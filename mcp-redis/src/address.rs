@@ -1,11 +1,12 @@
 //! Reads the URL of one Redis, of a Sentinel's master, or of a Cluster.
 
+use mcpfn_store::backend::StoreError;
 use redis::{ConnectionInfo, IntoConnectionInfo};
 
 const FORMS: &str = "the Redis URL must be like redis://:PASSWORD@HOST:6379/0, \
     redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/MASTER/0 or redis+cluster://:PASSWORD@HOST:6379,HOST:6379";
 
-pub enum Address {
+pub(crate) enum Address {
     Single(ConnectionInfo),
     Sentinel {
         sentinels: Vec<ConnectionInfo>,
@@ -18,7 +19,7 @@ pub enum Address {
 
 impl Address {
     /// An error repeats no part of the URL, which may hold a password.
-    pub fn parse(url: &str) -> Result<Address, String> {
+    pub(crate) fn parse(url: &str) -> Result<Address, StoreError> {
         let url = url.trim();
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (scheme, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
@@ -34,7 +35,7 @@ impl Address {
             "sentinel" => {
                 let (master, database) = path.split_once('/').unwrap_or((path, ""));
                 if master.is_empty() {
-                    return Err(format!("{FORMS} (the master has no name)"));
+                    return Err(StoreError::setup(format!("{FORMS} (the master has no name)")));
                 }
                 let sentinels = hosts.map(|host| sentinel(scheme, host, query));
                 Ok(Address::Sentinel {
@@ -47,7 +48,7 @@ impl Address {
         }
     }
 
-    pub fn database(&self) -> i64 {
+    pub(crate) fn database(&self) -> i64 {
         match self {
             Address::Single(node) | Address::Sentinel { node, .. } => node.redis_settings().db(),
             Address::Cluster(_) => 0,
@@ -56,7 +57,7 @@ impl Address {
 }
 
 /// Sentinels have logins of their own, and a port of their own.
-fn sentinel(scheme: &str, host: &str, query: &str) -> Result<ConnectionInfo, String> {
+fn sentinel(scheme: &str, host: &str, query: &str) -> Result<ConnectionInfo, StoreError> {
     let port = if host.ends_with(']') || !host.contains(':') { ":26379" } else { "" };
     let info = info(&format!("{scheme}://{host}{port}"))?;
     let mut settings = info.redis_settings().clone();
@@ -65,16 +66,16 @@ fn sentinel(scheme: &str, host: &str, query: &str) -> Result<ConnectionInfo, Str
             "sentinel_username" => settings.set_username(value),
             "sentinel_password" => settings.set_password(value),
             _ => {
-                return Err(format!(
+                return Err(StoreError::setup(format!(
                     "{FORMS} (only `sentinel_username` and `sentinel_password` may follow the `?`)"
-                ));
+                )));
             }
         };
     }
     Ok(info.set_redis_settings(settings))
 }
 
-fn info(url: &str) -> Result<ConnectionInfo, String> {
+fn info(url: &str) -> Result<ConnectionInfo, StoreError> {
     let wants_tls = url.starts_with("rediss:") || url.starts_with("valkeys:");
     #[cfg(feature = "tls")]
     if wants_tls {
@@ -84,8 +85,10 @@ fn info(url: &str) -> Result<ConnectionInfo, String> {
     }
     let info =
         url.into_connection_info().map_err(|error| match wants_tls && !cfg!(feature = "tls") {
-            true => format!("TLS to Redis needs mcpfn's `redis-tls` feature ({error})"),
-            false => format!("{FORMS} ({error})"),
+            true => StoreError::setup(format!(
+                "TLS to Redis needs mcpfn's `redis-tls` feature ({error})"
+            )),
+            false => StoreError::setup(format!("{FORMS} ({error})")),
         })?;
     // Telling Redis the library's name would need one more permission.
     let settings = info.redis_settings().clone().set_skip_set_lib_name();
@@ -121,7 +124,7 @@ mod tests {
             let rest: String =
                 (0..random.usize(..7)).map(|_| random.choice(pieces).unwrap()).collect();
             if let Err(why) = Address::parse(&format!("redis{kind}://:hunter2{rest}")) {
-                assert!(!why.contains("hunter2"), "{why}");
+                assert!(!why.to_string().contains("hunter2"), "{why}");
             }
         }
     }

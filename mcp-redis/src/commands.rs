@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use mcpfn_core::Throttle;
+use mcpfn_wire::throttle::Throttle;
 use redis::{Pipeline, Value, pipe};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -17,17 +17,17 @@ use crate::limits::{QUEUE, TIMEOUT};
 const QUIET: Duration = Duration::from_millis(500);
 
 /// Redis is there, but has no memory left for a write.
-pub struct Full;
+pub(crate) struct Full;
 
 /// Dropping `reply` reports that Redis could not be reached.
-pub struct Job {
+pub(crate) struct Job {
     pub commands: Pipeline,
     pub to: Destination,
     pub reply: oneshot::Sender<Result<Value, Full>>,
 }
 
 /// Returns when the backend is dropped.
-pub async fn serve(address: &Address, mut jobs: mpsc::Receiver<Job>) {
+pub(crate) async fn serve(address: &Address, mut jobs: mpsc::Receiver<Job>) {
     let mut retry_at = Instant::now();
     let mut unsent = None;
     loop {

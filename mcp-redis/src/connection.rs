@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mcpfn_core::Throttle;
+use mcpfn_wire::throttle::Throttle;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
@@ -22,7 +22,7 @@ const CLUSTER_RETRIES: u32 = 3;
 
 /// Where in a Cluster some commands go.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Destination {
+pub(crate) enum Destination {
     /// The slot of the key that they name.
     Key(Route),
     /// They name no key, but must go to the node that has this slot.
@@ -30,20 +30,20 @@ pub enum Destination {
 }
 
 impl Destination {
-    pub fn key(name: &str) -> Destination {
+    pub(crate) fn key(name: &str) -> Destination {
         Destination::Key(Route::with_key(name, SlotAddr::Master))
     }
 }
 
 #[derive(Clone)]
-pub enum Connection {
+pub(crate) enum Connection {
     Node(MultiplexedConnection),
     Cluster(ClusterConnection),
 }
 
 impl Connection {
     /// Also gives the node that it is to, unless it is to a Cluster.
-    pub async fn open(address: &Address) -> RedisResult<(Connection, Option<Client>)> {
+    pub(crate) async fn open(address: &Address) -> RedisResult<(Connection, Option<Client>)> {
         if let Address::Cluster(nodes) = address {
             let cluster = ClusterClient::builder(nodes.clone())
                 .connection_timeout(TIMEOUT)
@@ -64,7 +64,11 @@ impl Connection {
     }
 
     /// `route` is for commands that name no key, but must go to a certain node of a Cluster.
-    pub async fn run(&mut self, commands: Pipeline, route: Option<Route>) -> RedisResult<Value> {
+    pub(crate) async fn run(
+        &mut self,
+        commands: Pipeline,
+        route: Option<Route>,
+    ) -> RedisResult<Value> {
         match (self, route) {
             (Connection::Node(node), _) => commands.query_async(node).await,
             (Connection::Cluster(cluster), None) => commands.query_async(cluster).await,
@@ -83,7 +87,7 @@ impl Connection {
 }
 
 /// The Redis itself, the master as it is now, or the next node of the Cluster.
-pub async fn node(address: &Address) -> RedisResult<Client> {
+pub(crate) async fn node(address: &Address) -> RedisResult<Client> {
     match address {
         Address::Single(node) => Client::open(node.clone()),
         Address::Cluster(nodes) => {
@@ -107,7 +111,7 @@ pub async fn node(address: &Address) -> RedisResult<Client> {
 
 /// Returns once the sentinels name another master. The old one may go on taking writes for some
 /// seconds, and then lose them.
-pub async fn replaced(address: &Address, current: Option<&Client>) {
+pub(crate) async fn replaced(address: &Address, current: Option<&Client>) {
     let (Address::Sentinel { .. }, Some(current)) = (address, current) else {
         return std::future::pending().await;
     };
@@ -122,12 +126,12 @@ pub async fn replaced(address: &Address, current: Option<&Client>) {
     }
 }
 
-pub fn timed_out(_: tokio::time::error::Elapsed) -> RedisError {
+pub(crate) fn timed_out(_: tokio::time::error::Elapsed) -> RedisError {
     std::io::Error::from(std::io::ErrorKind::TimedOut).into()
 }
 
 /// What the operator must change, if `error` is a refusal that will not pass by itself.
-pub fn refusal(error: &RedisError) -> Option<&'static str> {
+pub(crate) fn refusal(error: &RedisError) -> Option<&'static str> {
     let text = error.to_string();
     if error.kind() == ErrorKind::AuthenticationFailed
         || text.contains("WRONGPASS")
@@ -146,7 +150,7 @@ pub fn refusal(error: &RedisError) -> Option<&'static str> {
 }
 
 /// Logs a failure, unless `throttle` has let one through lately.
-pub fn report(throttle: &Throttle, what: &str, error: &RedisError) {
+pub(crate) fn report(throttle: &Throttle, what: &str, error: &RedisError) {
     let Some(count) = throttle.pass() else { return };
     match refusal(error) {
         Some(cause) => tracing::error!(target: "mcpfn", %error, count, "{what}: {cause}"),

@@ -21,10 +21,11 @@ use address::Address;
 use commands::Job;
 use connection::Destination;
 use limits::QUEUE;
-use mcpfn_core::backend::{
+use mcpfn_store::backend::StoreError;
+use mcpfn_store::backend::{
     Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
 };
-use mcpfn_core::lock;
+use mcpfn_wire::shared::lock;
 use queue::Queue;
 use redis::cluster_routing::{Route, SlotAddr};
 use redis::pipe;
@@ -43,7 +44,7 @@ pub struct Redis {
 
 impl Redis {
     /// Checks the URL. Redis need not be up yet.
-    pub fn new(url: &str) -> Result<Redis, String> {
+    pub fn new(url: &str) -> Result<Redis, StoreError> {
         let (jobs, waiting) = mpsc::channel(QUEUE);
         Ok(Redis {
             address: Arc::new(Address::parse(url)?),
@@ -74,8 +75,10 @@ impl Redis {
 }
 
 impl Backend for Redis {
-    fn connect(&self, server_name: &str, inbox: Inbox) -> Result<(), String> {
-        let jobs = lock(&self.waiting).take().ok_or("this Redis backend is in use already")?;
+    fn connect(&self, server_name: &str, inbox: Inbox) -> Result<(), StoreError> {
+        let jobs = lock(&self.waiting)
+            .take()
+            .ok_or_else(|| StoreError::setup("this Redis backend is in use already"))?;
         self.prefix.get_or_init(|| format!("mcpfn:1:{}", hex::encode(server_name)));
         let address = self.address.clone();
         let subscriber =
@@ -104,7 +107,7 @@ impl Backend for Redis {
             .name("mcpfn-redis".to_owned())
             .spawn(thread)
             .map(drop)
-            .map_err(|error| error.to_string())
+            .map_err(StoreError::setup)
     }
 
     fn read(&self, table: Table, key: &str) -> Outcome<Record> {
@@ -181,7 +184,9 @@ impl Backend for Redis {
             probe.await?;
             match is_subscribed.load(Ordering::Relaxed) {
                 true => Ok(()),
-                false => Err("The other replicas' events are not arriving from Redis.".to_owned()),
+                false => Err(StoreError::unavailable(
+                    "The other replicas' events are not arriving from Redis.",
+                )),
             }
         })
     }

@@ -3,6 +3,6 @@
 use std::time::Duration;
 
 /// How long connecting, or one command, may take.
-pub const TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
 /// How many commands may wait to be sent.
-pub const QUEUE: usize = 16_384;
+pub(crate) const QUEUE: usize = 16_384;

@@ -1,6 +1,7 @@
 //! Hands commands to the thread that sends them, and words their failures.
 
-use mcpfn_core::backend::Outcome;
+use mcpfn_store::backend::Outcome;
+use mcpfn_store::backend::StoreError;
 use redis::{FromRedisValue, Pipeline};
 use tokio::sync::{mpsc, oneshot};
 
@@ -8,10 +9,10 @@ use crate::commands::{Full, Job};
 use crate::connection::Destination;
 
 #[derive(Clone)]
-pub struct Queue(pub mpsc::Sender<Job>);
+pub(crate) struct Queue(pub mpsc::Sender<Job>);
 
 impl Queue {
-    pub fn run<T: FromRedisValue + 'static>(
+    pub(crate) fn run<T: FromRedisValue + 'static>(
         &self,
         commands: &Pipeline,
         to: Destination,
@@ -22,18 +23,22 @@ impl Queue {
             let value = match outcome.await.ok().filter(|_| queued) {
                 Some(Ok(value)) => T::from_redis_value(value).ok(),
                 Some(Err(Full)) => {
-                    return Err("Redis has no room for this (its `maxmemory`).".to_owned());
+                    return Err(StoreError::unavailable(
+                        "Redis has no room for this (its `maxmemory`).",
+                    ));
                 }
                 None => None,
             };
             value.ok_or_else(|| {
-                "Redis, which this request needs, cannot be reached. Try again shortly.".to_owned()
+                StoreError::unavailable(
+                    "Redis, which this request needs, cannot be reached. Try again shortly.",
+                )
             })
         })
     }
 
     /// The reply to a pipeline that has one command.
-    pub fn run_one<T: FromRedisValue + 'static>(
+    pub(crate) fn run_one<T: FromRedisValue + 'static>(
         &self,
         command: &Pipeline,
         to: Destination,

@@ -1,6 +1,7 @@
 //! Goes through the keys that have a prefix, on one node after another.
 
-use mcpfn_core::backend::KeyPage;
+use mcpfn_store::backend::KeyPage;
+use mcpfn_store::backend::StoreError;
 use redis::cluster_routing::{Route, SlotAddr};
 use redis::{Value, pipe};
 
@@ -8,12 +9,12 @@ use crate::connection::Destination;
 use crate::queue::Queue;
 
 /// `from` is a slot, which stands for the node of a Cluster that has it, and that node's cursor.
-pub async fn page(
+pub(crate) async fn page(
     queue: Queue,
     is_cluster: bool,
     prefix: String,
     from: Option<String>,
-) -> Result<KeyPage, String> {
+) -> Result<KeyPage, StoreError> {
     let (slot, cursor) =
         from.as_deref().and_then(|from| from.split_once(' ')).unwrap_or(("0", "0"));
     let slot: u16 = slot.parse().unwrap_or_default();

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mcpfn_core::backend::{Condition, Write};
+use mcpfn_store::backend::{Condition, Write};
 use redis::{Pipeline, pipe};
 
 /// Its arguments are a condition and its two operands, and then a write and its three.
@@ -64,7 +64,7 @@ const SPEND: &str = "
     redis.call('PEXPIRE', key, string.format('%.0f', spent / 1000 + 1))
     return 0";
 
-pub fn millis(ttl: Duration) -> i64 {
+pub(crate) fn millis(ttl: Duration) -> i64 {
     ttl.as_millis() as i64
 }
 
@@ -74,7 +74,7 @@ fn eval(script: &str, key: &str) -> Pipeline {
     commands
 }
 
-pub fn write_if(key: &str, condition: Condition, write: Write) -> Pipeline {
+pub(crate) fn write_if(key: &str, condition: Condition, write: Write) -> Pipeline {
     let mut call = eval(WRITE_IF, key);
     match condition {
         Condition::Equals { field, value: Some(value) } => call.arg("equals").arg(field).arg(value),
@@ -92,19 +92,19 @@ pub fn write_if(key: &str, condition: Condition, write: Write) -> Pipeline {
     call
 }
 
-pub fn append(key: &str, text: String, keep: usize, ttl: Duration) -> Pipeline {
+pub(crate) fn append(key: &str, text: String, keep: usize, ttl: Duration) -> Pipeline {
     let mut call = eval(APPEND, key);
     call.arg(text).arg(keep).arg(millis(ttl));
     call
 }
 
-pub fn range(key: &str, after: u64, limit: usize) -> Pipeline {
+pub(crate) fn range(key: &str, after: u64, limit: usize) -> Pipeline {
     let mut call = eval(RANGE, key);
     call.arg(after).arg(limit);
     call
 }
 
-pub fn spend(key: &str, cost: Duration, period: Duration) -> Pipeline {
+pub(crate) fn spend(key: &str, cost: Duration, period: Duration) -> Pipeline {
     // Lua's numbers are exact up to this, which is 142 years.
     let micros = |time: Duration| time.as_micros().min(1 << 52) as u64;
     let mut call = eval(SPEND, key);

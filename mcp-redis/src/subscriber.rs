@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mcpfn_core::Throttle;
-use mcpfn_core::backend::{Delivery, Inbox};
+use mcpfn_store::backend::{Delivery, Inbox};
+use mcpfn_wire::throttle::Throttle;
 use redis::{Client, RedisResult};
 use tokio::time::{sleep, timeout};
 
@@ -18,7 +18,7 @@ use crate::limits::TIMEOUT;
 /// The wait after a refusal, which only the operator can put right.
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
-pub struct Subscriber {
+pub(crate) struct Subscriber {
     pub channel: String,
     pub inbox: Inbox,
     pub is_up: Arc<AtomicBool>,
@@ -26,7 +26,7 @@ pub struct Subscriber {
 
 impl Subscriber {
     /// Never returns.
-    pub async fn listen(&self, address: &Address) {
+    pub(crate) async fn listen(&self, address: &Address) {
         let mut is_first = true;
         loop {
             let outcome = self.hear_until_replaced(address, is_first).await;

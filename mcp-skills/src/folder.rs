@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::error::SkillError;
 use crate::front_matter::{Document, SKILL_FILE};
 
 /// These two are the extension's limits for one skill.
@@ -22,7 +23,7 @@ pub struct Found {
 }
 
 /// The files of the skills in `folder`, which may itself be one. An error names the file at fault.
-pub fn find(folder: &Path) -> Result<Vec<Found>, String> {
+pub fn find(folder: &Path) -> Result<Vec<Found>, SkillError> {
     let root = folder.canonicalize().map_err(|error| fault(folder, error))?;
     // Behind a link, the folder's own name may be anything.
     let name = folder.file_name().or(root.file_name()).unwrap_or_default();
@@ -77,19 +78,20 @@ fn is_clutter(entry: &DirEntry) -> bool {
     entry.depth() > 0 && (name.starts_with(b".") || name == b"__pycache__")
 }
 
-fn check_skill(head: &Found, all: &[Found]) -> Result<(), String> {
+fn check_skill(head: &Found, all: &[Found]) -> Result<(), SkillError> {
     let folder = head.path.trim_end_matches(SKILL_FILE);
     let files: Vec<_> = all.iter().filter(|file| file.path.starts_with(folder)).collect();
     let size: u64 = files.iter().map(|file| file.size).sum();
     if files.len() > MOST_FILES {
-        return Err(format!("its skill has {} files, and the limit is {MOST_FILES}", files.len()));
+        return Err(SkillError::TooManyFiles { count: files.len(), most: MOST_FILES });
     } else if size > LARGEST_SKILL {
-        return Err(format!("its skill has {size} bytes, and the limit is {LARGEST_SKILL}"));
+        return Err(SkillError::TooLarge { size, most: LARGEST_SKILL });
     }
-    let bytes = fs::read(&head.source).map_err(|error| error.to_string())?;
+    let bytes = fs::read(&head.source)
+        .map_err(|error| SkillError::Unreadable { cause: error.to_string() })?;
     Document::parse(&bytes, folder.rsplit('/').nth(1).unwrap_or_default()).map(drop)
 }
 
-fn fault(path: &Path, why: impl Display) -> String {
-    format!("{}: {why}", path.display())
+fn fault(path: &Path, why: impl Display) -> SkillError {
+    SkillError::At { path: path.display().to_string(), why: why.to_string() }
 }

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::error::SkillError;
+
 /// The file that makes a folder a skill.
 pub const SKILL_FILE: &str = "SKILL.md";
 
@@ -20,49 +22,45 @@ pub struct Document {
 
 impl Document {
     /// `folder` is the name of the folder that the file is in.
-    pub fn parse(bytes: &[u8], folder: &str) -> Result<Document, String> {
+    pub fn parse(bytes: &[u8], folder: &str) -> Result<Document, SkillError> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
-            return Err("it is not UTF-8".to_owned());
+            return Err(SkillError::Encoding);
         }
         let text = text.replace("\r\n", "\n");
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let front_matter = serde_saphyr::from_str_with_options(yaml_of(&text)?, options).map_err(|error| {
-            format!("its front matter is not valid YAML: {error}. A value that has `: ` in it needs quotes")
-        })?;
+        let front_matter = serde_saphyr::from_str_with_options(yaml_of(&text)?, options)
+            .map_err(|error| SkillError::Yaml { cause: error.to_string() })?;
         check(&front_matter, folder)?;
         Ok(Document { text, front_matter })
     }
 }
 
 /// It includes the first `---`, so that an error's line number is the file's.
-fn yaml_of(text: &str) -> Result<&str, String> {
+fn yaml_of(text: &str) -> Result<&str, SkillError> {
     let mut lines = text.split_inclusive('\n');
     let is_fence = |line: &str| line.trim_end() == "---";
     let first = lines.next().filter(|line| is_fence(line));
-    let mut length =
-        first.ok_or("it must start with a line of `---`, and then its front matter")?.len();
+    let mut length = first.ok_or(SkillError::NoFrontMatter)?.len();
     for line in lines {
         if is_fence(line) {
             return Ok(&text[..length]);
         }
         length += line.len();
     }
-    Err("its front matter must end with a line of `---`".to_owned())
+    Err(SkillError::OpenFrontMatter)
 }
 
-fn check(front_matter: &Value, folder: &str) -> Result<(), String> {
+fn check(front_matter: &Value, folder: &str) -> Result<(), SkillError> {
     let name = text_in(front_matter, "name", LONGEST_NAME)?;
     let is_word = |word: &str| {
         !word.is_empty()
             && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
     if !name.split('-').all(is_word) {
-        return Err(format!(
-            "the name {name:?} must be lowercase letters and digits, with single hyphens between them"
-        ));
+        return Err(SkillError::Name { name: name.to_owned() });
     } else if name != folder {
-        return Err(format!("the name {name:?} differs from that of its folder, {folder:?}"));
+        return Err(SkillError::OtherFolder { name: name.to_owned(), folder: folder.to_owned() });
     }
     text_in(front_matter, "description", LONGEST_DESCRIPTION)?;
     if front_matter["compatibility"].is_string() {
@@ -71,12 +69,12 @@ fn check(front_matter: &Value, folder: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn text_in<'a>(front_matter: &'a Value, key: &str, longest: usize) -> Result<&'a str, String> {
+fn text_in<'a>(front_matter: &'a Value, key: &str, longest: usize) -> Result<&'a str, SkillError> {
     let text = front_matter[key].as_str().filter(|text| !text.trim().is_empty());
-    let text = text.ok_or_else(|| format!("its front matter needs a `{key}` that is text"))?;
+    let text = text.ok_or_else(|| SkillError::NoText { key: key.to_owned() })?;
     match text.chars().count() {
         length if length > longest => {
-            Err(format!("its `{key}` has {length} characters, and the limit is {longest}"))
+            Err(SkillError::LongText { key: key.to_owned(), length, longest })
         }
         _ => Ok(text),
     }

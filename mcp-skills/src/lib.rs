@@ -4,8 +4,10 @@
 //! The `skills!` macro uses it while a program is built, and `Skills::from_dir` while one runs, so
 //! both hold a folder to the same rules.
 
+mod error;
 mod folder;
 mod front_matter;
 
+pub use error::SkillError;
 pub use folder::{Found, find};
 pub use front_matter::{Document, SKILL_FILE};

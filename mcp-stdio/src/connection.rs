@@ -4,7 +4,6 @@
 //! gets a task of its own. Reading goes on while the client does not, so that cancellations and
 //! answers get through, and requests wait in a bounded backlog meanwhile.
 
-use std::any::Any;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
@@ -14,11 +13,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcpfn_core::support::BoxFuture;
+use mcpfn_core::transport::Draining;
+use mcpfn_core::transport::Headers;
+use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::{
     self, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Running, Session, SessionKind, Started,
 };
-use mcpfn_core::{Caller, Limits, Server};
+use mcpfn_core::{Limits, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -26,11 +27,13 @@ use mcpfn_wire::lines::{Line, Lines};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::oversize::Oversize;
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::shared::BoxFuture;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout_at};
 
+use crate::peer::Peer;
 use crate::signals::Signals;
 use crate::writer::{Sink, Writer};
 
@@ -48,24 +51,6 @@ const MOST_FRESH: usize = 32;
 const SLOT_TIMEOUT: Duration = Duration::from_secs(1);
 /// What a waiting request costs, beyond its text.
 const OVERHEAD: usize = size_of::<(Parsed, usize)>() * 2;
-
-/// Who is at the other end.
-#[derive(Clone)]
-#[allow(missing_docs)]
-pub struct Peer {
-    pub caller: Option<Caller>,
-    /// It is the server's own developer, who may read every error whole.
-    pub is_developer: bool,
-    /// What the transport offers to handlers.
-    pub data: Option<Arc<dyn Any + Send + Sync>>,
-}
-
-impl Peer {
-    /// Whoever could start the process.
-    pub fn local() -> Peer {
-        Peer { caller: Some(Caller::local()), is_developer: false, data: None }
-    }
-}
 
 struct Connection<'a> {
     server: Server,
@@ -93,7 +78,7 @@ struct Connection<'a> {
 }
 
 /// Returns the time by which the calls that are left should end.
-pub async fn serve(
+pub(crate) async fn serve(
     server: Server,
     peer: Peer,
     input: Source<'_>,
@@ -109,7 +94,7 @@ pub async fn serve(
             outbox: Some(outbox.clone()),
             caller: peer.caller,
             is_developer: peer.is_developer,
-            data: peer.data,
+            data: (!peer.headers.is_empty()).then(|| Arc::new(Headers(peer.headers)) as _),
             ..Link::default()
         },
         lines: Lines::new(server.limits().max_message_size),
@@ -173,7 +158,7 @@ pub async fn serve(
 fn too_long(message: &Oversize, limits: &Limits) -> Parsed {
     let error = RpcError::too_large(limits.max_message_size);
     match message.stand_in(&error.message) {
-        Some(failure) => Incoming::parse(failure.into(), limits.for_parsing()),
+        Some(failure) => Incoming::parse(failure.into(), limits.into()),
         None => Err(error.response(message.id.as_deref())),
     }
 }
@@ -248,7 +233,7 @@ impl Connection<'_> {
         {
             let limits = self.server.limits();
             let (size, parsed) = match line {
-                Line::Whole(line) => (line.len(), Incoming::parse(line, limits.for_parsing())),
+                Line::Whole(line) => (line.len(), Incoming::parse(line, limits.into())),
                 Line::TooLong { head, tail } => {
                     (0, too_long(&Oversize::read(&head, &tail), limits))
                 }

@@ -2,6 +2,7 @@
 //! `mcpfn`, not on this crate.
 
 mod connection;
+mod peer;
 mod pipes;
 mod signals;
 mod thread_reader;
@@ -10,6 +11,9 @@ mod writer;
 use std::io;
 
 use mcpfn_core::Server;
+pub use peer::Peer;
+pub use pipes::Pipes;
+pub use signals::{shutdown_signal, signal_or};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Serves the process's standard input and output, until the input closes, the output breaks, a
@@ -59,8 +63,8 @@ pub async fn serve_on(
     serve_as(server, Peer::local(), input, output).await
 }
 
-/// Serves a client that is whoever `peer` says.
-#[doc(hidden)]
+/// Like [`serve_on`], for a client that is whoever `peer` says. It is the way to add a transport:
+/// authenticate the connection yourself, and pass its two halves here. [`Peer`] has an example.
 pub async fn serve_as(
     server: Server,
     peer: Peer,
@@ -70,6 +74,3 @@ pub async fn serve_as(
     connection::serve(server, peer, &mut input, &mut output, None).await?;
     Ok(())
 }
-
-#[doc(hidden)]
-pub use {connection::Peer, pipes::Pipes, signals::shutdown_signal};

@@ -7,7 +7,8 @@ use mcpfn_core::Server;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::Instant;
 
-use crate::connection::{self, Peer};
+use crate::connection;
+use crate::peer::Peer;
 use crate::signals::Signals;
 use crate::thread_reader::ThreadReader;
 
@@ -30,7 +31,7 @@ impl Pipes {
         mcpfn_core::transport::resume_tasks(&server);
         // The inspector and `mcpfn call` set it for the server that they start.
         let is_developer = std::env::var_os("MCPFN_SHOW_ERRORS").is_some_and(|value| value == "1");
-        let peer = Peer { is_developer, ..Peer::local() };
+        let peer = Peer::local().show_errors(is_developer);
         connection::serve(server, peer, &mut input, &mut output, Some(signals)).await
     }
 }

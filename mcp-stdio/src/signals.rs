@@ -8,11 +8,11 @@ use tokio::signal::unix::{Signal as Listener, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlC as Listener, ctrl_c};
 
-pub struct Signals(Vec<Listener>);
+pub(crate) struct Signals(Vec<Listener>);
 
 impl Signals {
     #[cfg(unix)]
-    pub fn listen() -> io::Result<Signals> {
+    pub(crate) fn listen() -> io::Result<Signals> {
         Ok(Signals(vec![signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
@@ -22,7 +22,7 @@ impl Signals {
     }
 
     /// Is ready once for each signal.
-    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<()> {
+    pub(crate) fn poll_next(&mut self, cx: &mut Context) -> Poll<()> {
         for listener in &mut self.0 {
             if listener.poll_recv(cx).is_ready() {
                 return Poll::Ready(());
@@ -36,4 +36,13 @@ impl Signals {
 pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
     let mut signals = Signals::listen()?;
     Ok(std::future::poll_fn(move |cx| signals.poll_next(cx)))
+}
+
+/// Waits until `deadline`. A host that signals a server which is stopping already will soon kill it,
+/// and a person who presses Ctrl-C again means it, so the wait then ends at once.
+pub async fn signal_or(deadline: tokio::time::Instant) {
+    match shutdown_signal() {
+        Ok(signal) => tokio::time::timeout_at(deadline, signal).await.unwrap_or_default(),
+        Err(_) => tokio::time::sleep_until(deadline).await,
+    }
 }

@@ -13,13 +13,13 @@ use tokio::sync::mpsc;
 
 const CHUNK_SIZE: usize = 64 << 10;
 
-pub struct ThreadReader {
+pub(crate) struct ThreadReader {
     chunks: mpsc::Receiver<io::Result<Vec<u8>>>,
     unread: VecDeque<u8>,
 }
 
 impl ThreadReader {
-    pub fn spawn(file: File) -> io::Result<ThreadReader> {
+    pub(crate) fn spawn(file: File) -> io::Result<ThreadReader> {
         let (sender, chunks) = mpsc::channel(1);
         std::thread::Builder::new()
             .name("mcpfn-stdin".to_owned())

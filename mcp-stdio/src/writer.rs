@@ -8,12 +8,12 @@ use std::task::{Context, Poll, ready};
 use mcpfn_wire::lines::unbreakable;
 use tokio::io::AsyncWrite;
 
-pub type Sink<'a> = &'a mut (dyn AsyncWrite + Unpin + Send);
+pub(crate) type Sink<'a> = &'a mut (dyn AsyncWrite + Unpin + Send);
 
 /// With this much unwritten, no new request starts.
 const CONGESTED: usize = 256 << 10;
 
-pub struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     output: Sink<'a>,
     buffer: Vec<u8>,
     written: usize,
@@ -21,23 +21,23 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(output: Sink<'a>) -> Self {
+    pub(crate) fn new(output: Sink<'a>) -> Self {
         Writer { output, buffer: Vec::new(), written: 0, needs_flush: false }
     }
 
-    pub fn unwritten(&self) -> usize {
+    pub(crate) fn unwritten(&self) -> usize {
         self.buffer.len() - self.written
     }
 
-    pub fn is_congested(&self) -> bool {
+    pub(crate) fn is_congested(&self) -> bool {
         self.unwritten() >= CONGESTED
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.buffer.is_empty() && !self.needs_flush
     }
 
-    pub fn queue(&mut self, mut line: String) {
+    pub(crate) fn queue(&mut self, mut line: String) {
         if let Cow::Owned(escaped) = unbreakable(&line) {
             line = escaped;
         }
@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Is ready if it wrote or flushed something.
-    pub fn poll_progress(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+    pub(crate) fn poll_progress(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         if self.is_idle() {
             return Poll::Pending;
         } else if self.buffer.is_empty() {
@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Gives up the buffer of a large message that has been written.
-    pub fn take_large_buffer(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn take_large_buffer(&mut self) -> Option<Vec<u8>> {
         let is_spent = self.buffer.is_empty() && self.buffer.capacity() > CONGESTED;
         is_spent.then(|| std::mem::take(&mut self.buffer))
     }

@@ -9,6 +9,7 @@ use crate::annotations::{self, Annotations};
 use crate::json::escaped_len;
 use crate::json::{push_members, push_string};
 use crate::revision::Revision;
+use crate::revision::RevisionFeatures;
 
 /// One piece of a result: text, an image, audio, a blob, a link or an embedded resource.
 ///

@@ -6,6 +6,8 @@ use crate::json;
 use crate::method::Method;
 use crate::response::{RpcResponse, Status};
 use crate::revision::Revision;
+use crate::revision::RevisionFeatures;
+use crate::revision::supported_dates;
 
 pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;
@@ -73,9 +75,7 @@ impl RpcError {
     /// A revision that is not served.
     pub fn unsupported_version(requested: &str) -> Self {
         Self::new(UNSUPPORTED_VERSION, "Unsupported protocol version")
-            .data(
-                json!({"supported": Revision::supported(), "requested": json::excerpt(requested)}),
-            )
+            .data(json!({"supported": supported_dates(), "requested": json::excerpt(requested)}))
             .status(Status::BadRequest)
     }
 
@@ -87,8 +87,8 @@ impl RpcError {
     }
 
     /// A refusal that may not hold for long.
-    pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::internal(message).status(Status::Unavailable)
+    pub fn unavailable(message: impl ToString) -> Self {
+        Self::internal(message.to_string()).status(Status::Unavailable)
     }
 
     /// A method that is not known, or that `revision` lacks. `name` is as the client wrote it.

@@ -178,6 +178,11 @@ pub fn is_empty_list(raw: &str) -> bool {
     raw.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start() == "]")
 }
 
+/// Parses another program's JSON. One in JavaScript may have cut a character in half.
+pub fn decode<T: serde::de::DeserializeOwned>(raw: &str) -> serde_json::Result<T> {
+    serde_json::from_str(&crate::unescape::without_lone_surrogates(raw))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

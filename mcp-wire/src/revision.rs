@@ -49,11 +49,11 @@ impl Revision {
     }
 }
 
-#[doc(hidden)]
-impl Revision {
-    /// What a client speaks if it never says. The specification names it for HTTP.
-    pub const UNSTATED: Revision = V2025_03_26;
+/// What a client speaks if it never says. The specification names it for HTTP.
+pub const UNSTATED: Revision = V2025_03_26;
 
+impl Revision {
+    /// The revision with this date, such as `2025-06-18`.
     pub fn parse(date: &str) -> Option<Revision> {
         Self::ALL.iter().rev().copied().find(|revision| revision.as_str() == date)
     }
@@ -63,17 +63,40 @@ impl Revision {
     pub fn is_stateless(self) -> bool {
         self >= V2026_07_28
     }
+}
 
-    pub fn supported() -> Vec<&'static str> {
-        Self::ALL.iter().rev().map(|revision| revision.as_str()).collect()
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.as_str())
     }
+}
 
-    /// The answer to an `initialize` that asks for `date`.
-    pub fn negotiate(date: &str) -> Revision {
-        Self::parse(date).filter(|revision| !revision.is_stateless()).unwrap_or(V2025_11_25)
-    }
+/// The date of each revision, latest first.
+pub fn supported_dates() -> Vec<&'static str> {
+    Revision::ALL.iter().rev().map(|revision| revision.as_str()).collect()
+}
 
-    pub fn has_method(self, method: Method) -> bool {
+/// The answer to an `initialize` that asks for `date`.
+pub fn negotiate(date: &str) -> Revision {
+    Revision::parse(date).filter(|revision| !revision.is_stateless()).unwrap_or(V2025_11_25)
+}
+
+/// What differs between revisions.
+#[doc(hidden)]
+pub trait RevisionFeatures {
+    fn has_method(self, method: Method) -> bool;
+    fn has_batches(self) -> bool;
+    fn has_audio(self) -> bool;
+    fn has_resource_links(self) -> bool;
+    fn has_multi_select(self) -> bool;
+    fn has_titled_options(self) -> bool;
+    /// Whether a stream may start with an event that has an id and no message.
+    fn has_primed_streams(self) -> bool;
+    fn has_elicitation_ids(self) -> bool;
+}
+
+impl RevisionFeatures for Revision {
+    fn has_method(self, method: Method) -> bool {
         use Method::*;
         match method {
             Initialize | Ping | SetLevel | Subscribe | Unsubscribe => !self.is_stateless(),
@@ -82,38 +105,31 @@ impl Revision {
         }
     }
 
-    pub fn has_batches(self) -> bool {
+    fn has_batches(self) -> bool {
         self <= V2025_03_26
     }
 
-    pub fn has_audio(self) -> bool {
+    fn has_audio(self) -> bool {
         self >= V2025_03_26
     }
 
-    pub fn has_resource_links(self) -> bool {
+    fn has_resource_links(self) -> bool {
         self >= V2025_06_18
     }
 
-    pub fn has_multi_select(self) -> bool {
+    fn has_multi_select(self) -> bool {
         self >= V2025_11_25
     }
 
-    pub fn has_titled_options(self) -> bool {
+    fn has_titled_options(self) -> bool {
         self >= V2025_11_25
     }
 
-    /// Whether a stream may start with an event that has an id and no message.
-    pub fn has_primed_streams(self) -> bool {
+    fn has_primed_streams(self) -> bool {
         self == V2025_11_25
     }
 
-    pub fn has_elicitation_ids(self) -> bool {
+    fn has_elicitation_ids(self) -> bool {
         self == V2025_11_25
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.as_str())
     }
 }

@@ -3,7 +3,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["src/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/**", "mcp-inspect/**"], languageOptions: { globals: globals.browser } },
   { files: ["src/app/*"], languageOptions: { sourceType: "script" } },
   // A check runs in Node, and hands some of its functions to the browser.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },

@@ -6,15 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The core's modules. Each may import only from itself and from earlier rows.
-const CORE_LAYERS: &[&[&str]] = &[
-    &["base"],
-    &["schema", "store"],
-    &["session"],
-    &["model"],
-    &["handler"],
-    &["dispatch"],
-    &["builtin"],
-];
+const CORE_LAYERS: &[&[&str]] =
+    &[&["base"], &["store"], &["session"], &["model"], &["handler"], &["dispatch"], &["builtin"]];
 
 #[test]
 fn the_core_imports_only_from_earlier_layers() {
@@ -55,9 +48,21 @@ fn the_wire_crate_needs_neither_tokio_nor_schemars() {
 }
 
 #[test]
-fn the_client_needs_only_the_wire_crate_of_ours() {
+fn the_schema_crate_needs_no_tokio() {
+    let all = dependencies("mcpfn-schema");
+    assert!(all.contains_key("schemars") && !all.contains_key("tokio"));
+}
+
+#[test]
+fn the_client_needs_nothing_of_the_server() {
     let ours = dependencies("mcpfn-client").into_keys().filter(|name| name.starts_with("mcpfn"));
-    assert_eq!(ours.collect::<Vec<_>>(), ["mcpfn-client", "mcpfn-wire"]);
+    assert_eq!(ours.collect::<Vec<_>>(), ["mcpfn-client", "mcpfn-web", "mcpfn-wire"]);
+}
+
+#[test]
+fn outbound_http_has_one_library() {
+    let all = dependencies("mcpfn");
+    assert!(all.contains_key("reqwest") && !all.contains_key("ureq"));
 }
 
 /// With two, rustls panics in any library that leaves the choice to it.

@@ -12,14 +12,13 @@ use tokio::time::timeout;
 use super::exchange::Authorization;
 use super::settings::Browser;
 use crate::error::{BoxError, Error, Result};
-use crate::web;
 
 const LARGEST_HEAD: usize = 64 << 10;
 /// Browsers open connections ahead of time, and may never use them.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_CONNECTIONS: usize = 64;
 
-pub struct Callback {
+pub(super) struct Callback {
     pub uri: String,
     /// `None` if the URI is not on loopback.
     listener: Option<TcpListener>,
@@ -28,7 +27,7 @@ pub struct Callback {
 impl Callback {
     /// Listens at `chosen`. With none, it listens where it did `before` if it can, so that the
     /// client's registration still holds, or else on any port.
-    pub async fn open(chosen: Option<&str>, before: Option<&str>) -> Result<Callback> {
+    pub(super) async fn open(chosen: Option<&str>, before: Option<&str>) -> Result<Callback> {
         let failed = |error| {
             Error::unauthorized(format!(
                 "Logging in needs to listen for the browser, and cannot: {error}."
@@ -49,7 +48,7 @@ impl Callback {
 
     async fn at(uri: &str) -> io::Result<Callback> {
         let url = Url::parse(uri).map_err(io::Error::other)?;
-        let listener = match url.scheme() == "http" && web::is_loopback(&url) {
+        let listener = match url.scheme() == "http" && mcpfn_web::http::is_loopback(&url) {
             true => Some(TcpListener::bind(&*url.socket_addrs(|| None)?).await?),
             false => None,
         };
@@ -57,7 +56,7 @@ impl Callback {
     }
 
     /// The URL that the person is sent back to.
-    pub async fn visit(
+    pub(super) async fn visit(
         self,
         authorization: &Authorization,
         browser: Option<&Browser>,

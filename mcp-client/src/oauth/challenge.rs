@@ -5,12 +5,12 @@ use reqwest::header::{HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Renewal {
+pub(crate) enum Renewal {
     Refreshed,
     LoggedIn,
 }
 
-pub struct Challenge {
+pub(crate) struct Challenge {
     /// The token is good, but lacks a scope.
     pub is_step_up: bool,
     pub scopes: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Challenge {
 
 impl Challenge {
     /// `None` if no new token would help.
-    pub fn of(response: &Response) -> Option<Challenge> {
+    pub(crate) fn of(response: &Response) -> Option<Challenge> {
         let lines =
             response.headers().get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str);
         let mut challenges = lines.flat_map(ChallengeParser::new).flatten();

@@ -1,43 +1,38 @@
 //! Finds a server's issuer, and that issuer's endpoints.
 
+use mcpfn_web::issuer::{Endpoint, IssuerError, Metadata, is_same_issuer};
 use mcpfn_wire::json::excerpt;
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::fetch::Fetcher;
+use super::fetch::{Fetcher, failure};
 use crate::error::{Error, Result};
 use crate::web;
 
-pub struct Discovered {
+pub(super) struct Discovered {
     /// What tokens are asked to be for, spelled as the server spells it.
     pub resource: String,
     /// The scopes that the server lists.
     pub scopes: Vec<String>,
     pub issuer: String,
-    pub metadata: Value,
+    pub metadata: Metadata,
 }
 
 impl Discovered {
-    /// Whether a list in the issuer's metadata has `entry`.
-    pub fn lists(&self, key: &str, entry: &str) -> bool {
-        self.metadata[key].as_array().is_some_and(|list| list.iter().any(|listed| listed == entry))
+    pub(super) fn endpoint(&self, endpoint: Endpoint, fetcher: &Fetcher) -> Result<Url> {
+        self.metadata.endpoint(endpoint).and_then(|url| fetcher.checked(url)).map_err(failure)
     }
 
-    pub fn endpoint(&self, key: &str, fetcher: &Fetcher) -> Result<Url> {
-        let missing = || {
-            Error::unauthorized(format!("The issuer `{}` has no `{key}`.", excerpt(&self.issuer)))
-        };
-        fetcher.checked(self.metadata[key].as_str().ok_or_else(missing)?)
+    /// The first of `methods` with which the issuer lets a client authenticate.
+    pub(super) fn auth_method(&self, methods: [&'static str; 3]) -> Option<&'static str> {
+        methods
+            .into_iter()
+            .find(|method| self.metadata.auth_methods.iter().any(|own| own == method))
     }
-}
-
-/// URL libraries add a slash to a bare host, so the two spellings are often mixed.
-pub fn is_same_issuer(one: &str, other: &str) -> bool {
-    one.trim_end_matches('/') == other.trim_end_matches('/')
 }
 
 /// `named` is where the server said that its metadata is. Of several issuers, `preferred` is taken.
-pub async fn discover(
+pub(super) async fn discover(
     fetcher: &Fetcher,
     named: Option<&str>,
     preferred: Option<&str>,
@@ -72,13 +67,11 @@ pub async fn discover(
     let issuer = chosen
         .or(issuers.first())
         .ok_or_else(|| Error::unauthorized("The server's metadata names no issuer."))?;
-    let unpublished =
-        || Error::unauthorized(format!("The issuer `{}` publishes no metadata.", excerpt(issuer)));
-    let metadata = issuer_metadata(fetcher, issuer).await?.ok_or_else(unpublished)?;
+    let metadata = fetcher.metadata(issuer).await.map_err(failure)?;
     Ok(Discovered {
         resource: resource.to_owned(),
         scopes: texts(&document["scopes_supported"]),
-        issuer: metadata["issuer"].as_str().unwrap_or(issuer).to_owned(),
+        issuer: metadata.issuer.clone(),
         metadata,
     })
 }
@@ -86,47 +79,31 @@ pub async fn discover(
 /// At 2025-03-26 a server has no metadata. It is its own issuer, whose endpoints have usual paths.
 async fn as_its_own_issuer(fetcher: &Fetcher) -> Result<Discovered> {
     let origin = web::origin(&fetcher.server);
-    let metadata = issuer_metadata(fetcher, &origin).await?.unwrap_or_else(|| {
-        json!({
-            "authorization_endpoint": format!("{origin}/authorize"),
-            "token_endpoint": format!("{origin}/token"),
-            "registration_endpoint": format!("{origin}/register"),
-            "code_challenge_methods_supported": ["S256"],
-        })
-    });
+    let metadata = match fetcher.metadata(&origin).await {
+        Err(IssuerError::Unpublished { .. }) => {
+            let usual = json!({
+                "issuer": origin,
+                "authorization_endpoint": format!("{origin}/authorize"),
+                "token_endpoint": format!("{origin}/token"),
+                "registration_endpoint": format!("{origin}/register"),
+                "code_challenge_methods_supported": ["S256"],
+            });
+            serde_json::from_value(usual).unwrap_or_default()
+        }
+        found => found.map_err(failure)?,
+    };
     Ok(Discovered {
         resource: format!("{origin}{}", fetcher.server.path().trim_end_matches('/')),
         scopes: Vec::new(),
-        issuer: metadata["issuer"].as_str().unwrap_or(&origin).to_owned(),
+        issuer: metadata.issuer.clone(),
         metadata,
     })
-}
-
-async fn issuer_metadata(fetcher: &Fetcher, issuer: &str) -> Result<Option<Value>> {
-    let url = fetcher.checked(issuer)?;
-    let origin = web::origin(&url);
-    let path = url.path().trim_end_matches('/');
-    let places = vec![
-        format!("{origin}/.well-known/oauth-authorization-server{path}"),
-        format!("{origin}/.well-known/openid-configuration{path}"),
-        format!("{origin}{path}/.well-known/openid-configuration"),
-    ];
-    let Some(metadata) = first_document(fetcher, places).await? else { return Ok(None) };
-    let named = metadata["issuer"].as_str().unwrap_or_default();
-    if !is_same_issuer(named, issuer) {
-        return Err(Error::unauthorized(format!(
-            "The metadata of the issuer `{}` names another, `{}`.",
-            excerpt(issuer),
-            excerpt(named)
-        )));
-    }
-    Ok(Some(metadata))
 }
 
 async fn first_document(fetcher: &Fetcher, mut places: Vec<String>) -> Result<Option<Value>> {
     places.dedup();
     for place in &places {
-        if let Some(document) = fetcher.document(place).await? {
+        if let Some(document) = fetcher.document(place).await.map_err(failure)? {
             return Ok(Some(document));
         }
     }

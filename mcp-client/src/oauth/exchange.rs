@@ -1,6 +1,8 @@
 //! The requests of OAuth itself, which the `oauth2` crate writes.
 
+use mcpfn_web::issuer::Endpoint;
 use mcpfn_wire::json::excerpt;
+use mcpfn_wire::shared::BoxFuture;
 use oauth2::basic::BasicClient;
 use oauth2::{
     AsyncHttpClient, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
@@ -11,17 +13,15 @@ use reqwest::Url;
 use serde_json::json;
 
 use super::discovery::Discovered;
-use super::fetch::{Fetcher, complaint};
-use super::registration::AUTH_METHODS;
+use super::fetch::{Fetcher, complaint, failure};
 use super::saved::Registration;
 use super::settings::Signer;
 use crate::error::{Error, Result};
-use crate::util::BoxFuture;
 
 const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 /// One client, at one issuer, for one resource.
-pub struct Exchange<'a> {
+pub(super) struct Exchange<'a> {
     pub fetcher: &'a Fetcher,
     pub found: &'a Discovered,
     pub registration: &'a Registration,
@@ -29,28 +29,32 @@ pub struct Exchange<'a> {
 }
 
 /// A login that waits for its person.
-pub struct Authorization {
+pub(super) struct Authorization {
     pub url: Url,
     pub state: String,
     verifier: PkceCodeVerifier,
     redirect_uri: RedirectUrl,
 }
 
-pub enum Grant {
+pub(super) enum Grant {
     Code(Box<Authorization>, String),
     Refresh(String),
     ClientCredentials(Vec<String>),
 }
 
-pub struct Tokens {
+pub(super) struct Tokens {
     pub access: String,
     pub refresh: Option<String>,
 }
 
 impl Exchange<'_> {
-    pub fn authorization(&self, redirect_uri: &str, scopes: &[String]) -> Result<Authorization> {
+    pub(super) fn authorization(
+        &self,
+        redirect_uri: &str,
+        scopes: &[String],
+    ) -> Result<Authorization> {
         let found = self.found;
-        if !found.lists("code_challenge_methods_supported", "S256") {
+        if !found.metadata.challenge_methods.iter().any(|method| method == "S256") {
             let issuer = excerpt(&found.issuer);
             return Err(Error::unauthorized(format!(
                 "The issuer `{issuer}` does not say that it has PKCE with S256, which MCP requires."
@@ -59,9 +63,7 @@ impl Exchange<'_> {
         let redirect_uri = RedirectUrl::new(redirect_uri.to_owned())
             .map_err(|_| Error::invalid_input("`OAuth::redirect_uri` is not a URL."))?;
         let client = BasicClient::new(ClientId::new(self.registration.client_id.clone()))
-            .set_auth_uri(AuthUrl::from_url(
-                found.endpoint("authorization_endpoint", self.fetcher)?,
-            ))
+            .set_auth_uri(AuthUrl::from_url(found.endpoint(Endpoint::Authorization, self.fetcher)?))
             .set_redirect_uri(redirect_uri.clone());
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let mut request = client
@@ -78,12 +80,11 @@ impl Exchange<'_> {
     }
 
     /// The code in the URL that the browser was sent back to.
-    pub fn code_in(&self, returned: &Url, authorization: &Authorization) -> Result<String> {
+    pub(super) fn code_in(&self, returned: &Url, authorization: &Authorization) -> Result<String> {
         let parameter = |name: &str| {
             returned.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value)
         };
-        let names_itself =
-            self.found.metadata["authorization_response_iss_parameter_supported"] == true;
+        let names_itself = self.found.metadata.names_itself_in_responses;
         let why = if parameter("state").as_deref() != Some(&authorization.state) {
             "the answer is not for this login".to_owned()
         } else if parameter("iss").map_or(names_itself, |issuer| issuer != self.found.issuer) {
@@ -96,11 +97,9 @@ impl Exchange<'_> {
         Err(Error::unauthorized(format!("Logging in failed: {why}.")))
     }
 
-    pub async fn redeem(&self, grant: Grant) -> Result<Tokens> {
+    pub(super) async fn redeem(&self, grant: Grant) -> Result<Tokens> {
         let mut client = BasicClient::new(ClientId::new(self.registration.client_id.clone()))
-            .set_token_uri(TokenUrl::from_url(
-                self.found.endpoint("token_endpoint", self.fetcher)?,
-            ));
+            .set_token_uri(TokenUrl::from_url(self.found.endpoint(Endpoint::Token, self.fetcher)?));
         if let Some((secret, auth_type)) =
             self.registration.client_secret.clone().zip(self.auth_type())
         {
@@ -157,7 +156,7 @@ impl Exchange<'_> {
     /// How the secret is sent; `None` if it is not.
     fn auth_type(&self) -> Option<AuthType> {
         let methods = ["client_secret_basic", "client_secret_post", "none"];
-        let listed = methods.into_iter().find(|method| self.found.lists(AUTH_METHODS, method));
+        let listed = self.found.auth_method(methods);
         match self.registration.token_endpoint_auth_method.as_deref().or(listed) {
             Some("none") => None,
             Some("client_secret_post") => Some(AuthType::RequestBody),
@@ -171,10 +170,11 @@ impl Exchange<'_> {
 async fn post(fetcher: Fetcher, request: HttpRequest) -> Result<HttpResponse> {
     let (parts, form) = request.into_parts();
     let request = fetcher
-        .request(parts.method, fetcher.checked(&parts.uri.to_string())?)
+        .request(parts.method, &parts.uri.to_string())
+        .map_err(failure)?
         .headers(parts.headers)
         .body(form);
-    let fetched = fetcher.send(request).await?;
+    let fetched = fetcher.send(request).await.map_err(failure)?;
     let body = &fetched.body;
     if !fetched.status.is_success() || body["error"].is_string() {
         let why = complaint(body["error"].as_str(), body["error_description"].as_str());
@@ -189,7 +189,7 @@ async fn post(fetcher: Fetcher, request: HttpRequest) -> Result<HttpResponse> {
 
 impl AsyncHttpClient<'_> for Fetcher {
     type Error = Error;
-    type Future = BoxFuture<'static, Result<HttpResponse>>;
+    type Future = BoxFuture<Result<HttpResponse>>;
 
     fn call(&self, request: HttpRequest) -> Self::Future {
         Box::pin(post(self.clone(), request))

@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use mcpfn_web::issuer::is_same_issuer;
 use mcpfn_wire::json::excerpt;
+use mcpfn_wire::shared::lock;
 use reqwest::header::HeaderValue;
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::browser::Callback;
 use super::challenge::{Challenge, Renewal};
-use super::discovery::{Discovered, discover, is_same_issuer};
+use super::discovery::{Discovered, discover};
 use super::exchange::{Exchange, Grant, Tokens};
 use super::fetch::Fetcher;
 use super::registration;
@@ -20,10 +22,9 @@ use super::saved::{Registration, Saved, VERSION};
 use super::settings::{OAuth, TokenStore};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
-use crate::util::lock;
 use crate::web;
 
-pub struct Login {
+pub(crate) struct Login {
     settings: OAuth,
     /// What the client is called at an issuer.
     name: String,
@@ -48,7 +49,7 @@ struct Held {
 }
 
 impl Login {
-    pub async fn new(
+    pub(crate) async fn new(
         settings: OAuth,
         fetcher: Fetcher,
         name: &str,
@@ -79,17 +80,17 @@ impl Login {
     }
 
     /// The value of `Authorization`.
-    pub fn token(&self) -> Option<HeaderValue> {
+    pub(crate) fn token(&self) -> Option<HeaderValue> {
         lock(&self.held).header.clone()
     }
 
-    pub fn generation(&self) -> u64 {
+    pub(crate) fn generation(&self) -> u64 {
         lock(&self.held).generation
     }
 
     /// Gets a token that may meet the challenge, and says how. `None` is one that another request
     /// got, or another process with the same store.
-    pub async fn renew(self: &Arc<Self>, challenge: Challenge) -> Result<Option<Renewal>> {
+    pub(crate) async fn renew(self: &Arc<Self>, challenge: Challenge) -> Result<Option<Renewal>> {
         let _pause = self.clock.pause();
         let start = Instant::now();
         let turn = Arc::new(self.turn.clone().lock_owned().await);
@@ -209,7 +210,7 @@ impl Login {
         let mut asked = scopes.clone();
         // It brings a refresh token. Alone, it would replace the issuer's default scopes.
         let offline = "offline_access".to_owned();
-        if found.lists("scopes_supported", &offline)
+        if found.metadata.scopes.contains(&offline)
             && !asked.is_empty()
             && !asked.contains(&offline)
         {

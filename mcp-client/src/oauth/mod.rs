@@ -10,7 +10,7 @@ mod registration;
 mod saved;
 mod settings;
 
-pub use challenge::Challenge;
-pub use fetch::Fetcher;
-pub use login::Login;
+pub(crate) use challenge::Challenge;
+pub(crate) use fetch::Fetcher;
+pub(crate) use login::Login;
 pub use settings::{OAuth, TokenStore};

@@ -1,22 +1,20 @@
 //! Finds the id under which an issuer knows the client, or gets it one.
 
+use mcpfn_web::issuer::Endpoint;
 use mcpfn_wire::json::excerpt;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, Url};
 use serde_json::json;
 
 use super::discovery::Discovered;
-use super::fetch::{Fetcher, complaint};
+use super::fetch::{Fetcher, complaint, failure};
 use super::saved::Registration;
 use super::settings::OAuth;
 use crate::error::{Error, Result};
-use crate::web;
-
-pub const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
 
 /// The id that the user gave, or the URL of a metadata document if the issuer takes those.
-pub fn given(settings: &OAuth, found: &Discovered) -> Option<Registration> {
-    let takes_documents = found.metadata["client_id_metadata_document_supported"] == true;
+pub(super) fn given(settings: &OAuth, found: &Discovered) -> Option<Registration> {
+    let takes_documents = found.metadata.takes_metadata_documents;
     let document = settings.metadata_document.clone().filter(|_| takes_documents);
     Some(Registration {
         client_id: settings.client_id.clone().or(document)?,
@@ -28,7 +26,7 @@ pub fn given(settings: &OAuth, found: &Discovered) -> Option<Registration> {
 }
 
 /// Dynamic registration (RFC 7591).
-pub async fn register(
+pub(super) async fn register(
     fetcher: &Fetcher,
     found: &Discovered,
     name: &str,
@@ -36,21 +34,21 @@ pub async fn register(
     scopes: &[String],
 ) -> Result<Registration> {
     let issuer = excerpt(&found.issuer);
-    if found.metadata["registration_endpoint"].is_null() {
+    let Ok(url) = found.metadata.endpoint(Endpoint::Registration) else {
         return Err(Error::unauthorized(format!(
             "The issuer `{issuer}` lets no client register itself. Register one there, and give its id to `OAuth::client_id`."
         )));
-    }
+    };
     let methods = ["none", "client_secret_basic", "client_secret_post"];
     let is_web = Url::parse(redirect_uri)
-        .is_ok_and(|uri| uri.scheme() == "https" && !web::is_loopback(&uri));
+        .is_ok_and(|uri| uri.scheme() == "https" && !mcpfn_web::http::is_loopback(&uri));
     let mut client = json!({
         "client_name": name,
         "application_type": if is_web { "web" } else { "native" },
         "redirect_uris": [redirect_uri],
         "grant_types": ["authorization_code", "refresh_token"],
         "response_types": ["code"],
-        "token_endpoint_auth_method": methods.into_iter().find(|method| found.lists(AUTH_METHODS, method)).unwrap_or("none"),
+        "token_endpoint_auth_method": found.auth_method(methods).unwrap_or("none"),
     });
     // Some issuers let a client ask only for the scopes that it registered with.
     let mut scopes = scopes.to_vec();
@@ -60,10 +58,11 @@ pub async fn register(
     if !scopes.is_empty() {
         client["scope"] = scopes.join(" ").into();
     }
-    let request = fetcher.request(Method::POST, found.endpoint("registration_endpoint", fetcher)?);
+    let request = fetcher.request(Method::POST, url).map_err(failure)?;
     let fetched = fetcher
         .send(request.header(CONTENT_TYPE, "application/json").body(client.to_string()))
-        .await?;
+        .await
+        .map_err(failure)?;
     let why = complaint(fetched.body["error"].as_str(), fetched.body["error_description"].as_str());
     match serde_json::from_value::<Registration>(fetched.body) {
         Ok(registration) if fetched.status.is_success() => {

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 /// The version of this format. Raise it when the format changes, and go on reading every earlier one.
-pub const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Saved {
+pub(super) struct Saved {
     pub version: u32,
     /// Nothing here is shown to any other issuer.
     pub issuer: String,
@@ -20,7 +20,7 @@ pub struct Saved {
 
 /// Who the client is to an issuer.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Registration {
+pub(super) struct Registration {
     pub client_id: String,
     pub client_secret: Option<String>,
     pub token_endpoint_auth_method: Option<String>,
@@ -31,7 +31,7 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn allows(&self, redirect_uri: &str, scopes: &[String]) -> bool {
+    pub(super) fn allows(&self, redirect_uri: &str, scopes: &[String]) -> bool {
         let is_allowed = |scope: &String| {
             self.scope.iter().all(|allowed| allowed.split(' ').any(|allowed| allowed == scope))
         };

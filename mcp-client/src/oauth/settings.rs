@@ -3,12 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use crate::error::BoxError;
-use crate::util::BoxFuture;
+use mcpfn_wire::shared::BoxFuture;
 
-pub type Browser =
-    Arc<dyn Fn(String) -> BoxFuture<'static, Result<Option<String>, BoxError>> + Send + Sync>;
-pub type Signer = Arc<dyn Fn(&str) -> Result<String, BoxError> + Send + Sync>;
+use crate::error::BoxError;
+
+pub(super) type Browser =
+    Arc<dyn Fn(String) -> BoxFuture<Result<Option<String>, BoxError>> + Send + Sync>;
+pub(super) type Signer = Arc<dyn Fn(&str) -> Result<String, BoxError> + Send + Sync>;
 
 /// Settings for logging in with OAuth. The client gets its token from the issuer (the authorization
 /// server) that the MCP server names.

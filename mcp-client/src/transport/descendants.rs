@@ -2,7 +2,7 @@
 //!
 //! Only Linux needs this and can do it. On Windows, nothing leaves a job object.
 
-pub use platform::Descendants;
+pub(super) use platform::Descendants;
 
 #[cfg(target_os = "linux")]
 mod platform {
@@ -13,11 +13,11 @@ mod platform {
 
     /// Handles, and not numbers, which another process could have by the time they are used.
     #[derive(Default)]
-    pub struct Descendants(Vec<OwnedFd>);
+    pub(crate) struct Descendants(Vec<OwnedFd>);
 
     impl Descendants {
         /// This must come before the child exits, when they lose their tie to it.
-        pub fn note(&mut self, child: Option<u32>) {
+        pub(crate) fn note(&mut self, child: Option<u32>) {
             let mut parents: Vec<_> =
                 child.and_then(|id| i32::try_from(id).ok()).into_iter().collect();
             while let Some(parent) = parents.pop() {
@@ -30,7 +30,7 @@ mod platform {
             }
         }
 
-        pub fn kill(&mut self) {
+        pub(crate) fn kill(&mut self) {
             for process in self.0.drain(..) {
                 let _ = pidfd_send_signal(process, Signal::KILL);
             }

@@ -1,69 +1,87 @@
-//! The three ways to reach a server.
+//! The ways to reach a server.
 
+#[cfg(feature = "process")]
 mod descendants;
-pub mod events;
-pub mod process;
-pub mod remote;
-pub mod sse;
-pub mod streamable;
+#[cfg(feature = "http")]
+pub(crate) mod http;
+#[cfg(feature = "process")]
+pub(crate) mod process;
+pub(crate) mod stream;
 
 use std::sync::Arc;
 
 use crate::error::Result;
 use crate::request::Request;
 use crate::router::Router;
-use process::Process;
-use sse::Sse;
-use streamable::Streamable;
 
 #[derive(Clone)]
-pub enum Transport {
-    Process(Arc<Process>),
-    Streamable(Arc<Streamable>),
-    Sse(Arc<Sse>),
+pub(crate) enum Transport {
+    Stream(Arc<stream::ByteStream>),
+    #[cfg(feature = "http")]
+    Streamable(Arc<http::streamable::Streamable>),
+    #[cfg(feature = "http")]
+    Sse(Arc<http::sse::Sse>),
 }
 
 impl Transport {
     /// Sends a request, whose reply then goes to the router. It may return before that has come.
-    pub async fn send(
+    #[cfg_attr(not(feature = "http"), allow(unused_variables))]
+    pub(crate) async fn send(
         &self,
         request: &Request,
         id: u64,
         text: String,
         router: &Arc<Router>,
     ) -> Result<()> {
-        // The others are boxed, so that a call of a child process has a small future.
+        // The others are boxed, so that a call on a stream has a small future.
         match self {
-            Transport::Process(process) => process.send(&text),
+            Transport::Stream(stream) => stream.send(&text),
+            #[cfg(feature = "http")]
             Transport::Streamable(streamable) => {
                 Box::pin(streamable.request(request, id, text, router)).await
             }
+            #[cfg(feature = "http")]
             Transport::Sse(sse) => Box::pin(sse.post(text)).await,
         }
     }
 
     /// Sends a message that gets no reply.
-    pub async fn notify(&self, text: String) -> Result<()> {
+    pub(crate) async fn notify(&self, text: String) -> Result<()> {
         match self {
-            Transport::Process(process) => process.send(&text),
+            Transport::Stream(stream) => stream.send(&text),
+            #[cfg(feature = "http")]
             Transport::Streamable(streamable) => streamable.notify(text).await,
+            #[cfg(feature = "http")]
             Transport::Sse(sse) => sse.post(text).await,
         }
     }
 
-    pub fn remote(&self) -> Option<&remote::Remote> {
+    pub(crate) fn stream(&self) -> Option<&Arc<stream::ByteStream>> {
         match self {
-            Transport::Process(_) => None,
-            Transport::Streamable(streamable) => Some(&streamable.remote),
-            Transport::Sse(sse) => Some(&sse.remote),
+            Transport::Stream(stream) => Some(stream),
+            #[cfg(feature = "http")]
+            _ => None,
         }
     }
 
+    /// A number that changes whenever the client's token does.
+    pub(crate) fn credentials(&self) -> u64 {
+        #[cfg(feature = "oauth")]
+        if let Transport::Streamable(streamable) = self {
+            return streamable.remote.credentials();
+        } else if let Transport::Sse(sse) = self {
+            return sse.remote.credentials();
+        }
+        0
+    }
+
     /// Lets go of what the server holds for us, once the router has been closed.
-    pub async fn finish(&self) {
+    pub(crate) async fn finish(&self) {
         match self {
-            Transport::Process(process) => process.ended().await,
+            Transport::Stream(stream) => stream.ended.cancelled().await,
+            #[cfg(feature = "http")]
             Transport::Streamable(streamable) => streamable.end_session().await,
+            #[cfg(feature = "http")]
             Transport::Sse(_) => {}
         }
     }

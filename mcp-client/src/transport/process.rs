@@ -1,24 +1,21 @@
 //! A server that is a child process, with one message to a line on its pipes.
 
-use std::collections::VecDeque;
 use std::io;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use mcpfn_wire::lines::{Line, Lines, unbreakable};
+use mcpfn_wire::shared::lock;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::sync::Notify;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use super::descendants::Descendants;
+use super::stream::{ByteStream, read};
 use crate::error::{Error, Result};
 use crate::handlers::Traffic;
 use crate::router::Router;
-use crate::util::lock;
 
 /// How long a child has to exit once its input has closed, and again once it has been signalled.
 const GRACE: Duration = Duration::from_secs(2);
@@ -26,16 +23,15 @@ const GRACE: Duration = Duration::from_secs(2);
 const LAST_WORDS: Duration = Duration::from_millis(500);
 /// How much of the end of its stderr is kept.
 const STDERR_KEPT: usize = 2 << 10;
-const READ_SIZE: usize = 64 << 10;
 
 /// A command that can be started more than once.
-pub struct Launcher {
+pub(crate) struct Launcher {
     command: CommandWrap,
     name: String,
 }
 
 impl Launcher {
-    pub fn new(mut command: Command) -> Launcher {
+    pub(crate) fn new(mut command: Command) -> Launcher {
         let name = command.as_std().get_program().to_string_lossy().into_owned();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut command = CommandWrap::from(command);
@@ -48,7 +44,7 @@ impl Launcher {
     }
 
     /// The child runs until the router is closed, and closes the router if it ends first.
-    pub fn start(&mut self, router: &Arc<Router>) -> Result<Arc<Process>> {
+    pub(crate) fn start(&mut self, router: &Arc<Router>) -> Result<Arc<ByteStream>> {
         let failure =
             |error| Error::connection(format!("`{}` could not be started: {error}.", self.name));
         let mut child = self.command.spawn().map_err(failure)?;
@@ -57,52 +53,14 @@ impl Launcher {
         else {
             return Err(failure(io::ErrorKind::BrokenPipe.into()));
         };
-        let process = Arc::new(Process {
-            name: self.name.clone(),
-            most_unsent: router.limits.max_message_size,
-            unsent: Mutex::default(),
-            has_unsent: Notify::new(),
-            stderr: Mutex::default(),
-            ended: CancellationToken::new(),
-        });
+        let process = ByteStream::new(self.name.clone(), router);
         let group = Group { child, descendants: Descendants::default(), is_killed: false };
         tokio::spawn(process.clone().supervise(group, (stdin, stdout, stderr), router.clone()));
         Ok(process)
     }
 }
 
-pub struct Process {
-    name: String,
-    most_unsent: usize,
-    unsent: Mutex<Vec<u8>>,
-    has_unsent: Notify,
-    stderr: Mutex<VecDeque<u8>>,
-    ended: CancellationToken,
-}
-
-impl Process {
-    /// Queues a line. Those of calls that start together are written together.
-    pub fn send(&self, text: &str) -> Result<()> {
-        let mut unsent = lock(&self.unsent);
-        if unsent.len() > self.most_unsent {
-            let why = format!(
-                "`{}` is not reading, and over {} bytes wait for it",
-                self.name, self.most_unsent
-            );
-            return Err(Error::limit(why, "max_message_size"));
-        }
-        if unsent.is_empty() {
-            self.has_unsent.notify_one();
-        }
-        unsent.extend_from_slice(unbreakable(text).as_bytes());
-        unsent.push(b'\n');
-        Ok(())
-    }
-
-    pub async fn ended(&self) {
-        self.ended.cancelled().await;
-    }
-
+impl ByteStream {
     async fn supervise(
         self: Arc<Self>,
         mut group: Group,
@@ -142,25 +100,6 @@ impl Process {
         Error::connection(format!("`{}` has ended ({status}).{}", self.name, self.end_of_stderr()))
     }
 
-    /// A sentence to add to an error; empty if the child has written nothing there.
-    pub fn end_of_stderr(&self) -> String {
-        let text = String::from_utf8_lossy(lock(&self.stderr).make_contiguous()).into_owned();
-        let text = text.replace(|c: char| c.is_control() && c != '\n', " ");
-        if text.trim().is_empty() {
-            String::new()
-        } else {
-            format!(" The end of its stderr:\n{}", text.trim())
-        }
-    }
-
-    async fn write(self: Arc<Self>, mut stdin: ChildStdin) -> io::Result<()> {
-        loop {
-            self.has_unsent.notified().await;
-            let lines = std::mem::take(&mut *lock(&self.unsent));
-            stdin.write_all(&lines).await?;
-        }
-    }
-
     async fn keep_stderr(self: Arc<Self>, mut stderr: ChildStderr, router: Arc<Router>) {
         let mut chunk = vec![0; 8 << 10];
         while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
@@ -171,30 +110,6 @@ impl Process {
             kept.extend(&chunk[..count]);
             let excess = kept.len().saturating_sub(STDERR_KEPT);
             kept.drain(..excess);
-        }
-    }
-}
-
-async fn read(mut stdout: ChildStdout, router: Arc<Router>) {
-    let most = router.limits.max_message_size;
-    let mut lines = Lines::new(most);
-    let mut chunk = vec![0; READ_SIZE];
-    loop {
-        let count = stdout.read(&mut chunk).await.unwrap_or(0);
-        if count == 0 {
-            lines.end_line();
-        }
-        lines.feed(&chunk[..count]);
-        for line in lines.ready.drain(..) {
-            match line {
-                Line::Whole(line) => router.receive(line, None),
-                Line::TooLong { head, tail } => {
-                    router.fail_by_ends(&head, &tail, Error::too_large(most))
-                }
-            }
-        }
-        if count == 0 {
-            return;
         }
     }
 }

@@ -32,7 +32,7 @@ thread_local! {
 }
 
 /// Runs `work`, which may block, on another thread.
-pub async fn run_paced<T: Send + 'static>(
+pub(crate) async fn run_paced<T: Send + 'static>(
     pace: &'static Pace,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {

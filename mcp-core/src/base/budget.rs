@@ -10,7 +10,7 @@ use super::pool::{Held, Holder, Pool};
 /// So little is not counted. The limits on connections, calls and streams bound how many there are.
 pub const UNCOUNTED: usize = 4 << 10;
 /// Text of up to this size is not weighed: that would slow the common call, and bound little.
-pub const UNWEIGHED: usize = 1 << 10;
+pub(crate) const UNWEIGHED: usize = 1 << 10;
 /// A message of up to this size may use the reserve, even where callers cannot be told apart.
 const SMALL: usize = 64 << 10;
 

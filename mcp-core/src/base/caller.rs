@@ -94,19 +94,6 @@ impl Caller {
         caller
     }
 
-    #[doc(hidden)]
-    pub fn local() -> Self {
-        Caller::sole("local")
-    }
-
-    /// The one caller of a server that cannot tell its clients apart.
-    #[doc(hidden)]
-    pub fn sole(subject: &str) -> Self {
-        let mut caller = Caller::unrestricted(subject);
-        Arc::make_mut(&mut caller.0).stands_for_all = true;
-        caller
-    }
-
     pub(crate) fn stands_for_all(&self) -> bool {
         self.0.stands_for_all
     }
@@ -150,23 +137,6 @@ impl Caller {
         scopes.iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
     }
 
-    /// Also grants each of its scopes that starts with `prefix`, without that.
-    #[doc(hidden)]
-    pub fn with_scopes_unprefixed(self, prefix: &str) -> Self {
-        let held = self.0.scopes.iter().flatten();
-        let bare: Vec<_> =
-            held.filter_map(|scope| scope.strip_prefix(prefix)).map(String::from).collect();
-        if bare.is_empty() { self } else { self.with_scopes(bare) }
-    }
-
-    #[doc(hidden)]
-    pub fn with_subject_prefixed(mut self, prefix: &str) -> Self {
-        let identity = Arc::make_mut(&mut self.0);
-        identity.subject.insert_str(0, prefix);
-        identity.stands_for_all = false;
-        self
-    }
-
     /// All of it as JSON, for a task that another process may run.
     pub(crate) fn to_stored(&self) -> Value {
         let Identity { subject, scopes, claims, stands_for_all } = &*self.0;
@@ -185,5 +155,41 @@ impl Caller {
     /// The claims that [`with_claims`](Caller::with_claims) attached, or null if there are none.
     pub fn claims(&self) -> &Value {
         &self.0.claims
+    }
+}
+
+/// Whoever could start the process.
+pub fn local_caller() -> Caller {
+    sole_caller("local")
+}
+
+/// The one caller of a server that cannot tell its clients apart.
+pub fn sole_caller(subject: &str) -> Caller {
+    let mut caller = Caller::unrestricted(subject);
+    Arc::make_mut(&mut caller.0).stands_for_all = true;
+    caller
+}
+
+/// What an `Auth` does to the callers that it has accepted.
+#[allow(missing_docs)]
+pub trait Prefixing {
+    /// Also grants each of its scopes that starts with `prefix`, without that.
+    fn with_scopes_unprefixed(self, prefix: &str) -> Self;
+    fn with_subject_prefixed(self, prefix: &str) -> Self;
+}
+
+impl Prefixing for Caller {
+    fn with_scopes_unprefixed(self, prefix: &str) -> Self {
+        let held = self.0.scopes.iter().flatten();
+        let bare: Vec<_> =
+            held.filter_map(|scope| scope.strip_prefix(prefix)).map(String::from).collect();
+        if bare.is_empty() { self } else { self.with_scopes(bare) }
+    }
+
+    fn with_subject_prefixed(mut self, prefix: &str) -> Self {
+        let identity = Arc::make_mut(&mut self.0);
+        identity.subject.insert_str(0, prefix);
+        identity.stands_for_all = false;
+        self
     }
 }

@@ -4,6 +4,7 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::ops::Deref;
 
+use mcpfn_schema::fault::Faults;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::finite::Unwritable;
 use serde_json::Value;
@@ -190,12 +191,6 @@ impl Error {
         }
     }
 
-    /// Another server's JSON-RPC error, from its JSON text.
-    #[doc(hidden)]
-    pub fn foreign(raw: &str) -> Self {
-        Cause::Rpc(RpcError::foreign(raw)).into()
-    }
-
     pub(crate) fn cause(&self) -> &Cause {
         &self.0.0.0
     }
@@ -324,11 +319,6 @@ written_as_cause! {
 pub struct BuildError(Vec<String>);
 
 impl BuildError {
-    #[doc(hidden)]
-    pub fn of(fault: String) -> BuildError {
-        BuildError(vec![fault])
-    }
-
     pub(crate) fn of_all(faults: Vec<String>) -> BuildError {
         BuildError(faults)
     }
@@ -353,3 +343,18 @@ impl fmt::Debug for BuildError {
 }
 
 impl StdError for BuildError {}
+
+/// Another server's JSON-RPC error, from its JSON text.
+pub fn foreign_error(raw: &str) -> Error {
+    Cause::Rpc(RpcError::foreign(raw)).into()
+}
+
+/// The error for one fault.
+pub fn build_error(fault: impl ToString) -> BuildError {
+    BuildError(vec![fault.to_string()])
+}
+
+/// The error for a call whose arguments have these faults.
+pub(crate) fn argument_error(faults: &Faults) -> Error {
+    Cause::Arguments(format!("Invalid arguments:{faults}")).into()
+}

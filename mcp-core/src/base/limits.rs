@@ -216,9 +216,10 @@ impl Limits {
             "More than {most} subscriptions (`Limits::max_subscriptions`)."
         ))
     }
+}
 
-    #[doc(hidden)]
-    pub fn for_parsing(&self) -> ParseLimits {
-        ParseLimits { max_depth: self.max_depth, max_batch: self.max_in_flight }
+impl From<&Limits> for ParseLimits {
+    fn from(limits: &Limits) -> ParseLimits {
+        ParseLimits { max_depth: limits.max_depth, max_batch: limits.max_in_flight }
     }
 }

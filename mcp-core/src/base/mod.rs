@@ -1,36 +1,25 @@
 //! What every other folder needs: errors, limits, the caller and a few helpers.
 
-pub mod batch;
-pub mod budget;
-pub mod caller;
-pub mod context;
-pub mod error;
-pub mod limits;
-pub mod pace;
-pub mod pool;
-pub mod rate_limit;
-pub mod report;
-pub mod retention;
-pub mod threads;
-pub mod throttle;
+pub(crate) mod batch;
+pub(crate) mod budget;
+pub(crate) mod caller;
+pub(crate) mod context;
+pub(crate) mod error;
+pub(crate) mod limits;
+pub(crate) mod pace;
+pub(crate) mod pool;
+pub(crate) mod rate_limit;
+pub(crate) mod report;
+pub(crate) mod retention;
+pub(crate) mod threads;
 #[allow(missing_docs)]
 pub mod tool_error;
-pub mod tracker;
-pub mod uri;
+pub(crate) mod tracker;
 
-use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-/// A boxed future that can move between threads.
-pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
-
-/// Locks a mutex. Nothing is left half changed by a panic under our locks, so a poisoned one still
-/// holds valid data.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use mcpfn_wire::shared::{BoxFuture, lock};
 
 /// Lets the other tasks that are ready go first. Unlike `yield_now`, it does not wait for a poll of
 /// the sockets.
@@ -47,6 +36,6 @@ pub fn give_way() -> impl Future<Output = ()> {
 }
 
 /// The time since 1970.
-pub fn now() -> Duration {
+pub(crate) fn now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

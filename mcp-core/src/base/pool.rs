@@ -12,7 +12,7 @@ use super::tracker::{Tracked, Tracker};
 
 /// Who holds a part of a pool.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Holder {
+pub(crate) enum Holder {
     /// Callers cannot be told apart, so there is nobody to keep a reserve for.
     Anyone,
     /// The hash of a subject.
@@ -20,7 +20,7 @@ pub enum Holder {
 }
 
 impl Holder {
-    pub fn of(caller: Option<&Caller>) -> Holder {
+    pub(crate) fn of(caller: Option<&Caller>) -> Holder {
         match caller {
             Some(caller) if !caller.stands_for_all() => Holder::One(hash(caller.subject())),
             _ => Holder::Anyone,
@@ -29,7 +29,7 @@ impl Holder {
 }
 
 /// It has a random key, so that nobody can pick a subject that passes for another.
-pub fn hash(subject: &str) -> u64 {
+pub(crate) fn hash(subject: &str) -> u64 {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     HASHER.hash_one(subject)
 }
@@ -38,41 +38,41 @@ type Holdings = Arc<Mutex<HashMap<u64, usize>>>;
 
 /// Clones share the one pool.
 #[derive(Clone)]
-pub struct Pool {
+pub(crate) struct Pool {
     used: Tracker,
     limit: usize,
     holdings: Holdings,
 }
 
 /// A part of a pool, until it is dropped.
-pub struct Held {
+pub(crate) struct Held {
     tracked: Tracked,
     holder: Option<(Holdings, u64)>,
 }
 
 impl Pool {
-    pub fn new(limit: usize) -> Pool {
+    pub(crate) fn new(limit: usize) -> Pool {
         Pool { used: Tracker::default(), limit, holdings: Holdings::default() }
     }
 
-    pub fn limit(&self) -> usize {
+    pub(crate) fn limit(&self) -> usize {
         self.limit
     }
 
-    pub fn reserve(&self) -> usize {
+    pub(crate) fn reserve(&self) -> usize {
         self.limit.div_ceil(8).min(self.limit.saturating_sub(1))
     }
 
-    pub fn used(&self) -> usize {
+    pub(crate) fn used(&self) -> usize {
         self.used.count()
     }
 
-    pub fn take_one(&self, holder: Holder) -> Option<Held> {
+    pub(crate) fn take_one(&self, holder: Holder) -> Option<Held> {
         self.take(holder, 1, self.limit)
     }
 
     /// Takes `amount`, unless more than `ceiling` would then be in use.
-    pub fn take(&self, holder: Holder, amount: usize, ceiling: usize) -> Option<Held> {
+    pub(crate) fn take(&self, holder: Holder, amount: usize, ceiling: usize) -> Option<Held> {
         let Holder::One(id) = holder else {
             return Some(Held { tracked: self.used.track_within(amount, ceiling)?, holder: None });
         };
@@ -86,7 +86,7 @@ impl Pool {
     }
 
     /// Waits until none of it is held.
-    pub async fn emptied(&self) {
+    pub(crate) async fn emptied(&self) {
         self.used.emptied().await;
     }
 }

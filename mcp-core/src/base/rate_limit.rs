@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::error::{Error, Result};
 use super::lock;
 
 /// Allows each caller a burst, which refills evenly.
@@ -25,20 +26,20 @@ impl RateLimit {
         RateLimit { allowances: Mutex::new(allowances), setting }
     }
 
-    pub(crate) fn spend(&self, subject: &str) -> Result<(), String> {
+    pub(crate) fn spend(&self, subject: &str) -> Result<()> {
         let spent = lock(&self.allowances).spend(subject);
         spent.map_err(|wait| self.refusal(wait))
     }
 
-    pub(crate) fn refusal(&self, wait: Duration) -> String {
+    pub(crate) fn refusal(&self, wait: Duration) -> Error {
         let allowances = lock(&self.allowances);
-        format!(
+        Error::msg(format!(
             "Over the limit of {} calls in {} (`{}`). Try again in {}s.",
             allowances.calls,
             humantime::format_duration(allowances.period),
             self.setting,
             wait.as_secs() + 1
-        )
+        ))
     }
 }
 

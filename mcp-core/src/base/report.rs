@@ -13,7 +13,7 @@ use super::tool_error::{AnyError, Meaning, Variant, variant_of};
 const MOST_CAUSES: usize = 64;
 
 #[derive(Clone, Debug)]
-pub struct Report {
+pub(crate) struct Report {
     pub class: Class,
     /// Its message with all of its causes, for a developer.
     pub whole: String,
@@ -24,7 +24,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Debug)]
-pub enum Class {
+pub(crate) enum Class {
     Text(Meaning),
     /// It is sent as it is, even from a tool.
     Rpc(RpcError),
@@ -41,13 +41,13 @@ enum Link<'a> {
 }
 
 impl Report {
-    pub fn of(error: &Error) -> Report {
+    pub(crate) fn of(error: &Error) -> Report {
         // Its `Display` and its causes are the user's code.
         catch_unwind(AssertUnwindSafe(|| Report::of_chain(&**error)))
             .unwrap_or_else(|_| Report::saying(Class::Text(Meaning::Failure), GENERIC_FAILURE))
     }
 
-    pub fn of_chain(first: &AnyError) -> Report {
+    pub(crate) fn of_chain(first: &AnyError) -> Report {
         let whole = with_causes(first);
         let mut words = Vec::new();
         let mut io_kind = None;

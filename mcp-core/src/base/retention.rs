@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::lock;
 use super::pool::{Held, Holder, Pool};
-use super::throttle::Throttle;
+use mcpfn_wire::throttle::Throttle;
 
 /// What storing a message takes, apart from its text.
 const OVERHEAD: usize = 256;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Retention {
+pub(crate) struct Retention {
     pool: Pool,
     pub ttl: Duration,
     logs: Mutex<Logs>,
@@ -26,13 +26,13 @@ struct Logs {
 }
 
 impl Retention {
-    pub fn new(limit: usize, ttl: Duration) -> Retention {
+    pub(crate) fn new(limit: usize, ttl: Duration) -> Retention {
         Retention { pool: Pool::new(limit), ttl, logs: Mutex::default() }
     }
 
     /// Whether `holder` may add `bytes` to the log under `key`, which keeps its last `keep` entries.
     /// If so they count for as long as they are kept.
-    pub fn admit(&self, holder: Holder, key: &str, keep: usize, bytes: usize) -> bool {
+    pub(crate) fn admit(&self, holder: Holder, key: &str, keep: usize, bytes: usize) -> bool {
         let mut logs = lock(&self.logs);
         if logs.swept_at.is_none_or(|swept| swept.elapsed() > SWEEP_INTERVAL) {
             logs.by_key.retain(|_, (renewed, _)| renewed.elapsed() < self.ttl);
@@ -56,7 +56,7 @@ impl Retention {
     }
 
     /// The log under `key` has had its expiry put off.
-    pub fn renew(&self, key: &str) {
+    pub(crate) fn renew(&self, key: &str) {
         if let Some((renewed, _)) = lock(&self.logs).by_key.get_mut(key) {
             *renewed = Instant::now();
         }

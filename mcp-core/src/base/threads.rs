@@ -12,7 +12,7 @@ use super::tracker::Tracker;
 const MOST_POOLED: usize = 256;
 
 /// Runs `work` on tokio's blocking pool, or on a thread of its own if that is crowded.
-pub async fn run_blocking<T: Send + 'static>(
+pub(crate) async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
     let (finished, outcome) = oneshot::channel();

@@ -21,7 +21,7 @@ const WEIGHTS: [f32; FIELDS] = [3.0, 2.0, 1.0, 0.5, 0.25];
 type Fields = [Vec<Arc<str>>; FIELDS];
 
 #[derive(Default)]
-pub struct Index {
+pub(super) struct Index {
     /// In the order of their names.
     pub tools: Vec<Arc<ItemInfo>>,
     fields: Vec<Arc<Fields>>,
@@ -32,7 +32,7 @@ pub struct Index {
 
 impl Index {
     /// Only the tools that are not in `earlier` are read.
-    pub fn new(tools: Vec<Arc<ItemInfo>>, earlier: &Index) -> Index {
+    pub(super) fn new(tools: Vec<Arc<ItemInfo>>, earlier: &Index) -> Index {
         let known: HashMap<_, _> =
             earlier.tools.iter().map(Arc::as_ptr).zip(&earlier.fields).collect();
         let mut vocabulary = HashSet::from_iter(earlier.postings.keys().cloned());
@@ -57,7 +57,7 @@ impl Index {
     }
 
     /// The tools that `query` names outright.
-    pub fn named_in(&self, query: &str) -> Vec<&Arc<ItemInfo>> {
+    pub(super) fn named_in(&self, query: &str) -> Vec<&Arc<ItemInfo>> {
         let bare = |word| {
             str::trim_matches(word, |letter: char| !letter.is_alphanumeric() && letter != '_')
         };
@@ -78,7 +78,7 @@ impl Index {
     }
 
     /// The tools that have a term of `query`, best first. Only as many are sorted as are taken.
-    pub fn ranked(&self, query: &str) -> impl Iterator<Item = &Arc<ItemInfo>> + use<'_> {
+    pub(super) fn ranked(&self, query: &str) -> impl Iterator<Item = &Arc<ItemInfo>> + use<'_> {
         let mut wanted = terms(query);
         wanted.sort();
         wanted.dedup();

@@ -3,13 +3,11 @@
 //! They belong to the server that clients talk to. No filter or rule of visibility applies to them,
 //! and they do not come along when that server is mounted.
 
-mod cut;
 #[cfg(feature = "search")]
 mod index;
 mod page_store;
-pub mod paging;
+pub(crate) mod paging;
 #[cfg(feature = "search")]
-pub mod search;
-mod split;
+pub(crate) mod search;
 #[cfg(feature = "search")]
 mod words;

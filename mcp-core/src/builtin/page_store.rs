@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::limits::Limits;
 use crate::base::now;
 use crate::model::request::Request;
-use crate::store::backend::{Table, Write};
 use crate::store::seal::{digest, random_id};
+use mcpfn_store::backend::{Table, Write};
 
 const FORMAT_VERSION: u32 = 1;
 /// About how much text one entry holds, and the most pages that it does.
@@ -31,13 +31,13 @@ struct Entry {
 }
 
 /// Where the pages of one result go.
-pub struct StoredPages {
+pub(super) struct StoredPages {
     id: String,
     pages_in_entry: usize,
 }
 
 impl StoredPages {
-    pub fn new(page_size: usize) -> StoredPages {
+    pub(super) fn new(page_size: usize) -> StoredPages {
         StoredPages {
             id: random_id(),
             pages_in_entry: (ENTRY_SIZE / page_size).clamp(1, MOST_IN_ENTRY),
@@ -45,12 +45,12 @@ impl StoredPages {
     }
 
     /// That of the kept page with this index.
-    pub fn cursor(&self, index: usize) -> String {
+    pub(super) fn cursor(&self, index: usize) -> String {
         format!("{}.{}.{}", self.id, index / self.pages_in_entry, index % self.pages_in_entry)
     }
 
     /// The error is a sentence for the model.
-    pub async fn keep(
+    pub(super) async fn keep(
         &self,
         request: &Request,
         scopes: &[String],
@@ -118,7 +118,7 @@ impl StoredPages {
 }
 
 /// The page at `cursor` and the scopes that it needs, unless it is gone or is another caller's.
-pub async fn find(
+pub(super) async fn find(
     request: &Request,
     cursor: &str,
 ) -> Result<Option<(String, Vec<String>)>, RpcError> {

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::page_store::{self, StoredPages};
-use super::split::{self, ResultPage};
 use crate::base::error::{Cause, Error, Result};
 use crate::base::threads::run_blocking;
 use crate::dispatch::render_foreign::{CURSOR_KEY, READ_MORE, cursor_in};
@@ -17,9 +16,11 @@ use crate::handler::kept::unavailable;
 use crate::model::ctx::Ctx;
 use crate::model::item::{Item, Role};
 use crate::model::output::Output;
+use crate::model::output::foreign_output;
 use crate::model::plan::Plan;
 use crate::model::request::Request;
 use crate::model::resolve::require_scopes;
+use mcpfn_wire::pages::{self, ResultPage};
 
 const SMALLEST_PAGE: usize = 16;
 /// A larger result is cut on another thread, since that takes milliseconds.
@@ -57,7 +58,7 @@ async fn read_more(ctx: Ctx, arguments: ReadMore) -> Result<Output> {
     };
     require_scopes(ctx.request(), &scopes, || "This result".to_owned())
         .map_err(|refusal| Error::from(Cause::Rpc(refusal)))?;
-    Output::foreign(&page)
+    foreign_output(&page)
 }
 
 /// `response` with only the first page of its result.
@@ -74,7 +75,7 @@ async fn paged(request: Arc<Request>, response: RpcResponse, size: usize) -> Rpc
     }
     let text = Arc::new(response.text);
     let shared = text.clone();
-    let deal = move || split::into_pages(result_in(&shared), size);
+    let deal = move || pages::into_pages(result_in(&shared), size);
     let pages = if text.len() > LARGEST_CUT_IN_PLACE {
         run_blocking(deal).await.ok().flatten()
     } else {

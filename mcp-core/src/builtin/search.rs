@@ -15,18 +15,19 @@ use crate::base::threads::run_blocking;
 use crate::dispatch::forward;
 use crate::model::ctx::Ctx;
 use crate::model::item::{Item, Role};
+use crate::model::item_info::ItemDetails;
 use crate::model::item_info::ItemInfo;
 use crate::model::output::Output;
+use crate::model::output::output_from_json;
 use crate::model::plan::Plan;
 use crate::model::resolve::is_visible;
 use crate::model::server::Server;
-use crate::model::source::parse_listing;
 
 const USUAL_COUNT: usize = 5;
 const MOST_FOUND: usize = 100;
 
 /// Gives the names of those of the tools that suit a query, best first.
-pub type Ranker =
+pub(crate) type Ranker =
     Box<dyn Fn(String, Vec<Arc<ItemInfo>>) -> BoxFuture<Result<Vec<String>>> + Send + Sync>;
 
 /// What the builder has said about searching.
@@ -155,9 +156,12 @@ async fn definitions(ctx: &Ctx, tools: &[&Arc<ItemInfo>]) -> Result<Output> {
     let listings: Vec<_> = tools.iter().map(|tool| tool.listing_for(ctx.caller())).collect();
     let hooks = &ctx.server().settings().list_hooks;
     if hooks.is_empty() {
-        return Ok(Output::from_json_text(format!(r#"{{"tools":[{}]}}"#, listings.join(","))));
+        return Ok(output_from_json(format!(r#"{{"tools":[{}]}}"#, listings.join(","))));
     }
-    let mut definitions = listings.iter().filter_map(|listing| parse_listing(listing)).collect();
+    let mut definitions = listings
+        .iter()
+        .filter_map(|listing| mcpfn_wire::json::decode::<Value>(listing).ok())
+        .collect();
     for hook in hooks {
         definitions = hook(ctx.clone(), Kind::Tool, definitions).await?;
     }

@@ -15,7 +15,7 @@ const STOP_WORDS: &str = "a about all also am an and any are as at be been being
 /// What is longer is a hash or a blob.
 const LONGEST_WORD: usize = 64;
 
-pub fn terms(text: &str) -> Vec<String> {
+pub(super) fn terms(text: &str) -> Vec<String> {
     let mut terms = Vec::new();
     let mut rest = text;
     while let Some(start) = rest.find(is_in_word) {

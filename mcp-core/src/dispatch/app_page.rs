@@ -10,7 +10,7 @@ use crate::model::output::Output;
 const PREFIX_MARK: &str = "mcpfn-tool-prefix:";
 
 /// Repeats the page's settings in its contents, and tells its script what its tools are called here.
-pub fn complete(info: &ItemInfo, output: &mut Output) {
+pub(super) fn complete(info: &ItemInfo, output: &mut Output) {
     let marked = format!("{PREFIX_MARK}{}", info.tool_prefix());
     if let Some(result) = &mut output.foreign {
         *result = result.replace(PREFIX_MARK, &marked).into();

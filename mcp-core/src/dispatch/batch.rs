@@ -5,6 +5,7 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Charge, RpcResponse, Status};
+use mcpfn_wire::revision::RevisionFeatures;
 use tokio::task::JoinSet;
 
 use super::single::{counted, id_of, start_one};
@@ -12,7 +13,7 @@ use super::started::Started;
 use crate::model::link::Link;
 use crate::model::server::Server;
 
-pub fn start_batch(
+pub(super) fn start_batch(
     server: &Server,
     envelopes: Vec<Result<Envelope, RpcResponse>>,
     link: Link,

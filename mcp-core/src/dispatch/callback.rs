@@ -19,7 +19,7 @@ use crate::session::ask_error::AskError;
 ///
 /// Each gets a request of its own, since one `resources/list` may run several, from different
 /// mounted servers.
-pub async fn run<T>(
+pub(super) async fn run<T>(
     request: &Request,
     info: Option<&Arc<ItemInfo>>,
     function: impl FnOnce(Ctx) -> BoxFuture<Result<T>>,
@@ -38,7 +38,7 @@ fn request_for(request: &Request, info: Option<&Arc<ItemInfo>>) -> Result<Arc<Re
 }
 
 /// Runs a function that has `request` to itself.
-pub async fn run_as<T>(
+pub(super) async fn run_as<T>(
     request: &Arc<Request>,
     function: impl FnOnce(Ctx) -> BoxFuture<Result<T>>,
 ) -> Result<T, RpcError> {
@@ -46,7 +46,7 @@ pub async fn run_as<T>(
 }
 
 /// The outer error says that there was no room to run it.
-pub async fn start<T>(
+pub(super) async fn start<T>(
     request: &Arc<Request>,
     function: impl FnOnce(Ctx) -> BoxFuture<Result<T>>,
 ) -> Result<Result<T>, RpcError> {
@@ -59,7 +59,10 @@ pub async fn start<T>(
 }
 
 /// Fails if a parameter of the item's own function, such as `_: Admin`, would refuse the caller.
-pub async fn pass_guards(request: &Request, info: &Arc<ItemInfo>) -> Result<Result<()>, RpcError> {
+pub(super) async fn pass_guards(
+    request: &Request,
+    info: &Arc<ItemInfo>,
+) -> Result<Result<()>, RpcError> {
     for guard in &info.item().signature.guards {
         match start(&request_for(request, Some(info))?, &**guard).await? {
             // It asks a question, which only a call can.

@@ -17,7 +17,7 @@ use crate::model::resolve;
 /// The specification's limit.
 const MAX_VALUES: usize = 100;
 
-pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
     let params = request.envelope.params()?;
     request.make_room_to_parse("`params`", Prices::TREE.of(&params.to_string()))?;
     let text = |parent: &str, key: &str| {
@@ -35,7 +35,7 @@ pub async fn complete(request: &Request) -> Result<RpcResponse, RpcError> {
     };
     for server in std::iter::once(&request.server).chain(info.mounts()) {
         for rate in &server.settings().completion_rates {
-            rate.spend(request.subject()).map_err(RpcError::internal)?;
+            rate.spend(request.subject()).map_err(|over| RpcError::internal(over.to_string()))?;
         }
     }
     if let Some(item) = info.foreign() {

@@ -16,14 +16,14 @@ use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 use crate::model::resolve;
 
-pub struct Target {
+pub(crate) struct Target {
     info: Arc<ItemInfo>,
     /// A JSON object.
     pub arguments: String,
 }
 
 /// The tool that is to run when `named` is called.
-pub fn through(request: &Request, named: Arc<ItemInfo>) -> Result<Arc<ItemInfo>, RpcError> {
+pub(crate) fn through(request: &Request, named: Arc<ItemInfo>) -> Result<Arc<ItemInfo>, RpcError> {
     let Role::Forwarder { is_read_only } = named.item().role else { return Ok(named) };
     weigh_members(request)?;
     match target(request, is_read_only) {
@@ -37,7 +37,7 @@ pub fn through(request: &Request, named: Arc<ItemInfo>) -> Result<Arc<ItemInfo>,
     }
 }
 
-pub fn target(request: &Request, must_be_read_only: bool) -> Result<Target, RpcError> {
+pub(crate) fn target(request: &Request, must_be_read_only: bool) -> Result<Target, RpcError> {
     let outer = as_object(request, request.arguments()).unwrap_or_default();
     let mut members = json::members(&outer).unwrap_or_default();
     let mut take = |wanted: &str| {

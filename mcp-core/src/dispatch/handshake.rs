@@ -3,24 +3,27 @@
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{Cache, ResultType, RpcResponse};
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::negotiate;
+use mcpfn_wire::revision::supported_dates;
 use mcpfn_wire::{client_info, log_level};
 use serde_json::{Value, json};
 
 use crate::model::request::Request;
+use crate::model::server::Runtime;
 use crate::model::server::Server;
 
 /// Adds to `result` what both `initialize` and `server/discover` say.
 fn introduce(server: &Server, revision: Revision, result: &mut Value) {
-    result["capabilities"] = server.capabilities().declare(server.settings(), revision);
+    result["capabilities"] = json!(server.capabilities().declare(server.settings(), revision));
     if let Some(instructions) = &server.settings().instructions {
         result["instructions"] = instructions.as_str().into();
     }
 }
 
-pub async fn initialize(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) async fn initialize(request: &Request) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
     let params = request.envelope.params()?;
-    let revision = Revision::negotiate(params["protocolVersion"].as_str().unwrap_or_default());
+    let revision = negotiate(params["protocolVersion"].as_str().unwrap_or_default());
     let client = client_info::from_parts(&params["clientInfo"], params["capabilities"].clone());
     server.sessions().initialize(request.session()?, revision, client).await?;
     let mut result =
@@ -29,9 +32,9 @@ pub async fn initialize(request: &Request) -> Result<RpcResponse, RpcError> {
     Ok(request.result(&result, ResultType::Complete))
 }
 
-pub fn discover(request: &Request) -> RpcResponse {
+pub(super) fn discover(request: &Request) -> RpcResponse {
     let settings = request.server.settings();
-    let mut result = json!({"supportedVersions": Revision::supported()});
+    let mut result = json!({"supportedVersions": supported_dates()});
     introduce(&request.server, Revision::LATEST, &mut result);
     let cache = Cache { ttl: settings.list_ttl, public: request.caller().is_none() };
     // Other results carry only the name and version: an icon can be large.
@@ -44,7 +47,7 @@ pub fn discover(request: &Request) -> RpcResponse {
     )
 }
 
-pub async fn set_level(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) async fn set_level(request: &Request) -> Result<RpcResponse, RpcError> {
     let level = log_level::parse(&request.envelope.params()?["level"].to_string())?;
     request.server.sessions().set_log_level(request.session()?, level).await?;
     Ok(request.acknowledge())

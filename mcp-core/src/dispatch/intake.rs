@@ -8,7 +8,7 @@ use crate::base::budget::UNWEIGHED;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 
-pub fn take_in(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
+pub(super) fn take_in(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
     if !request.arguments().starts_with('{') {
         let arguments = as_object(request, request.arguments())
             .ok_or_else(|| RpcError::invalid_params("`params.arguments` must be an object."))?;
@@ -22,7 +22,7 @@ pub fn take_in(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
 }
 
 /// Makes room to list the members of arguments whose schema is not yet known.
-pub fn weigh_members(request: &Request) -> Result<(), RpcError> {
+pub(super) fn weigh_members(request: &Request) -> Result<(), RpcError> {
     let arguments = request.arguments();
     if arguments.len() <= UNWEIGHED {
         return Ok(());
@@ -31,7 +31,7 @@ pub fn weigh_members(request: &Request) -> Result<(), RpcError> {
 }
 
 /// Some hosts pass on the model's arguments as JSON text, and PHP writes no arguments as `[]`.
-pub fn as_object(request: &Request, arguments: &str) -> Option<String> {
+pub(super) fn as_object(request: &Request, arguments: &str) -> Option<String> {
     let text = json::text(arguments);
     let raw = match text.as_deref().map(str::trim) {
         Some("") => "{}",

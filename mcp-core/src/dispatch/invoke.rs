@@ -9,9 +9,10 @@ use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
 
-use super::{forward, intake, render, rounds, task_runner};
+use super::{forward, intake, render, rounds, tasks};
 use crate::base::give_way;
 use crate::handler::run::{Handler, TimeLimit};
+use crate::model::drain::Draining;
 use crate::model::item::TaskMode;
 use crate::model::item_info::ItemInfo;
 use crate::model::middleware::Call;
@@ -29,7 +30,7 @@ enum Interruption {
     Detach,
 }
 
-pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+pub(super) async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let info = target(request)?;
     intake::take_in(request, info)?;
     if info.requires_task() {
@@ -67,7 +68,7 @@ pub async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         Interruption::Pause => {
             Ok(request.result(&rounds::pause(request)?, ResultType::InputRequired))
         }
-        Interruption::Detach => Box::pin(task_runner::create(request, info, handler)).await,
+        Interruption::Detach => Box::pin(tasks::runner::create(request, info, handler)).await,
     }
 }
 

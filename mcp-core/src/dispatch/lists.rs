@@ -14,30 +14,34 @@ use serde_json::Value;
 use super::callback;
 use crate::base::report::Report;
 use crate::model::hiding::rpc_error;
+use crate::model::item_info::ItemDetails;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 use crate::model::resolve::{is_hidden_uri, is_visible};
-use crate::model::source::parse_listing;
+use crate::model::server::Runtime;
 
 /// Lists tools, prompts or templates, on a server that has no hooks to wait for.
-pub fn list(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) fn list(request: &Request) -> Result<RpcResponse, RpcError> {
     with_page(request, |page| respond(request, &page, true))
 }
 
-pub async fn list_with_hooks(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) async fn list_with_hooks(request: &Request) -> Result<RpcResponse, RpcError> {
     let page = with_page(request, |page| page.parsed())?;
     respond_after_hooks(request, page).await
 }
 
 /// Some items of a list, as JSON text or as values.
-pub struct ListPage<T> {
+pub(super) struct ListPage<T> {
     definitions: Vec<T>,
     next_cursor: Option<String>,
 }
 
 impl<'a> ListPage<&'a str> {
     /// Takes the first of `listings`, each of which comes with its name or URI.
-    pub fn take(mut listings: impl Iterator<Item = (&'a str, &'a str)>, size: usize) -> Self {
+    pub(super) fn take(
+        mut listings: impl Iterator<Item = (&'a str, &'a str)>,
+        size: usize,
+    ) -> Self {
         let mut definitions = Vec::new();
         let mut last_key = "";
         for (key, listing) in listings.by_ref().take(size) {
@@ -48,7 +52,11 @@ impl<'a> ListPage<&'a str> {
     }
 
     fn parsed(self) -> ListPage<Value> {
-        let definitions = self.definitions.iter().filter_map(|text| parse_listing(text)).collect();
+        let definitions = self
+            .definitions
+            .iter()
+            .filter_map(|text| mcpfn_wire::json::decode::<Value>(text).ok())
+            .collect();
         ListPage { definitions, next_cursor: self.next_cursor }
     }
 }
@@ -99,7 +107,7 @@ fn is_listed(info: &ItemInfo, pinned: &[String]) -> bool {
 }
 
 /// Merges the fixed resources with those that templates list.
-pub async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+pub(super) async fn resources(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let after = cursor::last_key(&request.envelope)?;
     let mut merged = fixed_resources(request, after.as_deref());
     let templates = listing_templates(request);
@@ -180,7 +188,7 @@ fn respond(request: &Request, page: &ListPage<&str>, is_fixed: bool) -> RpcRespo
     respond_under(member, request, page, is_fixed)
 }
 
-pub fn respond_under(
+pub(super) fn respond_under(
     member: &str,
     request: &Request,
     page: &ListPage<&str>,
@@ -203,7 +211,7 @@ pub fn respond_under(
     request.finish(writer, cacheable(request, is_fixed))
 }
 
-pub fn cacheable(request: &Request, is_fixed: bool) -> ResultType {
+pub(super) fn cacheable(request: &Request, is_fixed: bool) -> ResultType {
     let settings = request.server.settings();
     let public = is_fixed && request.caller().is_none() && !settings.varies_by_caller;
     ResultType::Cacheable(Cache { ttl: settings.list_ttl, public })

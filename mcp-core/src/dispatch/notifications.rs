@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::started::Started;
 use crate::handler::roots;
 use crate::model::link::Link;
+use crate::model::server::Runtime;
 use crate::model::server::Server;
 use crate::session::event::Event;
 
 /// Takes in a notification or an answer for its session. Only a failure is reported.
-pub fn pass_on(server: &Server, envelope: &Envelope, link: Link) -> Started {
+pub(super) fn pass_on(server: &Server, envelope: &Envelope, link: Link) -> Started {
     let Some(session) = link.session else { return Started::Done(None) };
     let event = event_of(server, envelope, session.id());
     let roots_changed = envelope.method() == Some(Method::RootsChanged);

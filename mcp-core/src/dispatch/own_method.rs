@@ -12,13 +12,13 @@ use super::callback;
 use crate::model::request::Request;
 use crate::model::server::Server;
 use crate::model::signature::Function;
-use crate::schema::remove;
+use mcpfn_schema::keywords::remove;
 
-pub fn find<'a>(server: &'a Server, envelope: &Envelope) -> Option<&'a Function<Value>> {
+pub(super) fn find<'a>(server: &'a Server, envelope: &Envelope) -> Option<&'a Function<Value>> {
     server.settings().method(&envelope.text(Field::Method)?)
 }
 
-pub async fn serve(
+pub(super) async fn serve(
     request: &Arc<Request>,
     method: &Function<Value>,
 ) -> Result<RpcResponse, RpcError> {

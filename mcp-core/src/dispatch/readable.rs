@@ -23,7 +23,7 @@ use crate::session::subscribers::{Access, AccessCheck};
 const LONGEST_READ: Duration = Duration::from_secs(10);
 
 /// The check that a stream makes before each update, as the caller of `link`.
-pub fn check_for(server: &Server, link: &Link) -> AccessCheck {
+pub(super) fn check_for(server: &Server, link: &Link) -> AccessCheck {
     let server = server.clone();
     let link = for_trial(link);
     Box::new(move |uri| {
@@ -37,7 +37,7 @@ fn for_trial(link: &Link) -> Link {
 }
 
 /// It fails only if the caller lacks a scope, which their client can ask for.
-pub async fn access(server: &Server, link: &Link, uri: &str) -> Result<Access, RpcError> {
+pub(super) async fn access(server: &Server, link: &Link, uri: &str) -> Result<Access, RpcError> {
     let envelope = own_envelope(server, Method::ReadResource, json!({"uri": uri}));
     let request = envelope.and_then(|read| Request::new(server, read, for_trial(link)).ok());
     let Some(request) = request else { return Ok(Access::Refused) };

@@ -21,7 +21,7 @@ use crate::model::item_info::ItemInfo;
 use crate::model::output::Output;
 use crate::model::request::Request;
 
-pub fn outcome(
+pub(super) fn outcome(
     request: &Request,
     info: &ItemInfo,
     outcome: Result<Output>,
@@ -65,7 +65,7 @@ pub fn outcome(
 }
 
 /// `response` as it is, unless it has a tool's result and the server gives those in pages.
-pub async fn first_page(request: &Arc<Request>, response: RpcResponse) -> RpcResponse {
+pub(super) async fn first_page(request: &Arc<Request>, response: RpcResponse) -> RpcResponse {
     match &request.server.settings().pager {
         Some(pager) if request.method() == Method::CallTool => {
             pager(request.clone(), response).await

@@ -12,17 +12,18 @@ use mcpfn_wire::message::{content_of, write_message};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::RevisionFeatures;
 
 use crate::model::output::Output;
 use crate::model::request::Request;
 
 /// The tool that gives the next page of a result, and where in `_meta` its cursor is.
-pub const READ_MORE: &str = "read_more";
-pub const CURSOR_KEY: &str = "mcpfn/nextCursor";
+pub(crate) const READ_MORE: &str = "read_more";
+pub(crate) const CURSOR_KEY: &str = "mcpfn/nextCursor";
 
 /// Writes `result` as it came, but for what is ours to say, what middleware has added to it in
 /// `output`, and what the client's revision does not have.
-pub fn render(
+pub(crate) fn render(
     request: &Request,
     result: &str,
     output: &Output,
@@ -82,7 +83,7 @@ pub fn render(
 }
 
 /// The JSON text of the cursor in a result that is one of several pages.
-pub fn cursor_in(result: &str) -> Option<&str> {
+pub(crate) fn cursor_in(result: &str) -> Option<&str> {
     let meta = result.contains(CURSOR_KEY).then(|| find_member(result, "_meta")[0])??;
     find_member(meta, CURSOR_KEY)[0]
 }

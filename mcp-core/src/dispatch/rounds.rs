@@ -11,14 +11,14 @@ use serde_json::{Map, Value, json};
 use crate::base::caller::CLOCK_SKEW;
 use crate::base::now;
 use crate::model::request::Request;
-use crate::schema::conform::canonical;
 use crate::session::request_state::RequestState;
-use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::digest;
+use mcpfn_schema::conform::canonical;
+use mcpfn_store::backend::{Condition, Table, Write};
 
 /// A client's `inputResponses`, by key. A malformed answer is no answer, and is left out, so that
 /// its question is asked again.
-pub fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
+pub(super) fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
     let raw = request.envelope.raw(Field::InputResponses).filter(|raw| !is_empty_list(raw));
     let raw = raw.unwrap_or("{}");
     let refusal =
@@ -33,7 +33,7 @@ pub fn responses(request: &Request) -> Result<Map<String, Value>, RpcError> {
 }
 
 /// Takes in the state and the answers that a retry brings.
-pub fn resume(request: &Request) -> Result<(), RpcError> {
+pub(super) fn resume(request: &Request) -> Result<(), RpcError> {
     let has_state = request.envelope.raw(Field::RequestState).is_some();
     if !has_state && request.envelope.raw(Field::InputResponses).is_none() {
         return Ok(());
@@ -53,7 +53,7 @@ pub fn resume(request: &Request) -> Result<(), RpcError> {
 
 /// Uses up the request's state, if the user has agreed to anything in it. Every such round counts,
 /// or repeating an earlier one would give a fresh state for the last.
-pub async fn spend(request: &Request) -> Result<(), RpcError> {
+pub(super) async fn spend(request: &Request) -> Result<(), RpcError> {
     let expires = {
         let state = &request.conversation().request_state;
         if !state.has_agreement() {
@@ -76,7 +76,7 @@ pub async fn spend(request: &Request) -> Result<(), RpcError> {
 }
 
 /// The members of the `input_required` result for a handler that is waiting on its questions.
-pub fn pause(request: &Request) -> Result<Value, RpcError> {
+pub(super) fn pause(request: &Request) -> Result<Value, RpcError> {
     let limits = request.server.limits();
     let mut conversation = request.conversation();
     let questions = conversation.input_requests();

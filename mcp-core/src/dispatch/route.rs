@@ -6,13 +6,13 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::revision::RevisionFeatures;
 
-use super::{
-    complete, handshake, invoke, lists, own_method, skills, sources, subscribe, task_methods,
-};
+use super::{complete, handshake, invoke, lists, own_method, skills, sources, subscribe, tasks};
 use crate::model::request::Request;
+use crate::model::server::Runtime;
 
-pub async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+pub(super) async fn route(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let method = request.method();
     if !request.server.sources().is_empty() {
         Box::pin(sources::prepare(request)).await;
@@ -46,7 +46,7 @@ async fn route_rare(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         Method::Subscribe | Method::Unsubscribe => subscribe::subscribe(request).await,
         Method::Listen => subscribe::listen(request).await,
         Method::GetTask | Method::UpdateTask | Method::CancelTask => {
-            task_methods::serve(request).await
+            tasks::methods::serve(request).await
         }
         _ => match own_method::find(&request.server, &request.envelope) {
             Some(method) => own_method::serve(request, method).await,

@@ -12,9 +12,10 @@ use super::{notifications, own_method, telemetry};
 use crate::base::budget::UNCOUNTED;
 use crate::model::link::Link;
 use crate::model::request::Request;
+use crate::model::server::Runtime;
 use crate::model::server::Server;
 
-pub fn start_one(server: &Server, envelope: Envelope, link: Link) -> Started {
+pub(super) fn start_one(server: &Server, envelope: Envelope, link: Link) -> Started {
     if envelope.is_request() {
         start_request(server, envelope, link)
     } else if own_method::find(server, &envelope).is_some() {
@@ -54,7 +55,7 @@ fn start_request(server: &Server, envelope: Envelope, mut link: Link) -> Started
 
 /// Counts a reply's bytes until it has been written, or puts a refusal in its place. A connection
 /// needs none of this: it starts no request while its client is not reading.
-pub fn counted(server: &Server, link: &Link, mut response: RpcResponse) -> RpcResponse {
+pub(super) fn counted(server: &Server, link: &Link, mut response: RpcResponse) -> RpcResponse {
     if response.text.len() <= UNCOUNTED || link.session.as_ref().is_some_and(|s| s.is_connection())
     {
         return response;
@@ -71,7 +72,7 @@ pub fn counted(server: &Server, link: &Link, mut response: RpcResponse) -> RpcRe
     }
 }
 
-pub fn id_of(response: &RpcResponse) -> Option<&str> {
+pub(super) fn id_of(response: &RpcResponse) -> Option<&str> {
     find_member(&response.text, "id")[0]
 }
 

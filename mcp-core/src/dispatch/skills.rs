@@ -15,15 +15,16 @@ use serde_json::{Value, json};
 
 use super::lists::{self, ListPage};
 use crate::model::catalog::Catalog;
+use crate::model::item_info::ItemDetails;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 use crate::model::resolve::{is_visible, require_scopes};
-use crate::model::syntax::to_ascii;
+use mcpfn_wire::syntax::to_ascii;
 
 type Answer = fn(&Request) -> Result<RpcResponse, RpcError>;
 
 /// The function that answers `request`, if it is one of these and the server has skills.
-pub fn find(request: &Request) -> Option<Answer> {
+pub(super) fn find(request: &Request) -> Option<Answer> {
     match &*request.envelope.text(Field::Method)? {
         _ if !request.server.capabilities().has_skills() => None,
         LIST_SKILLS => Some(list),

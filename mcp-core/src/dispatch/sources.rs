@@ -4,10 +4,12 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
 
 use super::skills;
+use crate::model::item_info::ItemDetails;
 use crate::model::request::Request;
+use crate::model::server::Runtime;
 
 /// Gives the server's sources a moment to bring the items that `request` may need.
-pub async fn prepare(request: &Request) {
+pub(super) async fn prepare(request: &Request) {
     let server = &request.server;
     let is_known_tool = || {
         request

@@ -29,6 +29,6 @@ impl Started {
 }
 
 /// Polls once. Most requests finish here, and never cost a task or an entry in a table.
-pub fn poll_once<T>(future: &mut BoxFuture<T>) -> Poll<T> {
+pub(crate) fn poll_once<T>(future: &mut BoxFuture<T>) -> Poll<T> {
     future.as_mut().poll(&mut Context::from_waker(Waker::noop()))
 }

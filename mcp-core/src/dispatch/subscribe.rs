@@ -9,12 +9,13 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::readable;
-use super::task_updates::Followed;
+use super::tasks::updates::Followed;
 use crate::base::caller::token_expiry;
 use crate::base::pool::Holder;
 use crate::model::link::Link;
 use crate::model::request::Request;
 use crate::model::resolve;
+use crate::model::server::Runtime;
 use crate::model::server::Server;
 use crate::session::Session;
 use crate::session::control::Controlled;

@@ -26,7 +26,7 @@ use crate::model::request::Request;
 const CALLERS_MISTAKES: [i32; 5] = [-32700, -32600, -32601, -32602, -32002];
 
 /// The work of answering a request, in its span.
-pub fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
+pub(super) fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
     let span = open(&request);
     #[cfg(feature = "otel")]
     let started = otel::begin(&request, &span);
@@ -112,7 +112,7 @@ mod otel {
     use super::*;
 
     /// Continues the client's trace.
-    pub fn begin(request: &Request, span: &Span) -> Instant {
+    pub(super) fn begin(request: &Request, span: &Span) -> Instant {
         if !span.is_disabled() && request.envelope.raw(Field::TraceParent).is_some() {
             let info = |field: Field| {
                 Some((field.key().to_owned(), request.envelope.text(field)?.into_owned()))
@@ -125,7 +125,7 @@ mod otel {
         Instant::now()
     }
 
-    pub fn record(
+    pub(super) fn record(
         request: &Request,
         started: Instant,
         failure: Option<String>,

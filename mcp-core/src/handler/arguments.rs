@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use super::kept;
 use super::optional::{absent, cleared};
 use crate::base::error::Result;
+use crate::base::error::argument_error;
 use crate::model::ctx::Ctx;
-use crate::schema::conform::{Rules, declares};
-use crate::schema::fault::Faults;
-use crate::schema::input::Input;
+use mcpfn_schema::conform::{Rules, declares};
+use mcpfn_schema::fault::Faults;
+use mcpfn_schema::input::Input;
 
 pub struct Arguments<'a> {
     input: &'a Input,
@@ -29,7 +30,7 @@ pub fn read<T>(ctx: &Ctx, mut take: impl FnMut(&mut Arguments) -> Option<T>) -> 
         taken = take(arguments);
         taken.is_some()
     });
-    taken.filter(|_| faults.count == 0).ok_or_else(|| faults.in_arguments())
+    taken.filter(|_| faults.count == 0).ok_or_else(|| argument_error(&faults))
 }
 
 fn read_as_caller(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults {

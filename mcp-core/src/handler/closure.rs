@@ -7,14 +7,16 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::arguments;
+use super::ctx::begin_task;
 use super::param::{FromClient, Param};
 use super::returns::Data;
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
 use crate::model::item::Item;
+use crate::model::item::new_item;
 use crate::model::output::Output;
 use crate::model::signature::Signature;
-use crate::schema::parameters::Argument;
+use mcpfn_schema::parameters::Argument;
 
 macro_rules! constructors {
     ($($(#[$doc:meta])* $constructor:ident($key:ident) => $kind:ident;)*) => {$(
@@ -119,7 +121,7 @@ impl Item {
         let mut signature = Signature { uses_ctx: true, sees_caller: true, ..Signature::default() };
         <A as Param<FromClient>>::declare(&mut signature, Argument::default());
         let function = Arc::new(function);
-        Item::new(
+        new_item(
             kind,
             key,
             signature,
@@ -127,7 +129,7 @@ impl Item {
                 let function = function.clone();
                 Box::pin(async move {
                     let arguments = arguments::read(&ctx, |all| all.take("", None))?;
-                    ctx.begin_task().await;
+                    begin_task(&ctx).await;
                     convert(function(ctx, arguments).await?)
                 })
             }),

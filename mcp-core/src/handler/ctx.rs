@@ -281,14 +281,6 @@ impl Ctx {
         request.control().request_attention();
         let _ = detached.await;
     }
-
-    /// Detaches a tool that is marked `task`, once its arguments have been accepted.
-    #[doc(hidden)]
-    pub async fn begin_task(&self) {
-        if self.request().item.get().is_some_and(|info| info.item().task != TaskMode::Never) {
-            self.detach().await;
-        }
-    }
 }
 
 impl Ctx {
@@ -348,5 +340,12 @@ impl Ctx {
         T: Serialize + DeserializeOwned + JsonSchema,
     {
         Handle::create(Owner::of(self.request()), value).await
+    }
+}
+
+/// Detaches a tool that is marked `task`, once its arguments have been accepted.
+pub async fn begin_task(ctx: &Ctx) {
+    if ctx.request().item.get().is_some_and(|info| info.item().task != TaskMode::Never) {
+        ctx.detach().await;
     }
 }

@@ -1,6 +1,7 @@
 //! Questions for the user.
 
 use mcpfn_wire::json;
+use mcpfn_wire::revision::RevisionFeatures;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -8,11 +9,11 @@ use serde_json::{Value, json};
 use super::arguments::explain;
 use super::question::{self, Need};
 use crate::model::request::Request;
-use crate::schema::compile::Compiled;
-use crate::schema::conform::Rules;
-use crate::schema::form::{Form, SOLE_FIELD};
 use crate::session::ask_error::{AskError, Problem};
 use crate::store::seal::random_id;
+use mcpfn_schema::compile::Compiled;
+use mcpfn_schema::conform::Rules;
+use mcpfn_schema::form::{Form, SOLE_FIELD};
 
 /// The user's response to a question (an elicitation), as from [`Ctx::ask`](crate::Ctx::ask). The
 /// specification has just these three outcomes.
@@ -65,7 +66,11 @@ impl<T> Answer<T> {
     }
 }
 
-pub async fn confirm(request: &Request, key: &str, message: String) -> Result<bool, AskError> {
+pub(crate) async fn confirm(
+    request: &Request,
+    key: &str,
+    message: String,
+) -> Result<bool, AskError> {
     let field = json!({"type": "boolean", "title": "Confirm", "default": true});
     let schema = json!({"type": "object", "properties": {"confirm": field}});
     let Some(content) = show(request, key, message, &schema).await?.accepted() else {
@@ -84,19 +89,19 @@ fn is_empty(content: &Value) -> bool {
     content.is_null() || *content == json!({}) || *content == json!([])
 }
 
-pub async fn ask<T: DeserializeOwned + JsonSchema>(
+pub(crate) async fn ask<T: DeserializeOwned + JsonSchema>(
     request: &Request,
     key: &str,
     message: String,
 ) -> Result<Answer<T>, AskError> {
     let form =
         Form::derive(SchemaGenerator::subschema_for::<T>, request.revision.has_titled_options())
-            .map_err(|why| AskError::new(key, Problem::Misuse(why)))?;
+            .map_err(|why| AskError::new(key, Problem::Misuse(why.to_string())))?;
     let answer = fill(request, key, message, &form).await?;
     answer.try_map(|content| parse(key, &content, form.wrapped))
 }
 
-pub async fn ask_schema(
+pub(crate) async fn ask_schema(
     request: &Request,
     key: &str,
     message: String,
@@ -106,7 +111,7 @@ pub async fn ask_schema(
     fill(request, key, message, &form).await?.try_map(|content| parse(key, &content, false))
 }
 
-pub async fn ask_url(
+pub(crate) async fn ask_url(
     request: &Request,
     key: &str,
     message: String,
@@ -122,7 +127,7 @@ pub async fn ask_url(
 
 /// The id of the URL question with this key, if the client can be told of its completion. It
 /// starts with the id of the session, so that any replica knows whom to tell.
-pub fn elicitation_id(request: &Request, key: &str) -> Option<String> {
+pub(crate) fn elicitation_id(request: &Request, key: &str) -> Option<String> {
     let session =
         request.link.session.as_ref().filter(|_| request.revision.has_elicitation_ids())?;
     let mut conversation = request.conversation();
@@ -138,7 +143,7 @@ async fn fill(
     form: &Form,
 ) -> Result<Answer<String>, AskError> {
     let fail = |problem| AskError::new(key, problem);
-    let schema = Compiled::new(&form.full).map_err(|why| fail(Problem::Misuse(why)))?;
+    let schema = Compiled::new(&form.full).map_err(|why| fail(Problem::Misuse(why.to_string())))?;
     let rules = Rules { derived: form.full != form.requested, ..Rules::FORGIVING };
     show(request, key, message, &form.requested).await?.try_map(|content| {
         let content = if is_empty(&content) { "{}".to_owned() } else { content.to_string() };

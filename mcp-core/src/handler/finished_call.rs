@@ -28,7 +28,7 @@ struct Finished {
 }
 
 /// `None` for an error of the protocol, which a client mends before it sends the round again.
-pub fn write(request: &Request, outcome: &Result<Output>) -> Option<String> {
+pub(super) fn write(request: &Request, outcome: &Result<Output>) -> Option<String> {
     let finished = match outcome.as_ref().map_err(Report::of) {
         Ok(output) => Finished {
             blocks: output.messages.iter().map(block).collect(),
@@ -50,7 +50,7 @@ fn block(message: &Message) -> String {
     text
 }
 
-pub fn read(text: &str) -> Result<Output> {
+pub(super) fn read(text: &str) -> Result<Output> {
     let finished: Finished = serde_json::from_str(text)?;
     if let Some(error) = finished.error {
         return Err(Error::msg(error));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::Message;
 
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
 use crate::base::rate_limit::RateLimit;
 use crate::model::middleware::Middleware;
 use crate::model::request::Request;
@@ -20,7 +20,7 @@ pub fn rate_limit(calls: u32, period: Duration) -> Middleware {
     let limit = RateLimit::new(calls, period, "rate_limit");
     Arc::new(move |call| match spend_here(&limit, call.ctx().request()) {
         Ok(()) => Box::pin(call.run()),
-        Err(why) => Box::pin(std::future::ready(Err(Error::msg(why)))),
+        Err(why) => Box::pin(std::future::ready(Err(why))),
     })
 }
 
@@ -32,7 +32,7 @@ pub fn shared_rate_limit(calls: u32, period: Duration) -> Middleware {
         Box::pin(async move {
             let request = call.ctx().request();
             if calls == 0 || is_free(request) || !request.server.bus().has_replicas() {
-                spend_here(&limit, request).map_err(Error::msg)?;
+                spend_here(&limit, request)?;
                 return call.run().await;
             }
             let key = digest(&format!(
@@ -41,15 +41,15 @@ pub fn shared_rate_limit(calls: u32, period: Duration) -> Middleware {
             ));
             match request.store().spend(&key, period / calls, period).await {
                 Ok(None) => {}
-                Ok(Some(wait)) => return Err(Error::msg(limit.refusal(wait))),
-                Err(_) => spend_here(&limit, request).map_err(Error::msg)?,
+                Ok(Some(wait)) => return Err(limit.refusal(wait)),
+                Err(_) => spend_here(&limit, request)?,
             }
             call.run().await
         })
     })
 }
 
-fn spend_here(limit: &RateLimit, request: &Request) -> Result<(), String> {
+fn spend_here(limit: &RateLimit, request: &Request) -> Result<()> {
     if is_free(request) { Ok(()) } else { limit.spend(request.subject()) }
 }
 

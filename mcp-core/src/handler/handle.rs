@@ -15,9 +15,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::kept::{Owner, Place, unavailable};
 use crate::base::error::{Error, Result};
 use crate::base::now;
-use crate::schema::facts::{Facts, Known};
-use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::{digest, random_id};
+use mcpfn_schema::facts::{Facts, Known};
+use mcpfn_store::backend::{Condition, Table, Write};
 
 /// The length of every id that is given out.
 const ID_LENGTH: usize = 32;

@@ -9,10 +9,13 @@ use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::Message;
 use serde_json::Value;
 
+use super::ctx::begin_task;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
+use crate::base::error::argument_error;
 use crate::model::ctx::Ctx;
 use crate::model::item::Item;
+use crate::model::item::new_item;
 use crate::model::item_info::ItemInfo;
 use crate::model::output::Output;
 use crate::model::signature::Signature;
@@ -34,15 +37,15 @@ pub fn imported_tool(
             let input = info.input();
             let (arguments, faults) = ctx.request().conform_arguments(input, input.rules);
             if faults.count > 0 {
-                return Err(faults.in_arguments());
+                return Err(argument_error(&faults));
             }
             let arguments = arguments.into_owned();
-            ctx.begin_task().await;
+            begin_task(&ctx).await;
             Ok(made_to_fit(function(ctx, arguments).await?, &info))
         })
     };
     let signature = Signature { uses_ctx: true, ..Signature::default() };
-    let mut item = Item::new(Kind::Tool, name, signature, Arc::new(handler));
+    let mut item = new_item(Kind::Tool, name, signature, Arc::new(handler));
     item.imported_schema = Some(schema.to_string().into());
     item
 }

@@ -17,11 +17,11 @@ use crate::base::error::{Error, Result};
 use crate::model::request::Request;
 use crate::model::server::Server;
 use crate::store::Store;
-use crate::store::backend::{Condition, Table, Write};
+use mcpfn_store::backend::{Condition, Table, Write};
 
 /// Whose values these are, and on which server.
 #[derive(Clone)]
-pub struct Owner {
+pub(crate) struct Owner {
     pub server: Server,
     pub subject: String,
 }
@@ -35,16 +35,16 @@ enum Reader {
 tokio::task_local!(static READER: Reader);
 
 impl Owner {
-    pub fn of(request: &Request) -> Owner {
+    pub(crate) fn of(request: &Request) -> Owner {
         Owner { server: request.server.clone(), subject: request.subject().to_owned() }
     }
 
-    pub fn store(&self) -> Store {
+    pub(crate) fn store(&self) -> Store {
         self.server.store().for_owner(&self.subject)
     }
 
     /// For whom JSON is being read on this thread. A `Handle` that is in it needs to know.
-    pub fn reading() -> Option<Owner> {
+    pub(crate) fn reading() -> Option<Owner> {
         let owner = READER.try_with(|reader| match reader {
             Reader::Request(request) => Owner::of(request),
             Reader::Owner(owner) => owner.clone(),
@@ -54,17 +54,17 @@ impl Owner {
 }
 
 /// Runs `read`, giving the caller of `request` any handles that it deserializes.
-pub fn read_for<T>(request: &Arc<Request>, read: impl FnOnce() -> T) -> T {
+pub(crate) fn read_for<T>(request: &Arc<Request>, read: impl FnOnce() -> T) -> T {
     READER.sync_scope(Reader::Request(request.clone()), read)
 }
 
 /// The store's failure, for the model to read.
-pub fn unavailable(error: RpcError) -> Error {
+pub(crate) fn unavailable(error: RpcError) -> Error {
     Error::msg(error.message)
 }
 
 /// Where a `T` is kept.
-pub struct Place<'a, T> {
+pub(crate) struct Place<'a, T> {
     pub owner: &'a Owner,
     pub table: Table,
     pub key: String,
@@ -78,18 +78,18 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
         format!("type:{}", T::schema_id())
     }
 
-    pub async fn read(&self) -> Result<Option<String>> {
+    pub(crate) async fn read(&self) -> Result<Option<String>> {
         let store = self.owner.store();
         store.read_field(self.table, &self.key, &Self::field()).await.map_err(unavailable)
     }
 
-    pub fn decode(&self, text: &str) -> Result<T> {
+    pub(crate) fn decode(&self, text: &str) -> Result<T> {
         let reader = Reader::Owner(self.owner.clone());
         let value = READER.sync_scope(reader, || serde_json::from_str(text));
         value.with_context(|| format!("The stored {} no longer fits its type", T::schema_name()))
     }
 
-    pub fn encode(&self, value: &T) -> Result<String> {
+    pub(crate) fn encode(&self, value: &T) -> Result<String> {
         let unwritable = |fault| Error::unwritable(&format!("The {}", T::schema_name()), fault);
         let text = finite::write(value).map_err(unwritable)?.json;
         let most = self.owner.server.limits().max_state_size;
@@ -104,7 +104,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     }
 
     /// Stores what `change` makes of the stored text, with no other change between the two.
-    pub async fn change<R>(
+    pub(crate) async fn change<R>(
         &self,
         change: impl FnOnce(Option<&str>) -> Result<(String, R)>,
     ) -> Result<R> {
@@ -119,7 +119,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     }
 
     /// Deletes the record, and returns the text that it had.
-    pub async fn take(&self) -> Result<Option<String>> {
+    pub(crate) async fn take(&self) -> Result<Option<String>> {
         let store = self.owner.store();
         let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
         let Some(text) = self.read().await? else { return Ok(None) };
@@ -133,7 +133,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     }
 
     /// Returns whether the stored text was still `before`, and so was replaced.
-    pub async fn replace(&self, before: Option<String>, after: String) -> Result<bool> {
+    pub(crate) async fn replace(&self, before: Option<String>, after: String) -> Result<bool> {
         let is_unchanged = Condition::Equals { field: Self::field(), value: before };
         let write = Write::Set { field: Self::field(), value: after, ttl: self.ttl };
         let store = self.owner.store();

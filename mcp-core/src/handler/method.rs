@@ -10,10 +10,11 @@ use serde_json::Value;
 
 use super::arguments::explain;
 use super::kept;
+use crate::base::error::argument_error;
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Function;
-use crate::schema::fault::Faults;
+use mcpfn_schema::fault::Faults;
 
 /// The same bound as on any other `params`, which may become a tree.
 const MAX_PARAMS_SIZE: usize = 1 << 20;
@@ -54,5 +55,5 @@ fn params<P: DeserializeOwned>(ctx: &Ctx) -> Result<P> {
     }
     let mut faults = Faults::default();
     explain(&mut faults, "", &raw, &error);
-    Err(faults.in_arguments())
+    Err(argument_error(&faults))
 }

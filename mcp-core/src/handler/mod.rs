@@ -1,31 +1,31 @@
 //! Runs a user's function: what it takes, what it returns, and how it asks questions.
 
 #[allow(missing_docs)]
-pub mod arguments;
-pub mod blocking;
-pub mod callback;
+pub(crate) mod arguments;
+pub(crate) mod blocking;
+pub(crate) mod callback;
 mod closure;
-mod ctx;
-pub mod elicit;
+pub(crate) mod ctx;
+pub(crate) mod elicit;
 mod finished_call;
-pub mod guards;
-pub mod handle;
-pub mod imported;
-pub mod inject;
-pub mod kept;
-pub mod method;
+pub(crate) mod guards;
+pub(crate) mod handle;
+pub(crate) mod imported;
+pub(crate) mod inject;
+pub(crate) mod kept;
+pub(crate) mod method;
 mod nested;
 mod optional;
 #[allow(missing_docs)]
-pub mod param;
+pub(crate) mod param;
 #[allow(missing_docs)]
-pub mod parsed;
+pub(crate) mod parsed;
 mod question;
-mod relayed;
+pub(crate) mod relayed;
 #[allow(missing_docs)]
 pub mod returns;
-pub mod roots;
-pub mod run;
-pub mod sample;
-pub mod session_state;
+pub(crate) mod roots;
+pub(crate) mod run;
+pub(crate) mod sample;
+pub(crate) mod session_state;
 mod step;

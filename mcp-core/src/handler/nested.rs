@@ -24,12 +24,13 @@ use crate::model::middleware::Call;
 use crate::model::output::Output;
 use crate::model::request::{Request, own_envelope};
 use crate::model::resolve;
-use crate::schema::conform::canonical;
+use crate::model::server::Runtime;
 use crate::store::seal::digest;
+use mcpfn_schema::conform::canonical;
 
 const MAX_DEPTH: usize = 16;
 
-pub async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<Output> {
+pub(super) async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> Result<Output> {
     let refused = |error: RpcError| Error::msg(error.message);
     if outer.depth() >= MAX_DEPTH {
         return Err(Error::msg(format!("Tools call one another more than {MAX_DEPTH} deep.")));

@@ -5,12 +5,12 @@ use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
 use serde::forward_to_deserialize_any;
 
 /// The value that a missing argument has, if its type allows one: `None` for an `Option`.
-pub fn absent<T: DeserializeOwned>() -> Option<T> {
+pub(super) fn absent<T: DeserializeOwned>() -> Option<T> {
     T::deserialize(NoneInside { options: 0 }).ok()
 }
 
 /// The value that null has if it differs from absence: `Some(None)` for an `Option<Option<T>>`.
-pub fn cleared<T: DeserializeOwned>() -> Option<T> {
+pub(super) fn cleared<T: DeserializeOwned>() -> Option<T> {
     T::deserialize(NoneInside { options: 1 }).ok()
 }
 

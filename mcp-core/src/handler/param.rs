@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::report::Report;
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
-use crate::schema::parameters::Argument;
+use mcpfn_schema::parameters::Argument;
 
 /// Markers that keep the three impls of [`Param`] apart.
 pub struct FromClient;

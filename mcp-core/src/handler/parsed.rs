@@ -16,7 +16,7 @@ use super::arguments::Arguments;
 use super::param::{Finishing, FromClient, Param};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
-use crate::schema::parameters::Argument;
+use mcpfn_schema::parameters::Argument;
 
 /// Markers that keep the impls apart. The compiler infers the one that fits.
 pub struct OwnText;

@@ -17,7 +17,7 @@ type Outcome = Result<Value, String>;
 
 /// What a kind of question needs of the client.
 #[derive(Clone, Copy)]
-pub enum Need {
+pub(super) enum Need {
     Form,
     Url,
     Sampling,
@@ -26,7 +26,7 @@ pub enum Need {
 }
 
 /// Fails unless the client can be asked this kind of question.
-pub fn require(request: &Request, key: &str, need: Need) -> Result<(), AskError> {
+pub(super) fn require(request: &Request, key: &str, need: Need) -> Result<(), AskError> {
     let client = request.client();
     let (is_met, name, capability) = match need {
         Need::Form => (client.can_ask(), "elicitation", json!({"elicitation": {"form": {}}})),
@@ -54,7 +54,7 @@ pub fn require(request: &Request, key: &str, need: Need) -> Result<(), AskError>
 }
 
 /// Reserves a question's key, if a question may be asked here.
-pub fn claim(request: &Request, key: &str) -> Result<(), AskError> {
+pub(super) fn claim(request: &Request, key: &str) -> Result<(), AskError> {
     if is_inside_step() {
         return Err(AskError::new(key, Problem::InsideStep));
     }
@@ -62,7 +62,7 @@ pub fn claim(request: &Request, key: &str) -> Result<(), AskError> {
 }
 
 /// The client's result for `method`.
-pub async fn ask(
+pub(super) async fn ask(
     request: &Request,
     key: &str,
     method: &str,

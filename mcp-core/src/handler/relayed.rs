@@ -1,6 +1,7 @@
 //! What a proxy needs of a [`Ctx`], to serve a call by making it elsewhere.
 
 use mcpfn_wire::log_level::LogLevel;
+use mcpfn_wire::revision::RevisionFeatures;
 use serde_json::Value;
 
 use super::question::{self, Need};
@@ -8,41 +9,59 @@ use crate::base::pool::Holder;
 use crate::model::ctx::Ctx;
 use crate::session::ask_error::{AskError, Problem};
 
-#[doc(hidden)]
-impl Ctx {
+/// What a proxy needs of a [`Ctx`].
+#[allow(missing_docs)]
+pub trait Relayed {
     /// The JSON text of the arguments, as they were sent.
-    pub fn raw_arguments(&self) -> &str {
+    fn raw_arguments(&self) -> &str;
+    /// The JSON text of the rest of `params`.
+    fn params_but_arguments(&self) -> String;
+    fn is_stateless(&self) -> bool;
+    /// The least level that the client wants to hear of.
+    fn log_level(&self) -> Option<LogLevel>;
+    /// Whether a question drops the function, which then runs again in another request.
+    fn pauses_to_ask(&self) -> bool;
+    /// Whose share of a limit this request counts against. `None` if callers cannot be told apart.
+    fn holder_subject(&self) -> Option<String>;
+    /// The same for every request of one session, or without one, of one caller. `None` if
+    /// nothing ties this request to any other.
+    fn conversation_key(&self) -> Option<String>;
+    /// Asks another server's question as it stands, and gives the answer unchecked.
+    fn ask_foreign(
+        &self,
+        key: &str,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<Value, AskError>> + Send;
+}
+
+impl Relayed for Ctx {
+    fn raw_arguments(&self) -> &str {
         self.request().arguments()
     }
 
-    /// The JSON text of the rest of `params`.
-    pub fn params_but_arguments(&self) -> String {
+    fn params_but_arguments(&self) -> String {
         self.request().envelope.params_without("arguments")
     }
 
-    pub fn is_stateless(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         self.request().revision.is_stateless()
     }
 
-    /// The least level that the client wants to hear of.
-    pub fn log_level(&self) -> Option<LogLevel> {
+    fn log_level(&self) -> Option<LogLevel> {
         self.request().log_level()
     }
 
-    /// Whether a question drops the function, which then runs again in another request.
-    pub fn pauses_to_ask(&self) -> bool {
+    fn pauses_to_ask(&self) -> bool {
         self.is_stateless() && !self.request().conversation().is_task
     }
 
-    /// Whose share of a limit this request counts against. `None` if callers cannot be told apart.
-    pub fn holder_subject(&self) -> Option<String> {
+    fn holder_subject(&self) -> Option<String> {
         let request = self.request();
         matches!(request.holder(), Holder::One(_)).then(|| request.subject().to_owned())
     }
 
-    /// The same for every request of one session, or without one, of one caller. `None` if
-    /// nothing ties this request to any other.
-    pub fn conversation_key(&self) -> Option<String> {
+    fn conversation_key(&self) -> Option<String> {
         let request = self.request();
         match (&request.link.session, request.holder()) {
             (Some(session), _) => Some(format!("session {}", session.id())),
@@ -51,8 +70,7 @@ impl Ctx {
         }
     }
 
-    /// Asks another server's question as it stands, and gives the answer unchecked.
-    pub async fn ask_foreign(
+    async fn ask_foreign(
         &self,
         key: &str,
         method: &str,

@@ -22,8 +22,8 @@ use crate::base::tool_error::{ErasedError, is_tool_error};
 use crate::model::output::Output;
 use crate::model::signature::Signature;
 use crate::model::structured::Structured;
-use crate::schema::Derive;
 use crate::session::ask_error::AskError;
+use mcpfn_schema::derive::Derive;
 
 pub struct Returns<R>(PhantomData<R>);
 

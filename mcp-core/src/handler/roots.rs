@@ -10,11 +10,12 @@ use serde_json::json;
 
 use super::question::{self, Need};
 use crate::model::request::Request;
+use crate::model::server::Runtime;
 use crate::model::server::Server;
 use crate::session::Session;
 use crate::session::ask_error::{AskError, Problem};
-use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::random_id;
+use mcpfn_store::backend::{Condition, Table, Write};
 
 const FIELD: &str = "roots";
 
@@ -45,7 +46,7 @@ pub struct Root {
     pub name: Option<String>,
 }
 
-pub async fn roots(request: &Request, key: &str) -> Result<Vec<Root>, AskError> {
+pub(crate) async fn roots(request: &Request, key: &str) -> Result<Vec<Root>, AskError> {
     question::require(request, key, Need::Roots)?;
     let cache = Cache::read(request).await;
     if let Some(roots) = cache.as_ref().and_then(Cache::roots) {
@@ -64,7 +65,7 @@ pub async fn roots(request: &Request, key: &str) -> Result<Vec<Root>, AskError> 
 }
 
 /// Takes in `notifications/roots/list_changed`.
-pub async fn forget(server: &Server, session: &Session) -> Result<(), RpcError> {
+pub(crate) async fn forget(server: &Server, session: &Session) -> Result<(), RpcError> {
     if !reports_changes(session) {
         return Ok(());
     }

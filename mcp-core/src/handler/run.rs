@@ -14,25 +14,25 @@ use crate::model::request::Request;
 
 /// How long user code may run.
 #[derive(Clone, Copy)]
-pub struct TimeLimit {
+pub(crate) struct TimeLimit {
     pub duration: Duration,
     /// The setting that would lift it.
     pub setting: &'static str,
 }
 
 impl TimeLimit {
-    pub fn of_call(duration: Duration) -> TimeLimit {
+    pub(crate) fn of_call(duration: Duration) -> TimeLimit {
         TimeLimit { duration, setting: "`Limits::call_timeout`" }
     }
 
     /// That of an ordinary call of an item: its own, or else its server's.
-    pub fn of_item(request: &Request, info: &ItemInfo) -> TimeLimit {
+    pub(crate) fn of_item(request: &Request, info: &ItemInfo) -> TimeLimit {
         let home = info.home().unwrap_or(&request.server);
         TimeLimit::of_call(home.limits().call_timeout).or_own(info)
     }
 
     /// The tool's own limit in place of this one, if it has one.
-    pub fn or_own(self, info: &ItemInfo) -> TimeLimit {
+    pub(crate) fn or_own(self, info: &ItemInfo) -> TimeLimit {
         let own = |duration| TimeLimit { duration, setting: "the tool's `timeout`" };
         info.item().timeout.map_or(self, own)
     }
@@ -63,7 +63,7 @@ impl TimeLimit {
 }
 
 /// User code that is under way. Dropping it ends its request's conversation.
-pub struct Handler<T> {
+pub(crate) struct Handler<T> {
     request: Arc<Request>,
     /// `None` if it panicked as it started.
     future: Option<BoxFuture<Result<T>>>,
@@ -75,7 +75,7 @@ fn caught<T>(work: impl FnOnce() -> T) -> Result<T> {
 }
 
 impl<T> Handler<T> {
-    pub fn new(
+    pub(crate) fn new(
         request: &Arc<Request>,
         start: impl FnOnce(Ctx) -> BoxFuture<Result<T>>,
     ) -> Handler<T> {
@@ -84,7 +84,7 @@ impl<T> Handler<T> {
     }
 
     /// Runs until it finishes or its time is up.
-    pub async fn run(&mut self, limit: TimeLimit) -> Result<T> {
+    pub(crate) async fn run(&mut self, limit: TimeLimit) -> Result<T> {
         let Some(future) = &mut self.future else { return Err(Cause::Panic.into()) };
         let work = poll_fn(|cx| {
             caught(|| future.as_mut().poll(cx)).unwrap_or_else(|panic| Poll::Ready(Err(panic)))

@@ -3,6 +3,7 @@
 use mcpfn_wire::content::{Content, Piece, piece, write_block};
 use mcpfn_wire::message::{Message, content_of, write_message};
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::RevisionFeatures;
 use serde_json::{Value, json};
 
 use super::question::{self, Need};
@@ -205,7 +206,11 @@ pub struct ToolUse {
     pub input: Value,
 }
 
-pub async fn sample(request: &Request, key: &str, sampling: Sampling) -> Result<Sampled, AskError> {
+pub(crate) async fn sample(
+    request: &Request,
+    key: &str,
+    sampling: Sampling,
+) -> Result<Sampled, AskError> {
     let Sampling { messages, tool_rounds, mut params } = sampling;
     let has_tools =
         params.get("tools").or(params.get("toolChoice")).is_some() || !tool_rounds.is_empty();

@@ -12,9 +12,10 @@ use super::inject::Inject;
 use super::kept::{Owner, Place};
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
+use crate::model::server::Runtime;
 use crate::model::signature::Signature;
 use crate::session::Session;
-use crate::store::backend::Table;
+use mcpfn_store::backend::Table;
 
 /// State with one `T` for each session: a stdio connection, or an HTTP session of the older
 /// revisions.

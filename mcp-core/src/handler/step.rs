@@ -14,7 +14,7 @@ use crate::session::control::Control;
 
 tokio::task_local!(static STEP: ());
 
-pub fn is_inside_step() -> bool {
+pub(super) fn is_inside_step() -> bool {
     STEP.try_with(|()| ()).is_ok()
 }
 
@@ -35,7 +35,7 @@ impl Drop for RunningStep<'_> {
     }
 }
 
-pub async fn run<T, E>(
+pub(super) async fn run<T, E>(
     request: &Arc<Request>,
     key: &str,
     work: impl Future<Output = Result<T, E>>,
@@ -74,12 +74,12 @@ fn not_json(key: &str, why: impl Display) -> AskError {
 }
 
 /// What an earlier round or run kept under this key.
-pub fn recall(request: &Request, key: &str) -> Option<String> {
+pub(super) fn recall(request: &Request, key: &str) -> Option<String> {
     request.conversation().request_state.steps.get(key).cloned()
 }
 
 /// Keeps `text` for the later rounds of this call, and the later runs of its task.
-pub async fn keep(request: &Request, key: &str, text: String) -> Result<(), AskError> {
+pub(super) async fn keep(request: &Request, key: &str, text: String) -> Result<(), AskError> {
     let _running = RunningStep::start(request.control());
     let journal = request.conversation().journal.clone();
     if let Some(journal) = journal {

@@ -13,7 +13,7 @@ use crate::base::pool::{Held, Holder, Pool};
 /// One update may have thousands of subscribers, whose checks must leave room for clients' calls.
 const MOST_TRIAL_READS: usize = 64;
 
-pub struct Admission {
+pub(crate) struct Admission {
     calls: Pool,
     /// A cancelled call ends at once but cannot stop its thread, so threads are counted too.
     threads: Pool,
@@ -26,7 +26,7 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub fn new(limits: &Limits) -> Admission {
+    pub(crate) fn new(limits: &Limits) -> Admission {
         Admission {
             calls: Pool::new(limits.max_in_flight),
             threads: Pool::new(limits.max_in_flight),
@@ -40,15 +40,15 @@ impl Admission {
     }
 
     /// Whether a call of any size is likely to be admitted.
-    pub fn has_room_for_call(&self) -> bool {
+    pub(crate) fn has_room_for_call(&self) -> bool {
         self.calls.used() < self.calls.limit() && self.bytes.used() <= self.bytes.limit() / 2
     }
 
-    pub fn budget(&self, holder: Holder) -> Budget {
+    pub(crate) fn budget(&self, holder: Holder) -> Budget {
         Budget::new(self.bytes.clone(), holder)
     }
 
-    pub fn admit_call(&self, holder: Holder) -> Result<Held, RpcError> {
+    pub(crate) fn admit_call(&self, holder: Holder) -> Result<Held, RpcError> {
         // It is counted first, so that `all_ended` cannot miss a call that `close` let through.
         let admitted = self.admit_nested_call(holder)?;
         if self.is_closed.load(Ordering::SeqCst) {
@@ -58,54 +58,54 @@ impl Admission {
     }
 
     /// A call that a running call makes, which it may do even as the server stops.
-    pub fn admit_nested_call(&self, holder: Holder) -> Result<Held, RpcError> {
+    pub(crate) fn admit_nested_call(&self, holder: Holder) -> Result<Held, RpcError> {
         admit(&self.calls, holder, "calls are running", "max_in_flight")
     }
 
-    pub fn admit_thread(&self, holder: Holder) -> Result<Held> {
+    pub(crate) fn admit_thread(&self, holder: Holder) -> Result<Held> {
         let refusal = || Error::msg("Too many calls are running (`Limits::max_in_flight`).");
         self.threads.take_one(holder).ok_or_else(refusal)
     }
 
-    pub fn admit_task(&self, holder: Holder) -> Result<Held, RpcError> {
+    pub(crate) fn admit_task(&self, holder: Holder) -> Result<Held, RpcError> {
         admit(&self.tasks, holder, "tasks are running", "max_tasks")
     }
 
-    pub fn admit_stream(&self, holder: Holder) -> Result<Held, RpcError> {
+    pub(crate) fn admit_stream(&self, holder: Holder) -> Result<Held, RpcError> {
         admit(&self.streams, holder, "streams are open", "max_streams")
     }
 
     /// Waits until no other long list of URIs is being matched.
-    pub async fn turn_for_long_list(&self) -> MutexGuard<'_, ()> {
+    pub(crate) async fn turn_for_long_list(&self) -> MutexGuard<'_, ()> {
         self.long_lists.lock().await
     }
 
     /// Waits until another check of what a subscriber can read may run.
-    pub async fn turn_for_trial_read(&self) -> impl Sized {
+    pub(crate) async fn turn_for_trial_read(&self) -> impl Sized {
         self.trial_reads.acquire().await
     }
 
     /// Refuses every call from now on.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.is_closed.store(true, Ordering::SeqCst);
     }
 
     /// A call may start a task, and either may start a thread, so they are awaited in that order.
-    pub async fn all_ended(&self) {
+    pub(crate) async fn all_ended(&self) {
         self.calls.emptied().await;
         self.tasks.emptied().await;
         self.threads.emptied().await;
     }
 
-    pub fn running_calls(&self) -> usize {
+    pub(crate) fn running_calls(&self) -> usize {
         self.calls.used()
     }
 
-    pub fn has_tasks(&self) -> bool {
+    pub(crate) fn has_tasks(&self) -> bool {
         self.tasks.used() > 0
     }
 
-    pub async fn tasks_ended(&self) {
+    pub(crate) async fn tasks_ended(&self) {
         self.tasks.emptied().await;
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::item::Item;
 use super::item_info::ItemInfo;
-use super::syntax::to_ascii;
+use mcpfn_wire::syntax::to_ascii;
 
 const PERMISSIONS: [&str; 4] = ["camera", "microphone", "geolocation", "clipboardWrite"];
 
@@ -133,7 +133,7 @@ impl Item {
 }
 
 /// Makes a page of each resource that one of the tools names.
-pub fn mark_pages(items: &mut [Item]) {
+pub(super) fn mark_pages(items: &mut [Item]) {
     let named: Vec<_> = items.iter().filter_map(Item::own_page).map(String::from).collect();
     for item in items.iter_mut().filter(|item| item.kind == Kind::Resource) {
         if named.iter().any(|page| *page == to_ascii(&item.key)) {

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use mcpfn_wire::client_info::TASKS;
+use mcpfn_wire::definition::{ListCapability, ServerCapabilities};
 use mcpfn_wire::extension::{APPS, SKILLS};
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::revision::Revision;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::item::TaskMode;
 use super::item_info::ItemInfo;
@@ -25,11 +26,11 @@ fn bit_of(kind: Kind) -> u16 {
     1 << kind as u16
 }
 
-pub struct Capabilities(AtomicU16);
+pub(crate) struct Capabilities(AtomicU16);
 
 impl Capabilities {
     /// Those of a server that has no items yet.
-    pub fn new(settings: &Settings) -> Capabilities {
+    pub(crate) fn new(settings: &Settings) -> Capabilities {
         let bits = if !settings.sources.is_empty() {
             // Clients ask before the other servers have said what they offer.
             !RESUMPTION
@@ -46,7 +47,7 @@ impl Capabilities {
     }
 
     /// Adds those that `info` needs.
-    pub fn cover(&self, info: &ItemInfo) {
+    pub(crate) fn cover(&self, info: &ItemInfo) {
         let item = info.item();
         // With a `Ctx`, a function or its middleware may log or detach.
         let has_ctx = item.signature.uses_ctx
@@ -77,55 +78,44 @@ impl Capabilities {
         self.0.load(Ordering::Relaxed) & bit != 0
     }
 
-    pub fn offers(&self, kind: Kind) -> bool {
+    pub(crate) fn offers(&self, kind: Kind) -> bool {
         self.has(bit_of(kind))
     }
 
-    pub fn has_resumable_tasks(&self) -> bool {
+    pub(crate) fn has_resumable_tasks(&self) -> bool {
         self.has(RESUMPTION)
     }
 
-    pub fn has_apps(&self) -> bool {
+    pub(crate) fn has_apps(&self) -> bool {
         self.has(APP_SUPPORT)
     }
 
-    pub fn has_skills(&self) -> bool {
+    pub(crate) fn has_skills(&self) -> bool {
         self.has(SKILL_SUPPORT)
     }
 
-    /// The specification's `ServerCapabilities`.
-    pub fn declare(&self, settings: &Settings, revision: Revision) -> Value {
-        let mut declared = json!({});
-        if self.offers(Kind::Tool) {
-            declared["tools"] = json!({"listChanged": true});
+    pub(crate) fn declare(&self, settings: &Settings, revision: Revision) -> ServerCapabilities {
+        let list = |kind| {
+            let mut list = ListCapability::default();
+            list.list_changed = true;
+            list.subscribe = kind == Kind::Resource;
+            self.offers(kind).then_some(list)
+        };
+        let mut declared = ServerCapabilities::default();
+        declared.tools = list(Kind::Tool);
+        declared.resources = list(Kind::Resource);
+        declared.prompts = list(Kind::Prompt);
+        declared.completions = self.has(COMPLETIONS).then(|| json!({}));
+        declared.logging = self.has(LOGGING).then(|| json!({}));
+        for (is_offered, name, settings) in [
+            (self.has(TASK_SUPPORT) && revision.is_stateless(), TASKS, json!({})),
+            (self.has_apps(), APPS, json!({})),
+            (self.has_skills(), SKILLS, json!({"directoryRead": true})),
+        ] {
+            declared.extensions.extend(is_offered.then(|| (name.to_owned(), settings)));
         }
-        if self.offers(Kind::Resource) {
-            declared["resources"] = json!({"listChanged": true, "subscribe": true});
-        }
-        if self.offers(Kind::Prompt) {
-            declared["prompts"] = json!({"listChanged": true});
-        }
-        if self.has(COMPLETIONS) {
-            declared["completions"] = json!({});
-        }
-        if self.has(LOGGING) {
-            declared["logging"] = json!({});
-        }
-        if self.has(TASK_SUPPORT) && revision.is_stateless() {
-            declared["extensions"] = json!({TASKS: {}});
-        }
-        if self.has_apps() {
-            declared["extensions"][APPS] = json!({});
-        }
-        if self.has_skills() {
-            declared["extensions"][SKILLS] = json!({"directoryRead": true});
-        }
-        for (name, value) in &settings.extensions {
-            declared["extensions"][name] = value.clone();
-        }
-        for (name, value) in &settings.experimental {
-            declared["experimental"][name] = value.clone();
-        }
+        declared.extensions.extend(settings.extensions.clone());
+        declared.experimental = settings.experimental.clone();
         declared
     }
 }

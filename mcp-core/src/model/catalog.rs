@@ -7,20 +7,22 @@ use std::sync::Arc;
 
 use mcpfn_wire::kind::Kind;
 
+use super::fault::ItemFault;
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
 use super::router::{Router, rank};
-use super::syntax::to_ascii;
-use crate::base::uri;
+use mcpfn_wire::syntax::to_ascii;
+use mcpfn_wire::uri;
 
 /// The resource at a URI.
-pub struct Found {
+pub(crate) struct Found {
     pub info: Arc<ItemInfo>,
     /// The values of its template's variables, as a JSON object.
     pub variables: String,
 }
 
 #[derive(Default)]
-pub struct Catalog {
+pub(crate) struct Catalog {
     pub tools: List,
     pub resources: List,
     pub templates: List,
@@ -89,7 +91,7 @@ fn normalized_uri(info: &ItemInfo) -> Option<String> {
 
 /// The items of one list, by name or URI.
 #[derive(Default)]
-pub struct List {
+pub(crate) struct List {
     by_key: HashMap<String, Arc<ItemInfo>>,
     in_order: BTreeMap<String, Arc<ItemInfo>>,
     version: u64,
@@ -98,33 +100,36 @@ pub struct List {
 impl List {
     /// It differs after each change.
     #[cfg(feature = "search")]
-    pub fn version(&self) -> u64 {
+    pub(crate) fn version(&self) -> u64 {
         self.version
     }
 
-    pub fn get(&self, key: &str) -> Option<&Arc<ItemInfo>> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Arc<ItemInfo>> {
         self.by_key.get(key)
     }
 
-    pub fn after(&self, key: Option<&str>) -> impl Iterator<Item = &Arc<ItemInfo>> + use<'_> {
+    pub(crate) fn after(
+        &self,
+        key: Option<&str>,
+    ) -> impl Iterator<Item = &Arc<ItemInfo>> + use<'_> {
         let start = key.map_or(Bound::Unbounded, Bound::Excluded);
         self.in_order.range::<str, _>((start, Bound::Unbounded)).map(|(_, info)| info)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<ItemInfo>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<ItemInfo>> {
         self.in_order.values()
     }
 }
 
 impl Catalog {
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<ItemInfo>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<ItemInfo>> {
         [&self.tools, &self.resources, &self.templates, &self.prompts]
             .into_iter()
             .flat_map(List::iter)
     }
 
     /// The item that is listed under this name, URI or template.
-    pub fn get(&self, kind: Kind, key: &str) -> Option<&Arc<ItemInfo>> {
+    pub(crate) fn get(&self, kind: Kind, key: &str) -> Option<&Arc<ItemInfo>> {
         let key = &*to_ascii(key);
         match kind {
             Kind::Tool => self.tools.get(key),
@@ -142,12 +147,12 @@ impl Catalog {
         }
     }
 
-    pub fn insert(&mut self, info: Arc<ItemInfo>) -> Result<(), String> {
+    pub(crate) fn insert(&mut self, info: Arc<ItemInfo>) -> Result<(), ItemFault> {
         let key = info.key();
         let equivalent = self.by_uri.templates.equivalent(&info).cloned();
         let list = self.list_mut(info.kind(), key);
         if let Some(first) = list.get(key).or(equivalent.as_ref()) {
-            return Err(info.fault(&format!("it clashes with {}", first.origin())));
+            return Err(ItemFault::Clash { item: info.origin(), first: first.origin() });
         }
         list.version += 1;
         list.by_key.insert(key.to_owned(), info.clone());
@@ -156,7 +161,7 @@ impl Catalog {
         Ok(())
     }
 
-    pub fn remove(&mut self, kind: Kind, key: &str) -> Option<Arc<ItemInfo>> {
+    pub(crate) fn remove(&mut self, kind: Kind, key: &str) -> Option<Arc<ItemInfo>> {
         let list = self.list_mut(kind, key);
         list.version += 1;
         list.in_order.remove(key);
@@ -165,13 +170,13 @@ impl Catalog {
         Some(info)
     }
 
-    pub fn withhold(&mut self, info: Arc<ItemInfo>) {
+    pub(crate) fn withhold(&mut self, info: Arc<ItemInfo>) {
         // One that clashes has the same URIs as one that is there.
         let _ = self.withheld.get_or_insert_default().insert(info);
     }
 
     /// Whether `uri` would reach a resource that was left out, and not the one that it does reach.
-    pub fn withholds(&self, uri: &str, reached: &Found) -> bool {
+    pub(crate) fn withholds(&self, uri: &str, reached: &Found) -> bool {
         let Some((withheld, template)) = self.withheld.as_ref().zip(reached.info.template()) else {
             return false;
         };
@@ -185,7 +190,7 @@ impl Catalog {
 
     /// A template decodes its variables, so escapes that change none of them must not change which
     /// resource is found. They would get past the scopes of the one that was meant.
-    pub fn resource(&self, uri: &str) -> Option<Found> {
+    pub(crate) fn resource(&self, uri: &str) -> Option<Found> {
         let uri = &*to_ascii(uri);
         let found = self.as_spelled(uri)?;
         if found.info.template().is_none() || (!uri.contains('%') && self.by_uri.escaped.is_empty())
@@ -221,7 +226,7 @@ impl Catalog {
     }
 
     /// `uri` must be ASCII.
-    pub fn templated(&self, uri: &str) -> Option<Found> {
+    pub(crate) fn templated(&self, uri: &str) -> Option<Found> {
         let ByUri { templates, normalized_templates, .. } = &self.by_uri;
         let found = templates.find(uri).or_else(|| normalized_templates.find(&uri::encoded(uri)));
         found.map(|(info, variables)| Found { info, variables })

@@ -10,6 +10,7 @@ use mcpfn_wire::kind::{KINDS, Kind};
 use super::app;
 use super::catalog::Catalog;
 use super::item::Item;
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
 use super::prepared::CheckedTypes;
 use super::server::Server;
@@ -20,23 +21,23 @@ use crate::base::lock;
 static CHANGING: Mutex<()> = Mutex::new(());
 
 /// The right to change catalogs. They stay as they are while it is held.
-pub struct Editor {
+pub(super) struct Editor {
     _turn: MutexGuard<'static, ()>,
 }
 
 /// What goes from one catalog, and what comes.
 #[derive(Clone, Default)]
-pub struct Change {
+pub(super) struct Change {
     pub removed: Vec<Arc<ItemInfo>>,
     pub added: Vec<Arc<ItemInfo>>,
 }
 
 impl Change {
-    pub fn adding(info: ItemInfo) -> Change {
+    pub(super) fn adding(info: ItemInfo) -> Change {
         Change { removed: Vec::new(), added: vec![Arc::new(info)] }
     }
 
-    pub fn touches(&self, kind: Kind) -> bool {
+    pub(super) fn touches(&self, kind: Kind) -> bool {
         self.removed.iter().chain(&self.added).any(|info| info.kind() == kind)
     }
 
@@ -50,7 +51,7 @@ impl Change {
         for info in &self.added {
             match catalog.insert(info.clone()) {
                 Ok(()) => made.added.push(info.clone()),
-                Err(fault) => faults.push(fault),
+                Err(fault) => faults.push(fault.to_string()),
             }
         }
         (faults, made)
@@ -110,7 +111,7 @@ impl Reach {
         for info in &change.added {
             match info.mounted(child, parent, prefix) {
                 Ok(copy) => mounted.added.push(Arc::new(copy)),
-                Err(fault) => self.faults.push(fault),
+                Err(fault) => self.faults.push(fault.to_string()),
             }
         }
         mounted
@@ -118,12 +119,12 @@ impl Reach {
 }
 
 impl Editor {
-    pub fn wait() -> Editor {
+    pub(super) fn wait() -> Editor {
         Editor { _turn: lock(&CHANGING) }
     }
 
     /// Returns the faults. If there are any, nothing has changed.
-    pub fn apply(&self, server: &Server, change: Change) -> Vec<String> {
+    pub(super) fn apply(&self, server: &Server, change: Change) -> Vec<String> {
         let mut reach = Reach::default();
         reach.add(server.clone(), change);
         let Reach { changes, mut faults } = reach;
@@ -148,13 +149,13 @@ impl Editor {
     }
 
     /// Has `parent` serve the items of `child`, now and as they change. Returns the faults.
-    pub fn mount(&self, parent: &Server, child: &Server, prefix: &str) -> Vec<String> {
+    pub(super) fn mount(&self, parent: &Server, child: &Server, prefix: &str) -> Vec<String> {
         child.add_parent(parent, prefix);
         let mut faults = Vec::new();
         for info in child.items().iter().filter(|info| !info.is_built_in()) {
             match info.mounted(child, parent, prefix) {
                 Ok(copy) => faults.extend(self.apply(parent, Change::adding(copy))),
-                Err(fault) => faults.push(fault),
+                Err(fault) => faults.push(fault.to_string()),
             }
         }
         faults

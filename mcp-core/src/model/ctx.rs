@@ -8,18 +8,21 @@ use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::notification::notification;
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::RevisionFeatures;
 use serde_json::{Value, json};
 
 use super::link::Link;
 use super::notifier::Notifier;
 use super::request::{Request, own_envelope};
 use super::resolve;
+use super::server::Runtime;
 use super::server::Server;
-use super::syntax::is_scope;
 use crate::base::caller::Caller;
+use crate::base::caller::local_caller;
 use crate::base::error::{Cause, Error, Result};
 use crate::session::SessionKind;
 use crate::session::control::Controlled;
+use mcpfn_wire::syntax::is_scope;
 
 /// The context of the call that a function is serving. Take it as a parameter to report progress,
 /// to log, to ask the user questions, or to learn about the client. It is cheap to clone.
@@ -280,32 +283,6 @@ impl Ctx {
         self.server().notifier()
     }
 
-    #[doc(hidden)]
-    pub fn transport_data<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.request.link.data.clone()?.downcast().ok()
-    }
-
-    /// A context outside any request, whose questions have these answers and no others.
-    #[doc(hidden)]
-    pub fn standing_alone(server: &Server, answers: Vec<(String, Value)>) -> Option<Ctx> {
-        let capabilities =
-            json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
-        let meta = json!({
-            Field::Version.key(): Revision::LATEST.as_str(),
-            Field::Capabilities.key(): capabilities,
-        });
-        let envelope = own_envelope(server, Method::CallTool, json!({"_meta": meta}))?;
-        let caller = Some(Caller::local());
-        let session = Some(server.sessions().create(SessionKind::Connection, caller.as_ref()));
-        let link = Link { caller, session, is_developer: true, ..Link::default() };
-        let request = Request::new(server, envelope, link).ok()?;
-        for (key, answer) in answers {
-            request.conversation().request_state.answer_in_advance(key, answer);
-        }
-        request.conversation().end();
-        Some(Ctx { request })
-    }
-
     pub(crate) fn new(request: Arc<Request>) -> Ctx {
         Ctx { request }
     }
@@ -319,4 +296,28 @@ impl std::fmt::Debug for Ctx {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Ctx").finish_non_exhaustive()
     }
+}
+
+/// Whatever the transport offers to handlers.
+pub fn transport_data<T: Send + Sync + 'static>(ctx: &Ctx) -> Option<Arc<T>> {
+    ctx.request.link.data.clone()?.downcast().ok()
+}
+
+/// A context outside any request, whose questions have these answers and no others.
+pub fn stand_in_ctx(server: &Server, answers: Vec<(String, Value)>) -> Option<Ctx> {
+    let capabilities = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
+    let meta = json!({
+        Field::Version.key(): Revision::LATEST.as_str(),
+        Field::Capabilities.key(): capabilities,
+    });
+    let envelope = own_envelope(server, Method::CallTool, json!({"_meta": meta}))?;
+    let caller = Some(local_caller());
+    let session = Some(server.sessions().create(SessionKind::Connection, caller.as_ref()));
+    let link = Link { caller, session, is_developer: true, ..Link::default() };
+    let request = Request::new(server, envelope, link).ok()?;
+    for (key, answer) in answers {
+        request.conversation().request_state.answer_in_advance(key, answer);
+    }
+    request.conversation().end();
+    Some(Ctx { request })
 }

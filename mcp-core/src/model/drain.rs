@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use mcpfn_store::backend::StoreError;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +17,7 @@ use crate::base::tracker::Tracker;
 const LAST_WORD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Drain {
+pub(crate) struct Drain {
     has_begun: CancellationToken,
     /// It is cancelled when the tasks that are left have had their time.
     pub is_due: CancellationToken,
@@ -35,51 +36,65 @@ impl Server {
     }
 }
 
-/// For the transports, and for what runs them.
-#[doc(hidden)]
-impl Server {
+/// How a transport winds a server down.
+#[allow(missing_docs)]
+pub trait Draining {
     /// The process is stopping: it is no longer ready, and resumable tasks go to other replicas.
-    pub fn begin_drain(&self) {
+    fn begin_drain(&self);
+    fn is_draining(&self) -> bool;
+    fn has_running_tasks(&self) -> bool;
+    fn has_resumable_tasks(&self) -> bool;
+    /// Logs how many calls are being cut off, if any.
+    fn report_calls_left(&self);
+    /// Fails, with the reason, if a balancer should send requests elsewhere.
+    fn check_ready(&self) -> impl Future<Output = Result<(), StoreError>> + Send;
+    /// Waits for the tasks whose results would outlive this process.
+    fn shared_tasks_ended(&self) -> impl Future<Output = ()> + Send;
+    /// Waits for the other tasks, and then for their clients to ask for the results.
+    fn own_tasks_fetched(&self) -> impl Future<Output = ()> + Send;
+    /// Gives the running tasks until `deadline` resolves. Then hands over those that can be resumed,
+    /// and logs the rest.
+    fn end_tasks_by(&self, deadline: impl Future<Output = ()>) -> impl Future<Output = ()>;
+}
+
+impl Draining for Server {
+    fn begin_drain(&self) {
         self.draining().cancel();
     }
 
-    pub fn is_draining(&self) -> bool {
+    fn is_draining(&self) -> bool {
         self.draining().is_cancelled()
     }
 
-    pub fn has_running_tasks(&self) -> bool {
+    fn has_running_tasks(&self) -> bool {
         self.admission().has_tasks()
     }
 
-    pub fn has_resumable_tasks(&self) -> bool {
+    fn has_resumable_tasks(&self) -> bool {
         self.drain().resumable.count() > 0
     }
 
-    /// Logs how many calls are being cut off, if any.
-    pub fn report_calls_left(&self) {
+    fn report_calls_left(&self) {
         let calls = self.admission().running_calls();
         if calls > 0 {
             tracing::warn!(target: "mcpfn", calls, "calls are abandoned, as the server is stopping (`Limits::shutdown_timeout`)");
         }
     }
 
-    /// Fails, with the reason, if a balancer should send requests elsewhere.
-    pub async fn check_ready(&self) -> Result<(), String> {
+    async fn check_ready(&self) -> Result<(), StoreError> {
         if self.is_draining() {
-            return Err("The server is shutting down.".to_owned());
+            return Err(StoreError::unavailable("The server is shutting down."));
         }
         self.store().check().await
     }
 
-    /// Waits for the tasks whose results would outlive this process.
-    pub async fn shared_tasks_ended(&self) {
+    async fn shared_tasks_ended(&self) {
         if self.bus().has_replicas() {
             self.admission().tasks_ended().await;
         }
     }
 
-    /// Waits for the other tasks, and then for their clients to ask for the results.
-    pub async fn own_tasks_fetched(&self) {
+    async fn own_tasks_fetched(&self) {
         if !self.bus().has_replicas() {
             self.admission().tasks_ended().await;
             let fetched_by = *lock(&self.drain().fetched_by);
@@ -87,9 +102,7 @@ impl Server {
         }
     }
 
-    /// Gives the running tasks until `deadline` resolves. Then hands over those that can be resumed,
-    /// and logs the rest.
-    pub async fn end_tasks_by(&self, deadline: impl Future<Output = ()>) {
+    async fn end_tasks_by(&self, deadline: impl Future<Output = ()>) {
         self.begin_drain();
         tokio::select! {
             biased;

@@ -5,6 +5,7 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
 use tracing::subscriber::NoSubscriber;
 
+use super::item_info::ItemDetails;
 use super::request::Request;
 use crate::base::report::{Class, Report};
 use crate::base::tool_error::Meaning;
@@ -13,7 +14,7 @@ const REMEDY: &str =
     "To let the model read an error type's messages, put `#[derive(ToolError)]` on it.";
 
 /// The text for the client of `request`. What is hidden goes to the log.
-pub fn text_for(request: &Request, report: Report) -> String {
+pub(crate) fn text_for(request: &Request, report: Report) -> String {
     if !hides_errors(request) {
         return report.whole;
     } else if !report.has_hidden_part {
@@ -35,14 +36,14 @@ pub fn text_for(request: &Request, report: Report) -> String {
 }
 
 /// They are shown to a developer, or if every server that `request` passes through shows them.
-pub fn hides_errors(request: &Request) -> bool {
+pub(crate) fn hides_errors(request: &Request) -> bool {
     let mounts = request.item.get().into_iter().flat_map(|info| info.mounts());
     let mut servers = std::iter::once(&request.server).chain(mounts);
     !request.link.is_developer && !servers.all(|server| server.settings().show_errors)
 }
 
 /// The protocol's error, which is what anything but a tool fails with.
-pub fn rpc_error(request: &Request, report: Report) -> RpcError {
+pub(crate) fn rpc_error(request: &Request, report: Report) -> RpcError {
     let meaning = match report.class {
         Class::Rpc(own) => return own,
         Class::Text(meaning) => meaning,

@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::output::Output;
 use super::signature::{Function, Signature};
 use super::skill::SkillFile;
-use super::source::{self, Foreign};
-use crate::schema::SchemaStyle;
+use super::source::UpstreamItem;
+use mcpfn_schema::style::SchemaStyle;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TaskMode {
@@ -92,7 +92,7 @@ pub struct Item {
     pub(crate) signature: Signature,
     pub(crate) handler: Function<Output>,
     /// Set if it belongs to another server.
-    pub(crate) foreign: Option<Arc<dyn Foreign>>,
+    pub(crate) foreign: Option<Arc<dyn UpstreamItem>>,
     /// The options of the Apps extension, which go in `_meta.ui`.
     pub(crate) ui: Option<Box<Value>>,
     pub(crate) skill_file: Option<Box<SkillFile>>,
@@ -114,68 +114,6 @@ macro_rules! hints {
 }
 
 impl Item {
-    /// An item of another server's. `key` is its name here, or its URI.
-    #[doc(hidden)]
-    pub fn foreign(kind: Kind, key: String, foreign: Arc<dyn Foreign>) -> Item {
-        let definition = super::source::parse_listing(foreign.definition()).unwrap_or_default();
-        let invoked = foreign.clone();
-        let mut item =
-            Item::new(kind, key, Signature::default(), Arc::new(move |ctx| invoked.invoke(ctx)));
-        item.signature.uses_ctx = true;
-        item.input_schema = Some(source::input_schema(kind, &definition));
-        item.name =
-            definition["name"].as_str().filter(|_| kind == Kind::Resource).map(String::from);
-        item.foreign = Some(foreign);
-        let known = ["description", "annotations", "mimeType", "_meta"].into_iter();
-        let known = known.filter(|key| !definition[key].is_null());
-        known.fold(item, |item, key| item.with(key, definition[key].clone()))
-    }
-
-    #[doc(hidden)]
-    #[track_caller]
-    pub fn new(
-        kind: Kind,
-        key: impl Into<String>,
-        signature: Signature,
-        handler: Function<Output>,
-    ) -> Item {
-        Item {
-            kind,
-            key: key.into(),
-            fields: Vec::new(),
-            name: None,
-            scopes: Vec::new(),
-            timeout: None,
-            ttl: Duration::ZERO,
-            public_cache: false,
-            task: TaskMode::Never,
-            resumes: false,
-            poll_interval: Duration::from_millis(500),
-            schema_style: None,
-            input_schema: None,
-            imported_schema: None,
-            output_schema: None,
-            signature,
-            handler,
-            foreign: None,
-            ui: None,
-            skill_file: None,
-            role: Role::Ordinary,
-            location: Location::caller(),
-            faults: Vec::new(),
-        }
-    }
-
-    #[doc(hidden)]
-    pub fn location(&self) -> &'static Location<'static> {
-        self.location
-    }
-
-    #[doc(hidden)]
-    pub fn defined_at(self, location: &'static Location<'static>) -> Item {
-        Item { location, ..self }
-    }
-
     /// Names it, and the line that defines it, for a message.
     pub(super) fn origin(&self, key: &str) -> String {
         if let Some(foreign) = &self.foreign {
@@ -400,5 +338,78 @@ impl Item {
     /// ```
     pub fn output_schema(self, schema: Value) -> Self {
         Item { output_schema: Some(schema), ..self.only_for(Kind::Tool, "output_schema") }
+    }
+}
+
+/// An item of another server's. `key` is its name here, or its URI.
+pub fn foreign_item(kind: Kind, key: String, foreign: Arc<dyn UpstreamItem>) -> Item {
+    let definition =
+        mcpfn_wire::json::decode::<Value>(foreign.definition()).ok().unwrap_or_default();
+    let invoked = foreign.clone();
+    let mut item =
+        new_item(kind, key, Signature::default(), Arc::new(move |ctx| invoked.invoke(ctx)));
+    item.signature.uses_ctx = true;
+    item.input_schema = Some(mcpfn_wire::definition::input_schema(kind, &definition));
+    item.name = definition["name"].as_str().filter(|_| kind == Kind::Resource).map(String::from);
+    item.foreign = Some(foreign);
+    let known = ["description", "annotations", "mimeType", "_meta"].into_iter();
+    let known = known.filter(|key| !definition[key].is_null());
+    known.fold(item, |item, key| item.with(key, definition[key].clone()))
+}
+
+/// An item that `handler` serves.
+#[track_caller]
+pub fn new_item(
+    kind: Kind,
+    key: impl Into<String>,
+    signature: Signature,
+    handler: Function<Output>,
+) -> Item {
+    Item {
+        kind,
+        key: key.into(),
+        fields: Vec::new(),
+        name: None,
+        scopes: Vec::new(),
+        timeout: None,
+        ttl: Duration::ZERO,
+        public_cache: false,
+        task: TaskMode::Never,
+        resumes: false,
+        poll_interval: Duration::from_millis(500),
+        schema_style: None,
+        input_schema: None,
+        imported_schema: None,
+        output_schema: None,
+        signature,
+        handler,
+        foreign: None,
+        ui: None,
+        skill_file: None,
+        role: Role::Ordinary,
+        location: Location::caller(),
+        faults: Vec::new(),
+    }
+}
+
+/// What the sources of items set, and users cannot.
+#[allow(missing_docs)]
+pub trait ItemSetup {
+    fn location(&self) -> &'static Location<'static>;
+    fn defined_at(self, location: &'static Location<'static>) -> Item;
+    fn skill_file(self, file: SkillFile) -> Item;
+}
+
+impl ItemSetup for Item {
+    fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+
+    fn defined_at(self, location: &'static Location<'static>) -> Item {
+        Item { location, ..self }
+    }
+
+    fn skill_file(self, file: SkillFile) -> Item {
+        Item { skill_file: Some(Box::new(file)), ..self }
     }
 }

@@ -4,23 +4,26 @@ use std::borrow::Cow;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 
+use mcpfn_schema::keywords::{copy, say};
 use mcpfn_wire::kind::Kind;
 use serde_json::{Value, json};
 
+use super::fault::ItemFault;
 use super::item::{Item, Role, TaskMode};
 use super::prepared::{CheckedTypes, Prepared};
 use super::server::Server;
 use super::settings::Settings;
-use super::source::{self, Foreign};
-use super::syntax::{name_fault, to_ascii};
-use super::template::Template;
+use super::source::{self, UpstreamItem};
 use crate::base::caller::Caller;
 use crate::base::error::BuildError;
-use crate::schema::compile::{ANY, BOOLEAN, NULL};
-use crate::schema::headers::Mirrored;
-use crate::schema::input::{self, Input};
-use crate::schema::output::OutputSchema;
-use crate::schema::{SchemaStyle, list, portable};
+use mcpfn_schema::compile::{ANY, BOOLEAN, NULL};
+use mcpfn_schema::headers::Mirrored;
+use mcpfn_schema::input::{self, Input};
+use mcpfn_schema::keywords::list;
+use mcpfn_schema::output::OutputSchema;
+use mcpfn_schema::style::SchemaStyle;
+use mcpfn_wire::syntax::{name_fault, to_ascii};
+use mcpfn_wire::template::Template;
 
 /// What a server knows about one of its tools, resources or prompts.
 ///
@@ -113,7 +116,8 @@ impl ItemInfo {
     /// ```
     pub fn definition(&self) -> Value {
         if self.foreign().is_some() {
-            return super::source::parse_listing(self.listing())
+            return mcpfn_wire::json::decode::<Value>(self.listing())
+                .ok()
                 .unwrap_or_else(|| json!({"name": self.name}));
         }
         let mut definition = json!({"name": self.name});
@@ -144,8 +148,6 @@ impl ItemInfo {
     }
 }
 
-/// For the transports and the command line.
-#[doc(hidden)]
 impl ItemInfo {
     /// The schema of its arguments, whatever style clients are shown.
     fn input_schema_in(&self, style: SchemaStyle) -> Value {
@@ -153,62 +155,6 @@ impl ItemInfo {
             Some(raw) => raw.clone(),
             None => input::published(self.item().source_schema(), style),
         }
-    }
-
-    /// The schema of its arguments in few keywords, for the command line.
-    pub fn simplified_schema(&self) -> Value {
-        let derived = || input::simplified(&self.item().source_schema());
-        self.item().input_schema.clone().unwrap_or_else(derived)
-    }
-
-    /// The schema that its arguments are held to.
-    pub fn enforced_schema(&self) -> Value {
-        let derived = || input::enforced(self.item().source_schema());
-        self.item().input_schema.clone().unwrap_or_else(derived)
-    }
-
-    /// What identifies it among its kind: its URI or else its name.
-    pub fn key(&self) -> &str {
-        self.uri().unwrap_or(&self.name)
-    }
-
-    pub fn mirrored(&self) -> &[Mirrored] {
-        &self.input().headers
-    }
-
-    pub fn template_matches(&self, uri: &str) -> bool {
-        self.template().is_some_and(|template| template.capture(&to_ascii(uri)).is_some())
-    }
-
-    /// Whether a source of this very server put it there.
-    pub fn is_from_own_source(&self) -> bool {
-        self.foreign().is_some() && self.mounted_from.is_none()
-    }
-
-    /// Whether the server itself added it, for searching or for reading on.
-    pub fn is_built_in(&self) -> bool {
-        self.item().role != Role::Ordinary
-    }
-
-    pub fn location(&self) -> &'static Location<'static> {
-        self.item().location
-    }
-
-    pub fn origin(&self) -> String {
-        self.item().origin(self.key())
-    }
-
-    /// The name of its error type, if the model is shown none of that type's messages.
-    pub fn hidden_error_type(&self, server: &Server) -> Option<&'static str> {
-        let is_shown = self.mounts().chain([server]).all(|server| server.settings().show_errors);
-        self.item().signature.hidden_error_type.filter(|_| !is_shown)
-    }
-
-    /// The arguments that take any JSON value.
-    pub fn untyped_arguments(&self) -> Vec<&str> {
-        let compiled = &self.input().compiled;
-        let names = compiled.root().properties.iter().map(|property| property.name.as_str());
-        names.filter(|name| compiled.argument(name).is_some_and(|node| node.types == ANY)).collect()
     }
 }
 
@@ -238,12 +184,16 @@ impl ItemInfo {
         server: &Server,
         parent: &Server,
         prefix: &str,
-    ) -> Result<ItemInfo, String> {
+    ) -> Result<ItemInfo, ItemFault> {
         let name = self.name_under(prefix);
         if self.kind() != Kind::Resource
             && let Some(fault) = name_fault(&name)
         {
-            return Err(self.fault(&format!("under the prefix `{prefix}`: {fault}")));
+            return Err(ItemFault::NameUnderPrefix {
+                item: self.origin(),
+                prefix: prefix.to_owned(),
+                why: fault,
+            });
         }
         let head = self.skill_head.as_ref().map(|head| head.mounted(server, parent, prefix));
         Ok(ItemInfo {
@@ -333,7 +283,7 @@ impl ItemInfo {
         self.foreign().is_some() || self.item().imported_schema.is_some()
     }
 
-    pub(crate) fn foreign(&self) -> Option<&Arc<dyn Foreign>> {
+    pub(crate) fn foreign(&self) -> Option<&Arc<dyn UpstreamItem>> {
         self.item().foreign.as_ref()
     }
 
@@ -406,13 +356,96 @@ fn prompt_arguments(schema: &Value, full: &Value) -> Value {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let is_required = list(schema, "required").iter().any(|entry| entry == name);
         let mut argument = json!({"name": name, "required": is_required});
-        portable::copy(&full["properties"][name], &mut argument, "title");
-        portable::copy(property, &mut argument, "description");
+        copy(&full["properties"][name], &mut argument, "title");
+        copy(property, &mut argument, "description");
         let values: Vec<_> = list(property, "enum").iter().map(Value::to_string).collect();
         if !values.is_empty() {
-            portable::say(&mut argument, &format!("One of {}.", values.join(", ")));
+            say(&mut argument, &format!("One of {}.", values.join(", ")));
         }
         arguments.push(argument);
     }
     arguments.into()
+}
+
+/// What the transports, the gateway and the command line read of an item.
+#[allow(missing_docs)]
+pub trait ItemDetails {
+    /// The schema of its arguments in few keywords, for the command line.
+    fn simplified_schema(&self) -> Value;
+    /// The schema that its arguments are held to.
+    fn enforced_schema(&self) -> Value;
+    /// What identifies it among its kind: its URI or else its name.
+    fn key(&self) -> &str;
+    fn mirrored(&self) -> &[Mirrored];
+    fn template_matches(&self, uri: &str) -> bool;
+    /// Whether a source of this very server put it there.
+    fn is_from_own_source(&self) -> bool;
+    /// Whether the server itself added it, for searching or for reading on.
+    fn is_built_in(&self) -> bool;
+    fn location(&self) -> &'static Location<'static>;
+    fn origin(&self) -> String;
+    /// The name of its error type, if the model is shown none of that type's messages.
+    fn hidden_error_type(&self, server: &Server) -> Option<&'static str>;
+    /// The arguments that take any JSON value.
+    fn untyped_arguments(&self) -> Vec<&str>;
+    /// Its entry in `skills/list`, if it is a SKILL.md.
+    fn skill(&self, caller: Option<&Caller>) -> Option<&Value>;
+}
+
+impl ItemDetails for ItemInfo {
+    fn simplified_schema(&self) -> Value {
+        let derived = || input::simplified(&self.item().source_schema());
+        self.item().input_schema.clone().unwrap_or_else(derived)
+    }
+
+    fn enforced_schema(&self) -> Value {
+        let derived = || input::enforced(self.item().source_schema());
+        self.item().input_schema.clone().unwrap_or_else(derived)
+    }
+
+    fn key(&self) -> &str {
+        self.uri().unwrap_or(&self.name)
+    }
+
+    fn mirrored(&self) -> &[Mirrored] {
+        &self.input().headers
+    }
+
+    fn template_matches(&self, uri: &str) -> bool {
+        self.template().is_some_and(|template| template.capture(&to_ascii(uri)).is_some())
+    }
+
+    fn is_from_own_source(&self) -> bool {
+        self.foreign().is_some() && self.mounted_from.is_none()
+    }
+
+    fn is_built_in(&self) -> bool {
+        self.item().role != Role::Ordinary
+    }
+
+    fn location(&self) -> &'static Location<'static> {
+        self.item().location
+    }
+
+    fn origin(&self) -> String {
+        self.item().origin(self.key())
+    }
+
+    fn hidden_error_type(&self, server: &Server) -> Option<&'static str> {
+        let is_shown = self.mounts().chain([server]).all(|server| server.settings().show_errors);
+        self.item().signature.hidden_error_type.filter(|_| !is_shown)
+    }
+
+    fn untyped_arguments(&self) -> Vec<&str> {
+        let compiled = &self.input().compiled;
+        let names = compiled.root().properties.iter().map(|property| property.name.as_str());
+        names.filter(|name| compiled.argument(name).is_some_and(|node| node.types == ANY)).collect()
+    }
+
+    fn skill(&self, caller: Option<&Caller>) -> Option<&Value> {
+        match self.foreign() {
+            Some(foreign) => foreign.skill_for(caller),
+            None => self.item().skill_file.as_ref()?.entry.as_ref(),
+        }
+    }
 }

@@ -4,12 +4,13 @@ use std::sync::Mutex;
 
 use tokio::time::{Instant, timeout_at};
 
+use super::server::Runtime;
 use super::server::Server;
 use crate::base::error::{Error, Result};
 use crate::base::{BoxFuture, lock};
 
 /// An `on_start` or `on_stop` function, boxed.
-pub type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
+pub(crate) type Hook = Box<dyn FnOnce(Server) -> BoxFuture<Result<()>> + Send>;
 
 /// The hooks that the builder has collected.
 #[derive(Default)]
@@ -19,7 +20,7 @@ pub struct Hooks {
     pub on_stop: Vec<Hook>,
 }
 
-pub struct Lifecycle {
+pub(crate) struct Lifecycle {
     on_start: Mutex<Vec<Hook>>,
     /// It is locked while they run, so that a second `shutdown` waits for the first.
     on_stop: tokio::sync::Mutex<Vec<Hook>>,
@@ -30,9 +31,10 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub fn new(hooks: Hooks, mounted: Vec<Server>) -> Lifecycle {
+    pub(crate) fn new(hooks: Hooks, mounted: Vec<Server>) -> Lifecycle {
         Lifecycle {
-            has_stop_hooks: !hooks.on_stop.is_empty() || mounted.iter().any(Server::has_stop_hooks),
+            has_stop_hooks: !hooks.on_stop.is_empty()
+                || mounted.iter().any(Runtime::has_stop_hooks),
             on_start: Mutex::new(hooks.on_start),
             on_stop: tokio::sync::Mutex::new(hooks.on_stop),
             mounted,
@@ -40,7 +42,7 @@ impl Lifecycle {
     }
 }
 
-pub fn start(server: Server) -> BoxFuture<Result<()>> {
+pub(crate) fn start(server: Server) -> BoxFuture<Result<()>> {
     Box::pin(async move {
         let lifecycle = server.lifecycle();
         for child in &lifecycle.mounted {
@@ -62,7 +64,7 @@ pub fn start(server: Server) -> BoxFuture<Result<()>> {
 ///
 /// The hooks share a `shutdown_timeout` of their own, so that a call which is stuck cannot cost them
 /// their time.
-pub async fn stop(server: &Server) -> Result<()> {
+pub(crate) async fn stop(server: &Server) -> Result<()> {
     let deadline = Instant::now() + server.limits().shutdown_timeout;
     // In a task, they go on even if this future is dropped.
     let mut failures = tokio::spawn(run_stop_hooks(server.clone(), deadline)).await?.into_iter();

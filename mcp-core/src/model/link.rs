@@ -10,6 +10,7 @@ use mcpfn_wire::json::is_empty_list;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Charge, Status};
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::UNSTATED;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::caller::Caller;
@@ -20,6 +21,9 @@ use crate::session::outbox::Outbox;
 pub const OUTBOX_CAPACITY: usize = 1024;
 
 type FindToken = fn(&(dyn Any + Send + Sync)) -> Option<&str>;
+
+/// The `data` of a transport that has no HTTP request, but has been given headers.
+pub struct Headers(pub Vec<(String, String)>);
 
 /// What a transport knows about a request, beyond its text.
 #[derive(Clone, Default)]
@@ -51,7 +55,7 @@ impl Link {
     /// The revision of a message that does not name its own.
     pub(crate) fn default_revision(&self) -> Revision {
         let agreed = self.session.as_ref().and_then(|session| session.facts().revision);
-        agreed.or(self.revision).unwrap_or(Revision::UNSTATED)
+        agreed.or(self.revision).unwrap_or(UNSTATED)
     }
 
     pub(super) fn revision_of(&self, envelope: &Envelope) -> Result<Revision, RpcError> {
@@ -64,7 +68,7 @@ impl Link {
                 || envelope.raw(Field::Capabilities).is_some()
                 || envelope.raw(Field::Version).is_some();
             return match envelope.method() {
-                Some(Method::Initialize) => Ok(Revision::UNSTATED),
+                Some(Method::Initialize) => Ok(UNSTATED),
                 // A notification has no `_meta` to name its revision in.
                 _ if !envelope.is_request() => Ok(self.default_revision()),
                 _ if looks_stateless => Err(lacks(Field::Version, "a string")),

@@ -12,10 +12,11 @@ use super::output::Output;
 use super::server::Server;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
+use crate::base::error::argument_error;
 use crate::base::error::{Error, Result};
 
 /// A middleware function, boxed.
-pub type Middleware = Arc<dyn Fn(Call) -> BoxFuture<Result<Output>> + Send + Sync>;
+pub(crate) type Middleware = Arc<dyn Fn(Call) -> BoxFuture<Result<Output>> + Send + Sync>;
 
 /// A request to call a tool, read a resource or get a prompt, as middleware sees it.
 ///
@@ -130,7 +131,7 @@ impl Call {
                 }
                 Ok(arguments)
             }
-            (_, faults) => Err(faults.in_arguments()),
+            (_, faults) => Err(argument_error(&faults)),
         }
     }
 

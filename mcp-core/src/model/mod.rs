@@ -3,33 +3,32 @@
 //! These types refer to one another in a loop that the public API forces: a `Ctx` leads to its
 //! `Server`, which holds each `Item`, whose function takes a `Ctx`. The loop stays in this folder.
 
-pub mod admission;
+pub(crate) mod admission;
 mod app;
-pub mod capabilities;
-pub mod catalog;
+pub(crate) mod capabilities;
+pub(crate) mod catalog;
 mod changes;
-pub mod ctx;
-mod drain;
-pub mod hiding;
-pub mod item;
-pub mod item_info;
-pub mod lifecycle;
-pub mod link;
-pub mod middleware;
-pub mod notifier;
-pub mod output;
-pub mod plan;
+pub(crate) mod ctx;
+pub(crate) mod drain;
+mod fault;
+pub(crate) mod hiding;
+pub(crate) mod item;
+pub(crate) mod item_info;
+pub(crate) mod lifecycle;
+pub(crate) mod link;
+pub(crate) mod middleware;
+pub(crate) mod notifier;
+pub(crate) mod output;
+pub(crate) mod plan;
 mod prepared;
-pub mod request;
-pub mod resolve;
+pub(crate) mod request;
+pub(crate) mod resolve;
 mod router;
-pub mod server;
-pub mod settings;
+pub(crate) mod server;
+pub(crate) mod settings;
 #[allow(missing_docs)]
-pub mod signature;
-pub mod skill;
-pub mod source;
-pub mod state;
-pub mod structured;
-pub mod syntax;
-mod template;
+pub(crate) mod signature;
+pub(crate) mod skill;
+pub(crate) mod source;
+pub(crate) mod state;
+pub(crate) mod structured;

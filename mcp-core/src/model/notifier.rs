@@ -75,7 +75,6 @@ impl Notifier {
     }
 
     /// Its server, unless that has been dropped.
-    #[doc(hidden)]
     pub fn server(&self) -> Option<Server> {
         Server::upgrade(&self.0)
     }

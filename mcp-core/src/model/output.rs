@@ -69,26 +69,6 @@ impl Output {
         Ok(Output { data: Some(on_one_line(json)), has_untyped_null, ..Output::default() })
     }
 
-    /// Data from valid JSON text that is on one line.
-    #[doc(hidden)]
-    pub fn from_json_text(json: String) -> Output {
-        Output { data: Some(json), ..Output::default() }
-    }
-
-    /// Another server's result, from its JSON text.
-    #[doc(hidden)]
-    pub fn foreign(result: &str) -> Result<Output> {
-        if !result.starts_with('{') {
-            return Err(Error::msg("The upstream's result is not a JSON object."));
-        }
-        let is_error = find_member(result, "isError")[0] == Some("true");
-        Ok(Output {
-            foreign: Some(on_one_line(result.to_owned()).into()),
-            is_error,
-            ..Output::default()
-        })
-    }
-
     /// Adds a piece of content at the end.
     pub fn and(mut self, content: impl Into<Content>) -> Self {
         self.messages.push(Message::user(content));
@@ -173,11 +153,9 @@ impl Output {
         if let Some(schema) = info.output_schema().filter(|_| !self.is_error) {
             let absent =
                 || Error::msg("The tool has an output schema, but its result has no data.");
-            schema.check(
-                self.data.as_deref().ok_or_else(absent)?,
-                self.typed,
-                self.has_untyped_null,
-            )?;
+            schema
+                .check(self.data.as_deref().ok_or_else(absent)?, self.typed, self.has_untyped_null)
+                .map_err(Error::msg)?;
         }
         Ok(self)
     }
@@ -239,4 +217,22 @@ macro_rules! outputs {
 outputs! {
     one: String, &str, Cow<'_, str>, Content, Image, Audio, Blob;
     many: Content, Image, Audio, Blob
+}
+
+/// Data from valid JSON text that is on one line.
+pub fn output_from_json(json: String) -> Output {
+    Output { data: Some(json), ..Output::default() }
+}
+
+/// Another server's result, from its JSON text.
+pub fn foreign_output(result: &str) -> Result<Output> {
+    if !result.starts_with('{') {
+        return Err(Error::msg("The upstream's result is not a JSON object."));
+    }
+    let is_error = find_member(result, "isError")[0] == Some("true");
+    Ok(Output {
+        foreign: Some(on_one_line(result.to_owned()).into()),
+        is_error,
+        ..Output::default()
+    })
 }

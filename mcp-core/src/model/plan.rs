@@ -5,18 +5,21 @@ use mcpfn_wire::method::Method;
 use super::app;
 use super::changes::{Change, Editor};
 use super::item::Item;
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
 use super::lifecycle::{Hooks, Lifecycle};
 use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
 use super::settings::Settings;
 use crate::base::error::BuildError;
-use crate::schema::SchemaStyle;
 use crate::session::bus::Replicas;
 use crate::store::seal::Keys;
+use mcpfn_schema::style::SchemaStyle;
 
-const NO_SHARED_KEY: &str = "replicas that share Redis must share a key too, or none can open the \
+const NO_SHARED_KEY: &str = "replicas that share Redis, or another store, must share a key too, or none can open the \
     sessions and questions of another: set MCPFN_KEY to the output of `openssl rand -hex 32`";
+const MALFORMED_KEY: &str = "a sealing key (MCPFN_KEY) is 64 hex digits, as from `openssl rand -hex 32`; \
+    separate several with commas, newest first";
 const NO_ITEMS: &str = "nothing is registered. Annotate a function with #[tool], #[resource] or \
     #[prompt]. A library that the binary never mentions is not linked: name it, as in \
     `server!(my_library)`. If items come only at run time, call `.dynamic()`";
@@ -67,8 +70,8 @@ impl Plan {
         }
         let keys = match Keys::new(keys.as_deref()) {
             Ok(keys) => keys,
-            Err(fault) => {
-                faults.push(fault);
+            Err(_) => {
+                faults.push(MALFORMED_KEY.to_owned());
                 Keys::default()
             }
         };
@@ -103,7 +106,7 @@ impl Plan {
             faults.push(NO_ITEMS.to_owned());
         }
         if faults.is_empty() {
-            faults.extend(server.bus().connect(server.name()).err());
+            faults.extend(server.bus().connect(server.name()).err().map(|error| error.to_string()));
         }
         BuildError::check(faults)?;
         Ok(server)

@@ -3,28 +3,31 @@
 use std::any::TypeId;
 use std::sync::OnceLock;
 
+use mcpfn_schema::error::SchemaError;
 use mcpfn_wire::kind::Kind;
 use serde_json::{Map, Value, json};
 
+use super::fault::ItemFault;
 use super::item::{Item, Role, TaskMode};
 use super::settings::Settings;
-use super::source::loosened;
-use super::syntax::{is_scope, name_fault, template_fault, to_ascii};
-use super::template::Template;
-use crate::schema::conform::{Rules, UnknownKeys};
-use crate::schema::input::Input;
-use crate::schema::output::OutputSchema;
-use crate::schema::{SchemaStyle, path};
+use mcpfn_schema::conform::{Rules, UnknownKeys};
+use mcpfn_schema::input::Input;
+use mcpfn_schema::output::OutputSchema;
+use mcpfn_schema::path;
+use mcpfn_schema::style::SchemaStyle;
+use mcpfn_wire::syntax::{is_scope, name_fault, template_fault, to_ascii};
+use mcpfn_wire::template::Template;
+use mcpfn_wire::template::loosened;
 
-pub const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
+pub(super) const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
     cannot go with `.strict_arguments()`";
 
 /// The types of argument whose schemas have been found to have no fault.
 #[derive(Default)]
-pub struct CheckedTypes(Vec<TypeId>);
+pub(super) struct CheckedTypes(Vec<TypeId>);
 
 /// An item that has passed its checks. The servers that mount it share this.
-pub struct Prepared {
+pub(super) struct Prepared {
     pub item: Item,
     pub output: Option<Box<OutputSchema>>,
     pub template: Option<Box<Template>>,
@@ -36,7 +39,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(
+    pub(super) fn new(
         mut item: Item,
         settings: &Settings,
         checked: &mut CheckedTypes,
@@ -85,7 +88,7 @@ impl Prepared {
             prepared.template = is_template
                 .then(|| Box::new(Template::new(&loosened(&prepared.item.key), |_| false)));
         } else if key_fault.is_none() {
-            faults.extend(prepared.check_schemas(checked).err());
+            faults.extend(prepared.check_schemas(checked).err().map(|fault| fault.to_string()));
         }
         if faults.is_empty() {
             return Ok(prepared);
@@ -94,13 +97,13 @@ impl Prepared {
         Err(faults.iter().map(|fault| format!("{origin}: {fault}")).collect())
     }
 
-    pub fn input(&self) -> &Input {
+    pub(super) fn input(&self) -> &Input {
         self.input.get_or_init(|| {
             Box::new(self.compile_input().expect("its types were checked at start-up"))
         })
     }
 
-    fn compile_input(&self) -> Result<Input, String> {
+    fn compile_input(&self) -> Result<Input, SchemaError> {
         let item = &self.item;
         let is_tool = item.kind == Kind::Tool;
         let imported = item.imported_schema();
@@ -128,7 +131,7 @@ impl Prepared {
         }
     }
 
-    fn check_schemas(&mut self, checked: &mut CheckedTypes) -> Result<(), String> {
+    fn check_schemas(&mut self, checked: &mut CheckedTypes) -> Result<(), ItemFault> {
         self.check_input(checked)?;
         let output = match (&self.item.output_schema, self.item.signature.output) {
             (Some(raw), _) => Some(OutputSchema::raw(raw.clone())?),
@@ -141,7 +144,7 @@ impl Prepared {
 
     /// A tool that only takes types which have passed before can have no fault, so start-up does
     /// not wait for its schema.
-    fn check_input(&mut self, checked: &mut CheckedTypes) -> Result<(), String> {
+    fn check_input(&mut self, checked: &mut CheckedTypes) -> Result<(), ItemFault> {
         let item = &self.item;
         if item.imported_schema.is_some() && item.input_schema.is_none() {
             return Ok(());
@@ -173,7 +176,7 @@ impl Prepared {
 
 /// Pairs a template's variables with the arguments. The macros catch most faults at compile time;
 /// those of closures and flattened structs are caught here.
-fn checked_template(uri: &str, input: &Input) -> Result<Template, String> {
+fn checked_template(uri: &str, input: &Input) -> Result<Template, ItemFault> {
     let compiled = &input.compiled;
     let properties = &compiled.root().properties;
     let is_path = |name: &str| {
@@ -187,21 +190,19 @@ fn checked_template(uri: &str, input: &Input) -> Result<Template, String> {
     let takes_any = properties.is_empty() && !input.is_unit;
     for (index, variable) in variables.iter().enumerate() {
         if variables[..index].contains(variable) {
-            return Err(format!("`{variable}` is in the template twice"));
+            return Err(ItemFault::RepeatedVariable { name: (*variable).clone() });
         }
         let is_query = index >= template.path_variables.len();
         match properties.iter().find(|property| property.name == **variable) {
-            None if !takes_any => return Err(format!("no argument is named `{variable}`")),
+            None if !takes_any => return Err(ItemFault::NoArgument { name: (*variable).clone() }),
             Some(property) if is_query && property.required => {
-                return Err(format!(
-                    "`{variable}` is in the query, so it may be absent: make it an `Option` or give it a default"
-                ));
+                return Err(ItemFault::RequiredInQuery { name: (*variable).clone() });
             }
             _ => {}
         }
     }
     match properties.iter().find(|property| !variables.contains(&&property.name)) {
-        Some(stray) => Err(format!("the argument `{}` is not a variable of the URI", stray.name)),
+        Some(stray) => Err(ItemFault::NoVariable { name: stray.name.clone() }),
         None => Ok(template),
     }
 }

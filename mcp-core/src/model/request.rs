@@ -19,21 +19,22 @@ use serde_json::{Value, json};
 
 use super::item_info::ItemInfo;
 use super::link::Link;
+use super::server::Runtime;
 use super::server::Server;
 use crate::base::budget::{Budget, UNCOUNTED, UNWEIGHED};
 use crate::base::caller::Caller;
 use crate::base::lock;
 use crate::base::pool::{Held, Holder};
-use crate::schema::conform::Rules;
-use crate::schema::fault::Faults;
-use crate::schema::input::Input;
 use crate::session::Session;
 use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
 use crate::session::outbox::Outgoing;
 use crate::store::Store;
+use mcpfn_schema::conform::Rules;
+use mcpfn_schema::fault::Faults;
+use mcpfn_schema::input::Input;
 
-pub struct Request {
+pub(crate) struct Request {
     pub server: Server,
     pub envelope: Envelope,
     pub link: Link,
@@ -66,10 +67,14 @@ struct Nesting {
 
 /// A request that no client sent, with `params` as JSON. There is none if a client's would have been
 /// refused, as when it nests too deeply.
-pub fn own_envelope(server: &Server, method: Method, params: impl Display) -> Option<Envelope> {
+pub(crate) fn own_envelope(
+    server: &Server,
+    method: Method,
+    params: impl Display,
+) -> Option<Envelope> {
     let method = method.as_str();
     let message = format!(r#"{{"jsonrpc":"2.0","id":0,"method":"{method}","params":{params}}}"#);
-    match Incoming::parse(message.into(), server.limits().for_parsing()) {
+    match Incoming::parse(message.into(), server.limits().into()) {
         Ok(Incoming::One(envelope)) => Some(envelope),
         _ => None,
     }
@@ -77,7 +82,7 @@ pub fn own_envelope(server: &Server, method: Method, params: impl Display) -> Op
 
 impl Request {
     /// A fault comes back as the response that reports it.
-    pub fn new(
+    pub(crate) fn new(
         server: &Server,
         envelope: Envelope,
         link: Link,
@@ -104,7 +109,11 @@ impl Request {
     }
 
     /// A call that `outer` makes, as the same caller and in the same conversation.
-    pub fn nested(outer: &Arc<Request>, envelope: Envelope, key_prefix: String) -> Arc<Request> {
+    pub(crate) fn nested(
+        outer: &Arc<Request>,
+        envelope: Envelope,
+        key_prefix: String,
+    ) -> Arc<Request> {
         Arc::new(Request {
             server: outer.server.clone(),
             envelope,
@@ -128,17 +137,17 @@ impl Request {
     }
 
     /// The request that the client sent.
-    pub fn outermost(&self) -> &Request {
+    pub(crate) fn outermost(&self) -> &Request {
         self.chain().last().unwrap_or(self)
     }
 
     /// How many calls it is nested in.
-    pub fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         self.chain().count() - 1
     }
 
     /// The key of one of its questions or steps, as the conversation knows it.
-    pub fn full_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
+    pub(crate) fn full_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
         match &self.nesting {
             Some(nesting) => format!("{}{key}", nesting.key_prefix).into(),
             None => key.into(),
@@ -146,51 +155,51 @@ impl Request {
     }
 
     /// A nested call shares that of the request that the client sent.
-    pub fn control(&self) -> &Control {
+    pub(crate) fn control(&self) -> &Control {
         &self.outermost().control
     }
 
-    pub fn note_use_of_thread(&self) {
+    pub(crate) fn note_use_of_thread(&self) {
         self.chain().for_each(|request| request.has_used_thread.store(true, Ordering::Relaxed));
     }
 
-    pub fn has_used_thread(&self) -> bool {
+    pub(crate) fn has_used_thread(&self) -> bool {
         self.has_used_thread.load(Ordering::Relaxed)
     }
 
     /// Whether nobody waits for its result any more.
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.chain().any(|request| request.control.is_over())
     }
 
     /// Marks its handler as done with. A call that it is nested in goes on.
-    pub fn end(&self) {
+    pub(crate) fn end(&self) {
         self.control.end();
     }
 
-    pub fn method(&self) -> Method {
+    pub(crate) fn method(&self) -> Method {
         self.envelope.method().unwrap_or(Method::Unknown)
     }
 
-    pub fn caller(&self) -> Option<&Caller> {
+    pub(crate) fn caller(&self) -> Option<&Caller> {
         self.link.caller.as_ref()
     }
 
     /// Whom its sessions, tasks and questions belong to.
-    pub fn subject(&self) -> &str {
+    pub(crate) fn subject(&self) -> &str {
         Caller::subject_of(self.caller())
     }
 
-    pub fn holder(&self) -> Holder {
+    pub(crate) fn holder(&self) -> Holder {
         Holder::of(self.caller())
     }
 
-    pub fn budget(&self) -> Budget {
+    pub(crate) fn budget(&self) -> Budget {
         self.server.budget(self.caller())
     }
 
     /// Counts what a part of it will take once parsed, for as long as it lasts. `what` starts a sentence.
-    pub fn make_room_to_parse(&self, what: &str, weight: usize) -> Result<(), RpcError> {
+    pub(crate) fn make_room_to_parse(&self, what: &str, weight: usize) -> Result<(), RpcError> {
         self.server.limits().allow_parsing(what, weight)?;
         if weight > UNCOUNTED && self.envelope.size() > UNWEIGHED {
             lock(&self.parsed).push(self.budget().hold_for(self.envelope.size(), weight)?);
@@ -199,12 +208,12 @@ impl Request {
     }
 
     /// The store, with any new record as its caller's.
-    pub fn store(&self) -> Store {
+    pub(crate) fn store(&self) -> Store {
         self.server.store().for_owner(self.subject())
     }
 
     /// The arguments, or a resource's URI variables, as JSON text.
-    pub fn arguments(&self) -> &str {
+    pub(crate) fn arguments(&self) -> &str {
         match self.variables.get() {
             Some(variables) => variables,
             None => self.envelope.raw(Field::Arguments).unwrap_or("{}"),
@@ -212,14 +221,14 @@ impl Request {
     }
 
     /// Its arguments with their repairs made, and the faults that remain.
-    pub fn conform_arguments(&self, input: &Input, rules: Rules) -> (Cow<'_, str>, Faults) {
+    pub(crate) fn conform_arguments(&self, input: &Input, rules: Rules) -> (Cow<'_, str>, Faults) {
         let mounts = self.item.get().into_iter().flat_map(|info| info.mounts());
         let lists = mounts.chain([&self.server]).map(|server| &server.settings().ignored_arguments);
         let ignored: Vec<_> = lists.flatten().map(String::as_str).collect();
         input.compiled.conform_ignoring(self.arguments(), rules, &ignored)
     }
 
-    pub fn client(&self) -> &ClientInfo {
+    pub(crate) fn client(&self) -> &ClientInfo {
         if let Some(nesting) = &self.nesting {
             return nesting.outer.client();
         }
@@ -237,7 +246,7 @@ impl Request {
     }
 
     /// Fails unless the client supports the tasks extension.
-    pub fn require_tasks(&self) -> Result<(), RpcError> {
+    pub(crate) fn require_tasks(&self) -> Result<(), RpcError> {
         let why = || format!("This needs a client that supports the `{TASKS}` extension.");
         if !self.revision.is_stateless() {
             Err(RpcError::invalid_params(why()))
@@ -249,7 +258,7 @@ impl Request {
     }
 
     /// The least level that the client wants to hear of.
-    pub fn log_level(&self) -> Option<LogLevel> {
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
         if self.revision.is_stateless() {
             return self.log_level;
         }
@@ -258,30 +267,30 @@ impl Request {
         Some(session.facts().log_level.unwrap_or(LogLevel::Info))
     }
 
-    pub fn session(&self) -> Result<&Session, RpcError> {
+    pub(crate) fn session(&self) -> Result<&Session, RpcError> {
         let why = "This method needs a session: send `initialize`, then its `Mcp-Session-Id` with each request.";
         self.link.session.as_deref().ok_or_else(|| RpcError::invalid_request(why))
     }
 
-    pub fn conversation(&self) -> MutexGuard<'_, Conversation> {
+    pub(crate) fn conversation(&self) -> MutexGuard<'_, Conversation> {
         self.control().conversation()
     }
 
-    pub fn writer(&self) -> ResultWriter {
+    pub(crate) fn writer(&self) -> ResultWriter {
         ResultWriter::new(self.envelope.id())
     }
 
-    pub fn finish(&self, writer: ResultWriter, result_type: ResultType) -> RpcResponse {
+    pub(crate) fn finish(&self, writer: ResultWriter, result_type: ResultType) -> RpcResponse {
         writer.finish(self.revision, self.server.identity(), result_type, None)
     }
 
     /// A result with the members of `object`.
-    pub fn result(&self, object: &Value, result_type: ResultType) -> RpcResponse {
+    pub(crate) fn result(&self, object: &Value, result_type: ResultType) -> RpcResponse {
         self.finish(self.writer().with(object), result_type)
     }
 
     /// An empty result.
-    pub fn acknowledge(&self) -> RpcResponse {
+    pub(crate) fn acknowledge(&self) -> RpcResponse {
         self.finish(self.writer(), ResultType::Complete)
     }
 }

@@ -10,20 +10,21 @@ use mcpfn_wire::kind::Kind;
 use mcpfn_wire::response::Status;
 
 use super::catalog::{Catalog, Found};
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
 use super::request::Request;
 use super::server::Server;
-use super::syntax::to_ascii;
 use crate::base::caller::Caller;
-use crate::schema::fault::suggestion;
+use mcpfn_schema::fault::suggestion;
+use mcpfn_wire::syntax::to_ascii;
 
 /// Whether the caller may know that the item exists.
-pub fn is_visible(request: &Request, info: &ItemInfo) -> bool {
+pub(crate) fn is_visible(request: &Request, info: &ItemInfo) -> bool {
     is_visible_to(&request.server, info, request.caller())
 }
 
 /// Each server that the item comes through must show it, under the name that it has there.
-pub fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+pub(crate) fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) -> bool {
     let settings = server.settings();
     if !settings.varies_by_caller || info.is_built_in() {
         return true;
@@ -42,7 +43,7 @@ pub fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) 
 }
 
 /// The tool or prompt with this name.
-pub fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<ItemInfo>, RpcError> {
+pub(crate) fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<ItemInfo>, RpcError> {
     let catalog = request.server.catalog();
     let list = if kind == Kind::Tool { &catalog.tools } else { &catalog.prompts };
     let found = match kind {
@@ -62,7 +63,7 @@ pub fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<ItemInfo>,
 ///
 /// A page that is not built on our script calls tools by the names that its own server gave them.
 /// So a name that is unknown here is tried with each page's prefix, and counts if it fits just one.
-pub fn tool<'a>(
+pub(crate) fn tool<'a>(
     server: &Server,
     catalog: &'a Catalog,
     name: &str,
@@ -86,7 +87,7 @@ pub fn tool<'a>(
 }
 
 /// The resource at this URI.
-pub fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> {
+pub(crate) fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> {
     let most = request.server.limits().max_uri_size;
     if uri.len() > most {
         let why = format!("The URI is over {most} bytes (`Limits::max_uri_size`).");
@@ -112,13 +113,13 @@ fn is_shown(request: &Request, uri: &str, found: &Found) -> bool {
 }
 
 /// Whether a URI that a template has listed is that of a resource which the caller may not know of.
-pub fn is_hidden_uri(request: &Request, uri: &str) -> bool {
+pub(crate) fn is_hidden_uri(request: &Request, uri: &str) -> bool {
     let found = request.server.catalog().resource(uri);
     found.is_some_and(|found| !is_shown(request, uri, &found))
 }
 
 /// The resource template, or the resource, that is listed under this very text.
-pub fn template(request: &Request, uri: &str) -> Result<Arc<ItemInfo>, RpcError> {
+pub(crate) fn template(request: &Request, uri: &str) -> Result<Arc<ItemInfo>, RpcError> {
     let catalog = request.server.catalog();
     let listed = catalog.get(Kind::Resource, uri);
     let info = listed.filter(|info| is_visible(request, info)).ok_or_else(|| {
@@ -133,7 +134,7 @@ fn authorize(request: &Request, info: &ItemInfo) -> Result<(), RpcError> {
 }
 
 /// `what` names the thing that needs them, to start a sentence.
-pub fn require_scopes(
+pub(crate) fn require_scopes(
     request: &Request,
     scopes: &[String],
     what: impl FnOnce() -> String,

@@ -7,10 +7,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
-use super::template::Template;
+use mcpfn_wire::template::Template;
 
-pub struct Router {
+pub(super) struct Router {
     /// Which of an item's templates it goes by.
     form: fn(&ItemInfo) -> Option<&Template>,
     by_word: HashMap<String, Vec<Arc<ItemInfo>>>,
@@ -34,12 +35,12 @@ fn whole_words(template: &Template) -> impl Iterator<Item = &str> {
 
 /// Of the templates that match, the least wins: the one with the most literal text, and then the one
 /// whose variables span fewer slashes.
-pub fn rank(template: &Template) -> (Reverse<usize>, usize) {
+pub(super) fn rank(template: &Template) -> (Reverse<usize>, usize) {
     (Reverse(template.literals.iter().map(String::len).sum()), template.spanning_variables)
 }
 
 impl Router {
-    pub fn new(form: fn(&ItemInfo) -> Option<&Template>) -> Router {
+    pub(super) fn new(form: fn(&ItemInfo) -> Option<&Template>) -> Router {
         Router { form, by_word: HashMap::new() }
     }
 
@@ -48,13 +49,13 @@ impl Router {
     }
 
     /// A template that matches the very same URIs.
-    pub fn equivalent(&self, info: &ItemInfo) -> Option<&Arc<ItemInfo>> {
+    pub(super) fn equivalent(&self, info: &ItemInfo) -> Option<&Arc<ItemInfo>> {
         let template = (self.form)(info)?;
         let mut near = whole_words(template).flat_map(|word| self.filed(word));
         near.find(|other| (self.form)(other).is_some_and(|other| other.pattern == template.pattern))
     }
 
-    pub fn insert(&mut self, info: &Arc<ItemInfo>) {
+    pub(super) fn insert(&mut self, info: &Arc<ItemInfo>) {
         let Some(template) = (self.form)(info) else { return };
         let words: Vec<_> = whole_words(template).collect();
         // Among equals take the last: schemes and first segments are the most shared.
@@ -63,7 +64,7 @@ impl Router {
         self.by_word.entry(rarest.unwrap_or_default().to_owned()).or_default().push(info.clone());
     }
 
-    pub fn remove(&mut self, info: &Arc<ItemInfo>) {
+    pub(super) fn remove(&mut self, info: &Arc<ItemInfo>) {
         for word in (self.form)(info).into_iter().flat_map(whole_words) {
             if let Some(filed) = self.by_word.get_mut(word) {
                 filed.retain(|other| !Arc::ptr_eq(other, info));
@@ -74,7 +75,7 @@ impl Router {
         }
     }
 
-    pub fn find(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
+    pub(super) fn find(&self, uri: &str) -> Option<(Arc<ItemInfo>, String)> {
         let mut near: Vec<&[Arc<ItemInfo>]> = Vec::new();
         for filed in words(uri).map(|word| self.filed(word)).filter(|filed| !filed.is_empty()) {
             if !near.iter().any(|seen| std::ptr::eq(*seen, filed)) {

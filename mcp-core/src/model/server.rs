@@ -12,7 +12,9 @@ use super::capabilities::Capabilities;
 use super::catalog::Catalog;
 use super::changes::Change;
 use super::drain::Drain;
+use super::drain::Draining;
 use super::item::Item;
+use super::item_info::ItemDetails;
 use super::item_info::ItemInfo;
 use super::lifecycle::{self, Lifecycle};
 use super::resolve;
@@ -28,8 +30,8 @@ use crate::base::pool::Holder;
 use crate::session::bus::{Bus, Replicas};
 use crate::session::registry::Sessions;
 use crate::store::Store;
-use crate::store::memory::Memory;
 use crate::store::seal::Keys;
+use mcpfn_store::memory::Memory;
 
 /// A server that is built and ready to serve. It is cheap to clone, and all clones are the same
 /// server.
@@ -198,36 +200,7 @@ impl Server {
     }
 }
 
-/// For the transports, and for what runs them.
-#[doc(hidden)]
 impl Server {
-    pub fn sessions(&self) -> &Sessions {
-        &self.0.sessions
-    }
-
-    /// The tool with this name, if `caller` may know of it.
-    pub fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>> {
-        resolve::tool(self, &self.catalog(), name, caller).cloned()
-    }
-
-    pub fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {
-        resolve::is_visible_to(self, info, caller)
-    }
-
-    /// What the bytes of `caller`'s messages are counted against.
-    pub fn budget(&self, caller: Option<&Caller>) -> Budget {
-        self.admission().budget(Holder::of(caller))
-    }
-
-    pub fn has_free_slot(&self) -> bool {
-        self.admission().has_room_for_call()
-    }
-
-    /// What keeps its foreign items up to date.
-    pub fn sources(&self) -> &[Arc<dyn Source>] {
-        &self.settings().sources
-    }
-
     /// Gives the sources a moment to bring the items that this caller sees.
     pub(crate) async fn prepare_sources(&self, caller: Option<&Caller>) {
         // They start together, so their waits do not add up.
@@ -236,41 +209,6 @@ impl Server {
         for source in preparing {
             source.await;
         }
-    }
-
-    /// It is cancelled by `shutdown`. Each listener stops by a child of it.
-    pub fn stopping(&self) -> &CancellationToken {
-        &self.0.stopping
-    }
-
-    /// Makes the state of `state_with`, and runs the `on_start` hooks, unless that has been done.
-    pub async fn run_start_hooks(&self) -> Result<()> {
-        lifecycle::start(self.clone()).await
-    }
-
-    pub fn has_stop_hooks(&self) -> bool {
-        self.lifecycle().has_stop_hooks
-    }
-
-    pub async fn run_stop_hooks(&self) -> Result<()> {
-        lifecycle::stop(self).await
-    }
-
-    /// A `shutdown` whose calls have until `deadline` resolves.
-    pub async fn shutdown_by(&self, deadline: impl Future<Output = ()>) -> Result<()> {
-        self.admission().close();
-        self.begin_drain();
-        self.stopping().cancel();
-        let has_work_left = tokio::select! {
-            biased;
-            () = self.admission().all_ended() => false,
-            () = deadline => true,
-        };
-        if has_work_left {
-            tracing::warn!(target: "mcpfn", "stopping with work still running (`Limits::shutdown_timeout`)");
-            self.end_tasks_by(std::future::ready(())).await;
-        }
-        self.run_stop_hooks().await
     }
 }
 
@@ -390,5 +328,85 @@ impl Server {
 impl std::fmt::Debug for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Server").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+/// What the transports need of a server, and so does whatever runs them.
+#[allow(missing_docs)]
+pub trait Runtime {
+    fn sessions(&self) -> &Sessions;
+    /// The tool with this name, if `caller` may know of it.
+    fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>>;
+    fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool;
+    /// What the bytes of `caller`'s messages are counted against.
+    fn budget(&self, caller: Option<&Caller>) -> Budget;
+    fn has_free_slot(&self) -> bool;
+    /// What keeps its foreign items up to date.
+    fn sources(&self) -> &[Arc<dyn Source>];
+    /// It is cancelled by `shutdown`. Each listener stops by a child of it.
+    fn stopping(&self) -> &CancellationToken;
+    /// Makes the state of `state_with`, and runs the `on_start` hooks, unless that has been done.
+    fn run_start_hooks(&self) -> impl Future<Output = Result<()>> + Send;
+    fn has_stop_hooks(&self) -> bool;
+    fn run_stop_hooks(&self) -> impl Future<Output = Result<()>> + Send;
+    /// A `shutdown` whose calls have until `deadline` resolves.
+    fn shutdown_by(&self, deadline: impl Future<Output = ()>) -> impl Future<Output = Result<()>>;
+}
+
+impl Runtime for Server {
+    fn sessions(&self) -> &Sessions {
+        &self.0.sessions
+    }
+
+    fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>> {
+        resolve::tool(self, &self.catalog(), name, caller).cloned()
+    }
+
+    fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+        resolve::is_visible_to(self, info, caller)
+    }
+
+    fn budget(&self, caller: Option<&Caller>) -> Budget {
+        self.admission().budget(Holder::of(caller))
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.admission().has_room_for_call()
+    }
+
+    fn sources(&self) -> &[Arc<dyn Source>] {
+        &self.settings().sources
+    }
+
+    fn stopping(&self) -> &CancellationToken {
+        &self.0.stopping
+    }
+
+    async fn run_start_hooks(&self) -> Result<()> {
+        lifecycle::start(self.clone()).await
+    }
+
+    fn has_stop_hooks(&self) -> bool {
+        self.lifecycle().has_stop_hooks
+    }
+
+    async fn run_stop_hooks(&self) -> Result<()> {
+        lifecycle::stop(self).await
+    }
+
+    async fn shutdown_by(&self, deadline: impl Future<Output = ()>) -> Result<()> {
+        self.admission().close();
+        self.begin_drain();
+        self.stopping().cancel();
+        let has_work_left = tokio::select! {
+            biased;
+            () = self.admission().all_ended() => false,
+            () = deadline => true,
+        };
+        if has_work_left {
+            tracing::warn!(target: "mcpfn", "stopping with work still running (`Limits::shutdown_timeout`)");
+            self.end_tasks_by(std::future::ready(())).await;
+        }
+        self.run_stop_hooks().await
     }
 }

@@ -20,20 +20,21 @@ use crate::base::caller::Caller;
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::rate_limit::RateLimit;
-use crate::schema::SchemaStyle;
+use mcpfn_schema::style::SchemaStyle;
 
 /// Says whether an item is served.
-pub type Filter = Box<dyn Fn(&ItemInfo) -> bool + Send + Sync>;
+pub(crate) type Filter = Box<dyn Fn(&ItemInfo) -> bool + Send + Sync>;
 
 /// Says whether a caller may know of an item.
-pub type Visibility = Box<dyn Fn(&ItemInfo, Option<&Caller>) -> bool + Send + Sync>;
+pub(crate) type Visibility = Box<dyn Fn(&ItemInfo, Option<&Caller>) -> bool + Send + Sync>;
 
 /// Sees the definitions in one page of a list, and returns those to send.
-pub type ListHook =
+pub(crate) type ListHook =
     Box<dyn Fn(Ctx, Kind, Vec<Value>) -> BoxFuture<Result<Vec<Value>>> + Send + Sync>;
 
 /// Cuts the result in a response down to its first page, and keeps the rest.
-pub type Pager = Box<dyn Fn(Arc<Request>, RpcResponse) -> BoxFuture<RpcResponse> + Send + Sync>;
+pub(crate) type Pager =
+    Box<dyn Fn(Arc<Request>, RpcResponse) -> BoxFuture<RpcResponse> + Send + Sync>;
 
 /// The part of a `Plan` that a running server keeps.
 #[derive(Default)]

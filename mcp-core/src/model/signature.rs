@@ -8,11 +8,11 @@ use mcpfn_wire::listed::Listed;
 use super::ctx::Ctx;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
-use crate::schema::Derive;
-use crate::schema::parameters::Parameters;
+use mcpfn_schema::derive::Derive;
+use mcpfn_schema::parameters::Parameters;
 
 /// A user's function, behind the shim that gives it its parameters.
-pub type Function<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<T>> + Send + Sync>;
+pub(crate) type Function<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<T>> + Send + Sync>;
 
 #[derive(Default)]
 pub struct Signature {

@@ -4,9 +4,7 @@
 //! definitions and results stay JSON text, which nothing checks or repairs.
 
 use mcpfn_wire::json::{self, find_member};
-use mcpfn_wire::kind::Kind;
-use mcpfn_wire::unescape::without_lone_surrogates;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::ctx::Ctx;
 use super::notifier::Notifier;
@@ -14,8 +12,6 @@ use super::output::Output;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
 use crate::base::error::Result;
-use crate::schema::compile::Compiled;
-use crate::schema::{hosts, list, portable};
 
 /// Keeps some of a server's items up to date, with `Server::replace`.
 pub trait Source: Send + Sync {
@@ -37,7 +33,7 @@ pub trait Source: Send + Sync {
 }
 
 /// One item of a source's.
-pub trait Foreign: Send + Sync {
+pub trait UpstreamItem: Send + Sync {
     /// Its entry in its list, as one line of JSON.
     fn definition(&self) -> &str;
 
@@ -66,63 +62,12 @@ pub trait Foreign: Send + Sync {
     fn subscribe(&self, uri: &str) -> BoxFuture<()>;
 }
 
-/// The schema of a foreign item's arguments.
-pub(super) fn input_schema(kind: Kind, definition: &Value) -> Value {
-    if kind == Kind::Tool && definition["inputSchema"].is_object() {
-        return definition["inputSchema"].clone();
-    }
-    let mut schema = json!({"type": "object", "properties": {}});
-    let mut required = Vec::new();
-    for argument in list(definition, "arguments") {
-        let Some(name) = argument["name"].as_str() else { continue };
-        schema["properties"][name] = json!({"type": "string"});
-        required.extend((argument["required"] == true).then_some(name));
-    }
-    schema["required"] = required.into();
-    schema
-}
-
 /// The same definition under another name, and perhaps with no output schema.
 pub(super) fn edited(definition: &str, name: &str, keeps_output_schema: bool) -> String {
     let name = json::quoted(name);
     let mut members = json::members(definition).unwrap_or_default();
     members.retain(|(key, _)| keeps_output_schema || key != "outputSchema");
     json::object(members.iter().map(|(key, raw)| (key, if key == "name" { &name } else { *raw })))
-}
-
-/// A template of ours that matches at least the URIs which any RFC 6570 template gives. Its
-/// variables have no names, so two that match the same URIs come out the same.
-pub fn loosened(mut template: &str) -> String {
-    let mut loose = String::new();
-    while let Some((literal, rest)) = template.split_once('{') {
-        let (expression, rest) = rest.split_once('}').unwrap_or((rest, ""));
-        loose += &literal.replace('}', "");
-        template = rest;
-        if expression.starts_with('?') {
-            return loose + "{?query}";
-        }
-        let is_plain = expression.starts_with(char::is_alphanumeric) && !expression.contains('*');
-        loose += if is_plain { "{part}" } else { "{+rest}" };
-    }
-    loose + &template.replace('}', "")
-}
-
-/// An input schema in the subset that hosts accept. One that cannot be understood stays as it is.
-pub fn portable_schema(raw: &str) -> String {
-    let schema = raw
-        .parse()
-        .ok()
-        .filter(|schema: &Value| schema["type"] == "object" && Compiled::new(schema).is_ok());
-    let Some(schema) = schema else { return raw.to_owned() };
-    let mut published = portable::input(&schema);
-    hosts::drop_refused_keywords(&mut published);
-    hosts::spell_out_open_values(&mut published);
-    published.to_string()
-}
-
-/// A definition as a tree. An upstream in JavaScript may have cut a character in half.
-pub fn parse_listing(listing: &str) -> Option<Value> {
-    without_lone_surrogates(listing).parse().ok()
 }
 
 /// All the text of a foreign result.
@@ -136,33 +81,4 @@ pub(super) fn texts(result: &str) -> Vec<String> {
         });
     }
     texts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::template::Template;
-
-    #[test]
-    fn a_loosened_template_matches_what_the_original_gives() {
-        for (template, uri) in [
-            ("x://{a}/b", "x://1/b"),
-            ("x://r{/path*}", "x://r/1/2"),
-            ("x://{path*}/end{?a,b}{&c}", "x://1/2/end?a=1&c=2"),
-            ("{+any}", "urn:x"),
-        ] {
-            assert!(
-                Template::new(&loosened(template), |_| false).capture(uri).is_some(),
-                "{template}"
-            );
-        }
-        let mut random = fastrand::Rng::with_seed(11);
-        for _ in 0..5000 {
-            let text: String = (0..random.usize(..9))
-                .map(|_| random.choice(['{', '}', '?', 'é', '(']).unwrap())
-                .collect();
-            let template = Template::new(&loosened(&text), |_| false);
-            assert_eq!(template.literals.len(), template.path_variables.len() + 1, "{text}");
-        }
-    }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_store::backend::StoreError;
 use mcpfn_wire::notification::notification;
 use serde_json::json;
 
@@ -11,14 +12,14 @@ use crate::session::event::{Event, Published};
 use crate::session::running::RunningCalls;
 use crate::session::subscribers::Subscribers;
 use crate::session::watchers::Watchers;
-use crate::store::backend::{Backend, Delivery, Outcome, Table};
 use crate::store::seal::random_id;
+use mcpfn_store::backend::{Backend, Delivery, Outcome, Table};
 
 /// A session has a new record of signals this often, so that new ones cannot keep old ones alive.
 const SIGNAL_PERIOD: Duration = Duration::from_secs(300);
 
 /// `time` is counted from 1970.
-pub fn signals_key(session: &str, time: Duration) -> String {
+pub(crate) fn signals_key(session: &str, time: Duration) -> String {
     format!("{session}:{}", time.as_secs() / SIGNAL_PERIOD.as_secs())
 }
 
@@ -37,7 +38,7 @@ impl Replicas {
     }
 }
 
-pub struct Bus {
+pub(crate) struct Bus {
     /// Names this process in events, and in the ids of its questions.
     pub replica_id: String,
     pub subscribers: Subscribers,
@@ -47,7 +48,7 @@ pub struct Bus {
 }
 
 impl Bus {
-    pub fn new(replicas: Option<Replicas>) -> Bus {
+    pub(crate) fn new(replicas: Option<Replicas>) -> Bus {
         Bus {
             replica_id: random_id(),
             subscribers: Subscribers::default(),
@@ -57,12 +58,12 @@ impl Bus {
         }
     }
 
-    pub fn has_replicas(&self) -> bool {
+    pub(crate) fn has_replicas(&self) -> bool {
         self.replicas.is_some()
     }
 
     /// Starts to hear the events of the other replicas, if there are any.
-    pub fn connect(self: &Arc<Self>, server_name: &str) -> Result<(), String> {
+    pub(crate) fn connect(self: &Arc<Self>, server_name: &str) -> Result<(), StoreError> {
         let Some(replicas) = &self.replicas else { return Ok(()) };
         let bus = Arc::downgrade(self);
         let parse = replicas.parse;
@@ -109,7 +110,7 @@ impl Bus {
     }
 
     /// Applies an event here, and starts sending it to the other replicas.
-    pub fn broadcast(&self, event: Event) -> Outcome<()> {
+    pub(crate) fn broadcast(&self, event: Event) -> Outcome<()> {
         match self.apply_here(event) {
             Some(text) => self.publish(text),
             None => Box::pin(std::future::ready(Ok(()))),
@@ -117,14 +118,14 @@ impl Bus {
     }
 
     /// Applies an event, and gives the text to publish if another replica may need it.
-    pub fn apply_here(&self, event: Event) -> Option<String> {
+    pub(crate) fn apply_here(&self, event: Event) -> Option<String> {
         let published = Published { from: self.replica_id.clone(), event };
         let text = self.has_replicas().then(|| serde_json::to_string(&published).ok()).flatten();
         let has_arrived = self.apply(published.event);
         text.filter(|_| !has_arrived)
     }
 
-    pub fn publish(&self, text: String) -> Outcome<()> {
+    pub(crate) fn publish(&self, text: String) -> Outcome<()> {
         match &self.replicas {
             Some(replicas) => replicas.backend.publish(text),
             None => Box::pin(std::future::ready(Ok(()))),
@@ -132,12 +133,12 @@ impl Bus {
     }
 
     /// Wakes whoever watches `key`, on any replica. They also look by themselves now and then.
-    pub fn stored(&self, key: &str) {
+    pub(crate) fn stored(&self, key: &str) {
         let _sending = self.broadcast(Event::Stored { key: key.to_owned() });
     }
 
     /// Returns whether the event has reached its one addressee, and so is of no use elsewhere.
-    pub fn apply(&self, event: Event) -> bool {
+    pub(crate) fn apply(&self, event: Event) -> bool {
         match event {
             Event::Updated { uri } => self.subscribers.resource_updated(&uri),
             Event::ListChanged { kind } => self.subscribers.list_changed(kind),

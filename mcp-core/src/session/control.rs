@@ -10,7 +10,7 @@ use crate::session::conversation::Conversation;
 
 /// Cancels a call, wakes the code that drives it, and holds its questions.
 #[derive(Default)]
-pub struct Control {
+pub(crate) struct Control {
     is_over: AtomicBool,
     cancellation: Notify,
     attention: Notify,
@@ -18,7 +18,7 @@ pub struct Control {
 }
 
 /// A running call, as the rest of its session sees it.
-pub trait Controlled: Send + Sync {
+pub(crate) trait Controlled: Send + Sync {
     fn control(&self) -> &Control;
 
     /// Whether its request has this id, in the spelling of `Envelope::key`.
@@ -32,37 +32,37 @@ pub trait Controlled: Send + Sync {
 }
 
 impl Control {
-    pub fn conversation(&self) -> MutexGuard<'_, Conversation> {
+    pub(crate) fn conversation(&self) -> MutexGuard<'_, Conversation> {
         lock(&self.conversation)
     }
 
     /// Whether nobody waits for the result any more.
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.is_over.load(Ordering::Relaxed)
     }
 
     /// Marks the handler as done with, so that whatever it left running stops talking.
-    pub fn end(&self) {
+    pub(crate) fn end(&self) {
         self.is_over.store(true, Ordering::Relaxed);
         self.conversation().end();
     }
 
     /// Stops the call, without letting the handler run any further.
-    pub fn cancel(&self) {
+    pub(crate) fn cancel(&self) {
         self.is_over.store(true, Ordering::Relaxed);
         self.cancellation.notify_one();
     }
 
-    pub async fn cancelled(&self) {
+    pub(crate) async fn cancelled(&self) {
         self.cancellation.notified().await;
     }
 
     /// Wakes the code that drives the handler, to look at the conversation.
-    pub fn request_attention(&self) {
+    pub(crate) fn request_attention(&self) {
         self.attention.notify_one();
     }
 
-    pub async fn attention_requested(&self) {
+    pub(crate) async fn attention_requested(&self) {
         self.attention.notified().await;
     }
 }

@@ -14,7 +14,7 @@ use crate::session::request_state::RequestState;
 
 /// What a handler and the code that drives it share.
 #[derive(Default)]
-pub struct Conversation {
+pub(crate) struct Conversation {
     /// What is known from earlier rounds.
     pub request_state: RequestState,
     used_keys: HashSet<String>,
@@ -49,18 +49,22 @@ struct Question {
 
 impl Conversation {
     /// Adds a question, whose answer will come on the returned channel.
-    pub fn ask(&mut self, id: String, request: Value) -> oneshot::Receiver<Result<Value, String>> {
+    pub(crate) fn ask(
+        &mut self,
+        id: String,
+        request: Value,
+    ) -> oneshot::Receiver<Result<Value, String>> {
         let (reply, answer) = oneshot::channel();
         self.pending.push(Question { id, request, reply });
         answer
     }
 
-    pub fn is_waiting(&self) -> bool {
+    pub(crate) fn is_waiting(&self) -> bool {
         self.pending().next().is_some()
     }
 
     /// The questions that are waiting, as the specification's `inputRequests`.
-    pub fn input_requests(&self) -> Map<String, Value> {
+    pub(crate) fn input_requests(&self) -> Map<String, Value> {
         self.pending().map(|question| (question.id.clone(), question.request.clone())).collect()
     }
 
@@ -70,17 +74,17 @@ impl Conversation {
     }
 
     /// Whether the handler can be dropped now, to run again once there are answers.
-    pub fn can_pause(&self) -> bool {
+    pub(crate) fn can_pause(&self) -> bool {
         self.running_steps == 0 && self.is_waiting()
     }
 
     /// Whether another replica could go on with it, and repeat no step.
-    pub fn can_be_handed_over(&self) -> bool {
+    pub(crate) fn can_be_handed_over(&self) -> bool {
         self.running_steps == 0 && (self.is_between_steps || self.is_waiting())
     }
 
     /// Returns whether the question was waiting.
-    pub fn answer(&mut self, id: &str, answer: &Result<Value, String>) -> bool {
+    pub(crate) fn answer(&mut self, id: &str, answer: &Result<Value, String>) -> bool {
         let Some(index) = self.pending.iter().position(|question| question.id == id) else {
             return false;
         };
@@ -89,28 +93,28 @@ impl Conversation {
     }
 
     /// Fails every question, now and to come.
-    pub fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         self.ended = true;
         self.pending.clear();
         self.resume_handler();
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.ended
     }
 
     /// Asks for the call to become a task. The returned channel says when the handler may go on.
-    pub fn ask_to_detach(&mut self) -> oneshot::Receiver<()> {
+    pub(crate) fn ask_to_detach(&mut self) -> oneshot::Receiver<()> {
         let (resume, resumed) = oneshot::channel();
         self.detaching = Some(resume);
         resumed
     }
 
-    pub fn wants_to_detach(&self) -> bool {
+    pub(crate) fn wants_to_detach(&self) -> bool {
         self.detaching.is_some()
     }
 
-    pub fn become_task(&mut self) {
+    pub(crate) fn become_task(&mut self) {
         self.is_task = true;
         self.resume_handler();
     }
@@ -122,7 +126,7 @@ impl Conversation {
     }
 
     /// Reserves the key of a question or a step.
-    pub fn claim(&mut self, key: &str) -> Result<(), AskError> {
+    pub(crate) fn claim(&mut self, key: &str) -> Result<(), AskError> {
         let is_new = self.used_keys.insert(key.to_owned());
         if is_new { Ok(()) } else { Err(AskError::new(key, Problem::RepeatedKey)) }
     }

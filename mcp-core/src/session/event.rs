@@ -6,7 +6,7 @@ use serde_json::Value;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub(crate) enum Event {
     Updated {
         uri: String,
     },
@@ -58,7 +58,7 @@ pub enum Event {
 
 /// An event as it is published.
 #[derive(Serialize, Deserialize)]
-pub struct Published {
+pub(crate) struct Published {
     /// The replica that it happened on.
     pub from: String,
     pub event: Event,

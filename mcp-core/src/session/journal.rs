@@ -10,15 +10,15 @@ use mcpfn_wire::error::RpcError;
 use super::request_state::RequestState;
 use crate::base::now;
 use crate::store::Store;
-use crate::store::backend::{Condition, Record, Table, Write};
 use crate::store::seal::random_id;
+use mcpfn_store::backend::{Condition, Record, Table, Write};
 
-pub const CLAIM: &str = "claim";
+pub(crate) const CLAIM: &str = "claim";
 const QUESTIONS: &str = "questions";
 const STEP: &str = "step:";
 const RETRY: Duration = Duration::from_millis(250);
 
-pub struct Journal {
+pub(crate) struct Journal {
     store: Store,
     task: String,
     /// Counted from 1970.
@@ -29,16 +29,16 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(store: Store, task: &str, expires: Duration, is_resumed: bool) -> Journal {
+    pub(crate) fn new(store: Store, task: &str, expires: Duration, is_resumed: bool) -> Journal {
         Journal { store, task: task.to_owned(), expires, claim: random_id(), is_resumed }
     }
 
-    pub fn time_left(&self) -> Duration {
+    pub(crate) fn time_left(&self) -> Duration {
         self.expires.saturating_sub(now())
     }
 
     /// Takes the claim from the run that is named. Returns whether that one still had it.
-    pub async fn take_over(&self, earlier: Option<String>) -> Result<bool, RpcError> {
+    pub(crate) async fn take_over(&self, earlier: Option<String>) -> Result<bool, RpcError> {
         let is_unchanged = Condition::Equals { field: CLAIM.to_owned(), value: earlier };
         self.store
             .write_if(
@@ -51,13 +51,13 @@ impl Journal {
     }
 
     /// Returns whether it was written, which is whether this run has the claim.
-    pub async fn write(&self, write: Write) -> Result<bool, RpcError> {
+    pub(crate) async fn write(&self, write: Write) -> Result<bool, RpcError> {
         let is_ours =
             Condition::Equals { field: CLAIM.to_owned(), value: Some(self.claim.clone()) };
         self.store.write_if(Table::Tasks, &self.task, is_ours, write).await
     }
 
-    pub async fn set(&self, field: &str, value: String) -> Result<bool, RpcError> {
+    pub(crate) async fn set(&self, field: &str, value: String) -> Result<bool, RpcError> {
         self.write(self.setting(field, value)).await
     }
 
@@ -66,12 +66,12 @@ impl Journal {
     }
 
     /// Returns once this run is known to have the claim.
-    pub async fn confirm(&self) {
+    pub(crate) async fn confirm(&self) {
         self.insist(CLAIM, &self.claim).await;
     }
 
     /// Returns once a step's output is stored.
-    pub async fn keep_step(&self, key: &str, output: &str) {
+    pub(crate) async fn keep_step(&self, key: &str, output: &str) {
         self.insist(&format!("{STEP}{key}"), output).await;
     }
 
@@ -83,7 +83,7 @@ impl Journal {
     }
 
     /// The fields that would bring `record` up to date with `state`.
-    pub fn missing_from(record: &Record, state: &RequestState) -> Vec<(String, String)> {
+    pub(crate) fn missing_from(record: &Record, state: &RequestState) -> Vec<(String, String)> {
         let steps = state.steps.iter().map(|(key, output)| (format!("{STEP}{key}"), output));
         let steps = steps
             .filter(|(field, _)| !record.contains_key(field))
@@ -94,14 +94,14 @@ impl Journal {
     }
 
     /// The keys of the questions that some run has asked, and that have no answer yet.
-    pub fn unanswered_in(record: &Record) -> Vec<String> {
+    pub(crate) fn unanswered_in(record: &Record) -> Vec<String> {
         record
             .get(QUESTIONS)
             .map_or(Vec::new(), |questions| RequestState::with_questions(questions).unanswered())
     }
 
     /// The steps and answers of the earlier runs.
-    pub fn state_in(record: &Record) -> RequestState {
+    pub(crate) fn state_in(record: &Record) -> RequestState {
         let mut state =
             RequestState::with_questions(record.get(QUESTIONS).map_or("{}", String::as_str));
         let step = |(field, output): (&String, &String)| {
@@ -112,7 +112,7 @@ impl Journal {
     }
 
     /// Whether a field is of no use once the task has ended.
-    pub fn is_own_field(field: &str) -> bool {
+    pub(crate) fn is_own_field(field: &str) -> bool {
         field == QUESTIONS || field.starts_with(STEP)
     }
 }

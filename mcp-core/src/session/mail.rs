@@ -12,7 +12,7 @@ use super::Session;
 use super::event::Event;
 use super::registry::{STREAM_LEASE, Sessions};
 use crate::base::budget::UNCOUNTED;
-use crate::store::backend::{Table, Write};
+use mcpfn_store::backend::{Table, Write};
 
 const MOST_WAITING: usize = 4096;
 const MOST_AT_ONCE: usize = 32;

@@ -1,21 +1,21 @@
 //! What reaches a call or a stream from outside it: sessions, subscriptions, cancellations and
 //! answers, from this process or from another replica.
 
-pub mod ask_error;
-pub mod bus;
-pub mod control;
-pub mod conversation;
-pub mod event;
-pub mod journal;
+pub(crate) mod ask_error;
+pub(crate) mod bus;
+pub(crate) mod control;
+pub(crate) mod conversation;
+pub(crate) mod event;
+pub(crate) mod journal;
 mod mail;
-pub mod outbox;
-pub mod registry;
-pub mod request_state;
-pub mod running;
-pub mod stream;
-pub mod subscribers;
+pub(crate) mod outbox;
+pub(crate) mod registry;
+pub(crate) mod request_state;
+pub(crate) mod running;
+pub(crate) mod stream;
+pub(crate) mod subscribers;
 mod token;
-pub mod watchers;
+pub(crate) mod watchers;
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -23,10 +23,11 @@ use std::time::Duration;
 use mcpfn_wire::client_info::ClientInfo;
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::revision::RevisionFeatures;
 
 use crate::base::pool::Holder;
 use crate::base::{lock, now};
-use crate::store::backend::Table;
+use mcpfn_store::backend::Table;
 
 /// One client's session, on a revision that has a handshake. It only stands in for what a
 /// stateless request says of itself.

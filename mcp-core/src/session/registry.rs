@@ -22,8 +22,8 @@ use crate::session::stream::Stream;
 use crate::session::token::{Handshake, Token};
 use crate::session::{Facts, Session, SessionKind};
 use crate::store::Store;
-use crate::store::backend::{Condition, Table, Write};
 use crate::store::seal::{Keys, random_id};
+use mcpfn_store::backend::{Condition, Table, Write};
 
 /// How long an HTTP+SSE session's record outlives its last renewal.
 pub(super) const STREAM_LEASE: Duration = Duration::from_secs(60);

@@ -12,12 +12,12 @@ type Call = Arc<dyn Controlled>;
 
 /// Clones share the one table.
 #[derive(Clone, Default)]
-pub struct RunningCalls {
+pub(crate) struct RunningCalls {
     by_owner: Arc<Mutex<HashMap<String, Vec<Call>>>>,
 }
 
 /// Keeps a call in the table until it is dropped.
-pub struct Registration {
+pub(crate) struct Registration {
     table: RunningCalls,
     owner: String,
     call: Call,
@@ -25,12 +25,12 @@ pub struct Registration {
 
 impl RunningCalls {
     /// `owner` is the id of a session or of a task.
-    pub fn register(&self, owner: &str, call: Call) -> Registration {
+    pub(crate) fn register(&self, owner: &str, call: Call) -> Registration {
         lock(&self.by_owner).entry(owner.to_owned()).or_default().push(call.clone());
         Registration { table: self.clone(), owner: owner.to_owned(), call }
     }
 
-    pub fn owners(&self) -> Vec<String> {
+    pub(crate) fn owners(&self) -> Vec<String> {
         lock(&self.by_owner).keys().cloned().collect()
     }
 
@@ -38,14 +38,14 @@ impl RunningCalls {
         lock(&self.by_owner).get(owner).cloned().unwrap_or_default()
     }
 
-    pub fn cancel_all(&self, session: &str) {
+    pub(crate) fn cancel_all(&self, session: &str) {
         for call in self.owned_by(session) {
             call.control().cancel();
         }
     }
 
     /// Returns whether a request with this id is running here.
-    pub fn cancel(&self, session: &str, request_id: &str) -> bool {
+    pub(crate) fn cancel(&self, session: &str, request_id: &str) -> bool {
         let mut named = self.owned_by(session);
         named.retain(|call| call.has_id(request_id));
         for call in &named {
@@ -55,7 +55,12 @@ impl RunningCalls {
     }
 
     /// Returns whether the question was waiting here.
-    pub fn answer(&self, session: &str, question: &str, answer: &Result<Value, String>) -> bool {
+    pub(crate) fn answer(
+        &self,
+        session: &str,
+        question: &str,
+        answer: &Result<Value, String>,
+    ) -> bool {
         for call in self.owned_by(session) {
             if call.control().conversation().answer(question, answer) {
                 return true;
@@ -65,7 +70,7 @@ impl RunningCalls {
     }
 
     /// The call that asked the URL question with this id, if it is still running here.
-    pub fn asker_of(&self, session: &str, elicitation_id: &str) -> Option<Call> {
+    pub(crate) fn asker_of(&self, session: &str, elicitation_id: &str) -> Option<Call> {
         self.owned_by(session).into_iter().find(|call| {
             let conversation = call.control().conversation();
             conversation.elicitation_ids.values().any(|id| id == elicitation_id)
@@ -73,14 +78,14 @@ impl RunningCalls {
     }
 
     /// Fails the questions that a session's client can no longer answer.
-    pub fn abandon_questions(&self, session: &str) {
+    pub(crate) fn abandon_questions(&self, session: &str) {
         for call in self.owned_by(session).iter().filter(|call| call.asks_on_session()) {
             call.control().conversation().end();
         }
     }
 
     /// Has a task's runner look at its record, if it runs here.
-    pub fn wake_task(&self, task: &str) {
+    pub(crate) fn wake_task(&self, task: &str) {
         for call in self.owned_by(task) {
             call.control().request_attention();
         }

@@ -15,16 +15,16 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::budget::Budget;
 use crate::base::pool::Held;
-use crate::base::uri::{decoded, normalized};
 use crate::base::{BoxFuture, lock};
 use crate::session::outbox::{Outbox, Outgoing};
+use mcpfn_wire::uri::{decoded, normalized};
 
 /// What a subscription takes apart from its URI, with a notification that waits.
 const ENTRY_SIZE: usize = 256;
 
 /// Every open stream. Clones share the one table.
 #[derive(Clone, Default)]
-pub struct Subscribers(Arc<Mutex<Table>>);
+pub(crate) struct Subscribers(Arc<Mutex<Table>>);
 
 #[derive(Default)]
 struct Table {
@@ -32,7 +32,7 @@ struct Table {
     by_owner: HashMap<String, Vec<Arc<Subscriber>>>,
 }
 
-pub struct Subscriber {
+pub(crate) struct Subscriber {
     pub id: String,
     pub owner: String,
     /// The id of the `subscriptions/listen` request; `None` for a session's own stream.
@@ -45,7 +45,7 @@ pub struct Subscriber {
 
 /// What a subscriber would get, were they to read a resource now.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub(crate) enum Access {
     Readable,
     Absent,
     Refused,
@@ -53,9 +53,9 @@ pub enum Access {
     Unknown,
 }
 
-pub type AccessCheck = Box<dyn Fn(String) -> BoxFuture<Access> + Send + Sync>;
+pub(crate) type AccessCheck = Box<dyn Fn(String) -> BoxFuture<Access> + Send + Sync>;
 
-pub struct Interests {
+pub(crate) struct Interests {
     lists: Vec<Kind>,
     /// By URI, percent-decoded.
     resources: HashMap<Vec<u8>, Interest>,
@@ -77,7 +77,7 @@ impl Interest {
 }
 
 #[derive(PartialEq)]
-pub enum Change {
+pub(crate) enum Change {
     List(Kind),
     Resource(String),
 }
@@ -88,22 +88,22 @@ fn hold(budget: &Budget, uri: &str) -> Result<Held, RpcError> {
 }
 
 impl Interests {
-    pub fn new(lists: Vec<Kind>, budget: Budget) -> Interests {
+    pub(crate) fn new(lists: Vec<Kind>, budget: Budget) -> Interests {
         Interests { lists, resources: HashMap::new(), owed: VecDeque::new(), budget }
     }
 
     /// A change for each thing that it subscribes to.
-    pub fn all_changes(&self) -> Vec<Change> {
+    pub(crate) fn all_changes(&self) -> Vec<Change> {
         let lists = self.lists.iter().copied().map(Change::List);
         lists.chain(self.resources.values().map(Interest::change)).collect()
     }
 
     /// Fails if `budget` has no room just now for a subscription to `uri`. It reserves nothing.
-    pub fn check_room(budget: &Budget, uri: &str) -> Result<(), RpcError> {
+    pub(crate) fn check_room(budget: &Budget, uri: &str) -> Result<(), RpcError> {
         hold(budget, uri).map(|_| ())
     }
 
-    pub fn add_resource(&mut self, uri: String, is_readable: bool) -> Result<(), RpcError> {
+    pub(crate) fn add_resource(&mut self, uri: String, is_readable: bool) -> Result<(), RpcError> {
         let held = hold(&self.budget, &uri)?;
         let key = decoded(&uri);
         self.resources
@@ -113,7 +113,7 @@ impl Interests {
 
     /// Whether the subscriber hears of a change to `uri`. They do if they can read it, and once when
     /// it goes from them.
-    pub fn hears_of(&mut self, uri: &str, access: Access) -> bool {
+    pub(crate) fn hears_of(&mut self, uri: &str, access: Access) -> bool {
         let Some(interest) = self.resources.get_mut(&decoded(uri)) else { return false };
         match access {
             Access::Readable => {
@@ -128,11 +128,11 @@ impl Interests {
 }
 
 impl Subscribers {
-    pub fn add(&self, subscriber: Arc<Subscriber>) {
+    pub(crate) fn add(&self, subscriber: Arc<Subscriber>) {
         lock(&self.0).by_owner.entry(subscriber.owner.clone()).or_default().push(subscriber);
     }
 
-    pub fn remove(&self, subscriber: &Arc<Subscriber>) {
+    pub(crate) fn remove(&self, subscriber: &Arc<Subscriber>) {
         let mut table = lock(&self.0);
         let Some(owned) = table.by_owner.get_mut(&subscriber.owner) else { return };
         owned.retain(|other| !Arc::ptr_eq(other, subscriber));
@@ -154,7 +154,7 @@ impl Subscribers {
         }
     }
 
-    pub fn resource_updated(&self, uri: &str) {
+    pub(crate) fn resource_updated(&self, uri: &str) {
         let forms = [decoded(uri), decoded(&normalized(uri))];
         self.mark(|interests| {
             let spellings = forms.iter().filter_map(|form| interests.resources.get(form));
@@ -162,13 +162,13 @@ impl Subscribers {
         });
     }
 
-    pub fn list_changed(&self, kind: Kind) {
+    pub(crate) fn list_changed(&self, kind: Kind) {
         self.mark(|interests| {
             Vec::from_iter(interests.lists.contains(&kind).then_some(Change::List(kind)))
         });
     }
 
-    pub fn assume_all_changed(&self) {
+    pub(crate) fn assume_all_changed(&self) {
         self.mark(Interests::all_changes);
     }
 
@@ -181,16 +181,22 @@ impl Subscribers {
         self.owned_by(session).into_iter().filter(|subscriber| subscriber.subscription.is_none())
     }
 
-    pub fn has_stream_of(&self, session: &str) -> bool {
+    pub(crate) fn has_stream_of(&self, session: &str) -> bool {
         self.of_session(session).next().is_some()
     }
 
-    pub fn subscription_count(&self, session: &str) -> usize {
+    pub(crate) fn subscription_count(&self, session: &str) -> usize {
         self.of_session(session).map(|subscriber| lock(&subscriber.interests).resources.len()).sum()
     }
 
     /// If there is no room for a subscription, the stream is closed, and does not go on without it.
-    pub fn set_subscription(&self, session: &str, uri: String, active: bool, is_readable: bool) {
+    pub(crate) fn set_subscription(
+        &self,
+        session: &str,
+        uri: String,
+        active: bool,
+        is_readable: bool,
+    ) {
         for subscriber in self.of_session(session) {
             let mut interests = lock(&subscriber.interests);
             if active {
@@ -205,13 +211,13 @@ impl Subscribers {
     }
 
     /// Closes the session's own streams, but for the one whose id is `kept`.
-    pub fn close_others(&self, session: &str, kept: &str) {
+    pub(crate) fn close_others(&self, session: &str, kept: &str) {
         for subscriber in self.of_session(session).filter(|subscriber| subscriber.id != kept) {
             subscriber.closed.cancel();
         }
     }
 
-    pub fn close_all(&self, session: &str) {
+    pub(crate) fn close_all(&self, session: &str) {
         for subscriber in self.owned_by(session) {
             subscriber.closed.cancel();
         }
@@ -219,7 +225,7 @@ impl Subscribers {
 
     /// Returns whether the stream is in this process. A client too slow to take its replies
     /// loses the stream, so that it is not left waiting.
-    pub fn deliver(&self, session: &str, text: String) -> bool {
+    pub(crate) fn deliver(&self, session: &str, text: String) -> bool {
         let Some(subscriber) = self.of_session(session).next() else { return false };
         // Half of the room is kept for replies.
         let is_crowded = subscriber.outbox.capacity() < subscriber.outbox.max_capacity() / 2;

@@ -14,7 +14,7 @@ const MAX_CAPABILITIES_SIZE: usize = 1024;
 const MAX_EXTENSIONS_SIZE: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
-pub struct Token {
+pub(super) struct Token {
     pub id: String,
     /// In seconds since 1970.
     pub expires: u64,
@@ -22,7 +22,7 @@ pub struct Token {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Handshake {
+pub(super) struct Handshake {
     revision: String,
     client: StoredClient,
 }
@@ -35,7 +35,7 @@ struct StoredClient {
 }
 
 impl Handshake {
-    pub fn of(facts: &Facts) -> Handshake {
+    pub(super) fn of(facts: &Facts) -> Handshake {
         let client = StoredClient {
             name: facts.client.name().to_owned(),
             version: facts.client.version().to_owned(),
@@ -44,7 +44,7 @@ impl Handshake {
         Handshake { revision: facts.revision.map_or("", Revision::as_str).to_owned(), client }
     }
 
-    pub fn restore(self, facts: &mut Facts) {
+    pub(super) fn restore(self, facts: &mut Facts) {
         let StoredClient { name, version, capabilities } = self.client;
         facts.revision = Revision::parse(&self.revision);
         facts.client = client_info::restore(name, version, capabilities);

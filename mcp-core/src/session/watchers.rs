@@ -10,7 +10,7 @@ use crate::base::lock;
 
 /// Clones share the one table.
 #[derive(Clone, Default)]
-pub struct Watchers(Arc<Mutex<HashMap<String, Vec<Arc<Changes>>>>>);
+pub(crate) struct Watchers(Arc<Mutex<HashMap<String, Vec<Arc<Changes>>>>>);
 
 #[derive(Default)]
 struct Changes {
@@ -19,14 +19,14 @@ struct Changes {
 }
 
 /// Hears of changes to some keys, until it is dropped.
-pub struct Watch {
+pub(crate) struct Watch {
     table: Watchers,
     keys: Vec<String>,
     changes: Arc<Changes>,
 }
 
 impl Watchers {
-    pub fn watch(&self, keys: Vec<String>) -> Watch {
+    pub(crate) fn watch(&self, keys: Vec<String>) -> Watch {
         let changes = Arc::new(Changes::default());
         let mut table = lock(&self.0);
         for key in &keys {
@@ -35,14 +35,14 @@ impl Watchers {
         Watch { table: self.clone(), keys, changes }
     }
 
-    pub fn wake(&self, key: &str) {
+    pub(crate) fn wake(&self, key: &str) {
         for changes in lock(&self.0).get(key).into_iter().flatten() {
             lock(&changes.keys).insert(key.to_owned());
             changes.arrived.notify_one();
         }
     }
 
-    pub fn wake_all(&self) {
+    pub(crate) fn wake_all(&self) {
         let keys: Vec<_> = lock(&self.0).keys().cloned().collect();
         keys.iter().for_each(|key| self.wake(key));
     }
@@ -50,7 +50,7 @@ impl Watchers {
 
 impl Watch {
     /// The keys that have changed. After `longest` it gives them all, since an event can be missed.
-    pub async fn changed(&self, longest: Duration) -> BTreeSet<String> {
+    pub(crate) async fn changed(&self, longest: Duration) -> BTreeSet<String> {
         match tokio::time::timeout(longest, self.changes.arrived.notified()).await {
             Ok(()) => std::mem::take(&mut *lock(&self.changes.keys)),
             Err(_) => self.keys.iter().cloned().collect(),

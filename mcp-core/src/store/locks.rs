@@ -8,11 +8,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use mcpfn_store::backend::StoreError;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::base::lock;
-use crate::store::backend::{Backend, Condition, Table, Write};
 use crate::store::seal::random_id;
+use mcpfn_store::backend::{Backend, Condition, Table, Write};
 
 /// How long a replica that dies in the middle of an update holds up the others.
 const LEASE: Duration = Duration::from_secs(5);
@@ -22,7 +23,7 @@ const HOLDER: &str = "holder";
 
 type Queue = tokio::sync::Mutex<()>;
 
-pub struct Locks {
+pub(super) struct Locks {
     queues: Mutex<Queues>,
     /// The backend, if other processes use it too.
     shared: Option<Arc<dyn Backend>>,
@@ -36,7 +37,7 @@ struct Queues {
 }
 
 /// The turn to update a record, until it is dropped.
-pub struct Lock {
+pub(crate) struct Lock {
     // Dropped first, so that the next in the queue finds the lease given up.
     _lease: Option<Lease>,
     _turn: OwnedMutexGuard<()>,
@@ -49,11 +50,11 @@ struct Lease {
 }
 
 impl Locks {
-    pub fn new(shared: Option<Arc<dyn Backend>>) -> Locks {
+    pub(super) fn new(shared: Option<Arc<dyn Backend>>) -> Locks {
         Locks { queues: Mutex::default(), shared }
     }
 
-    pub async fn acquire(&self, name: String) -> Result<Lock, String> {
+    pub(super) async fn acquire(&self, name: String) -> Result<Lock, StoreError> {
         let turn = self.queue(&name).lock_owned().await;
         let Some(backend) = self.shared.clone() else {
             return Ok(Lock { _lease: None, _turn: turn });
@@ -80,7 +81,7 @@ impl Locks {
 }
 
 impl Lease {
-    async fn take(&self) -> Result<(), String> {
+    async fn take(&self) -> Result<(), StoreError> {
         let start = Instant::now();
         let mut pause = Duration::from_millis(1);
         while start.elapsed() < MAX_WAIT {
@@ -93,7 +94,9 @@ impl Lease {
             tokio::time::sleep(pause).await;
             pause = MAX_PAUSE.min(pause * 2);
         }
-        Err("Other calls kept this value busy for too long. Try again shortly.".to_owned())
+        Err(StoreError::unavailable(
+            "Other calls kept this value busy for too long. Try again shortly.",
+        ))
     }
 }
 

@@ -1,27 +1,25 @@
 //! What outlives a request: records in a backend, and sealed tokens that clients carry.
 
-pub mod backend;
 mod locks;
-pub mod memory;
-mod records;
-pub mod seal;
+pub(crate) mod seal;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_store::backend::StoreError;
 use mcpfn_wire::error::RpcError;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use backend::{Backend, Condition, Entry, Outcome, Record, Table, Write};
 use locks::{Lock, Locks};
-use memory::Memory;
+use mcpfn_store::backend::{Backend, Condition, Entry, Outcome, Record, Table, Write};
+use mcpfn_store::memory::Memory;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A backend, with its failures turned into errors for the client.
 #[derive(Clone)]
-pub struct Store {
+pub(crate) struct Store {
     backend: Arc<dyn Backend>,
     /// The backend again, if it is this process's memory.
     memory: Option<Memory>,
@@ -31,11 +29,11 @@ pub struct Store {
 
 struct Check {
     ended: Instant,
-    verdict: Result<(), String>,
+    verdict: Result<(), StoreError>,
 }
 
 impl Store {
-    pub fn in_memory(memory: Memory) -> Store {
+    pub(crate) fn in_memory(memory: Memory) -> Store {
         let backend = Arc::new(memory.clone());
         Store {
             backend,
@@ -46,7 +44,7 @@ impl Store {
     }
 
     /// For a backend that other processes write to as well.
-    pub fn shared(backend: Arc<dyn Backend>) -> Store {
+    pub(crate) fn shared(backend: Arc<dyn Backend>) -> Store {
         Store {
             locks: Arc::new(Locks::new(Some(backend.clone()))),
             backend,
@@ -56,7 +54,7 @@ impl Store {
     }
 
     /// The same store, in which new records count as those of `subject` when memory is short.
-    pub fn for_owner(&self, subject: &str) -> Store {
+    pub(crate) fn for_owner(&self, subject: &str) -> Store {
         match &self.memory {
             Some(memory) => Store { backend: Arc::new(memory.for_owner(subject)), ..self.clone() },
             None => self.clone(),
@@ -64,11 +62,11 @@ impl Store {
     }
 
     /// Waits until no other update of this record is under way, on any replica.
-    pub async fn lock(&self, table: Table, key: &str) -> Result<Lock, RpcError> {
+    pub(crate) async fn lock(&self, table: Table, key: &str) -> Result<Lock, RpcError> {
         self.locks.acquire(format!("{}:{key}", table.as_str())).await.map_err(RpcError::unavailable)
     }
 
-    pub async fn read_field(
+    pub(crate) async fn read_field(
         &self,
         table: Table,
         key: &str,
@@ -77,7 +75,7 @@ impl Store {
         Ok(self.read(table, key).await?.remove(field))
     }
 
-    pub async fn write_if(
+    pub(crate) async fn write_if(
         &self,
         table: Table,
         key: &str,
@@ -88,20 +86,25 @@ impl Store {
     }
 
     /// Starts to delete a record that would expire in any case, so a failure does not matter.
-    pub fn discard(&self, table: Table, key: &str) {
+    pub(crate) fn discard(&self, table: Table, key: &str) {
         let _deleting = self.backend.write(table, key, Write::Delete);
     }
 
-    pub async fn read(&self, table: Table, key: &str) -> Result<Record, RpcError> {
+    pub(crate) async fn read(&self, table: Table, key: &str) -> Result<Record, RpcError> {
         self.backend.read(table, key).await.map_err(RpcError::unavailable)
     }
 
-    pub async fn write(&self, table: Table, key: &str, write: Write) -> Result<(), RpcError> {
+    pub(crate) async fn write(
+        &self,
+        table: Table,
+        key: &str,
+        write: Write,
+    ) -> Result<(), RpcError> {
         self.backend.write(table, key, write).await.map_err(RpcError::unavailable)
     }
 
     /// Adds an entry to a record that keeps only the last `keep`, and gives its position.
-    pub async fn append_within(
+    pub(crate) async fn append_within(
         &self,
         table: Table,
         key: &str,
@@ -112,7 +115,7 @@ impl Store {
         self.backend.append(table, key, text, keep, ttl).await.map_err(RpcError::unavailable)
     }
 
-    pub async fn range(
+    pub(crate) async fn range(
         &self,
         table: Table,
         key: &str,
@@ -122,7 +125,7 @@ impl Store {
         self.backend.range(table, key, after, limit).await.map_err(RpcError::unavailable)
     }
 
-    pub async fn spend(
+    pub(crate) async fn spend(
         &self,
         key: &str,
         cost: Duration,
@@ -132,7 +135,7 @@ impl Store {
     }
 
     /// Anybody may ask this, through `/ready`, so those who ask at about one time share an answer.
-    pub async fn check(&self) -> Result<(), String> {
+    pub(crate) async fn check(&self) -> Result<(), StoreError> {
         let mut last = self.last_check.lock().await;
         if let Some(check) = last.as_ref().filter(|check| check.ended.elapsed() < CHECK_INTERVAL) {
             return check.verdict.clone();
@@ -143,12 +146,12 @@ impl Store {
     }
 
     /// Like `write`, but under way before it is awaited, so that several share a round trip.
-    pub fn start_write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
+    pub(crate) fn start_write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
         self.backend.write(table, key, write)
     }
 
     /// Adds an entry to a record that keeps them all, and gives its position.
-    pub async fn append(
+    pub(crate) async fn append(
         &self,
         table: Table,
         key: &str,
@@ -158,7 +161,7 @@ impl Store {
         self.append_within(table, key, text, i32::MAX as usize, ttl).await
     }
 
-    pub async fn entry_after(
+    pub(crate) async fn entry_after(
         &self,
         table: Table,
         key: &str,
@@ -167,7 +170,7 @@ impl Store {
         Ok(self.range(table, key, position, 1).await?.pop().map(|entry| entry.text))
     }
 
-    pub async fn set(
+    pub(crate) async fn set(
         &self,
         table: Table,
         key: &str,

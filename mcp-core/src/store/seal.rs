@@ -14,7 +14,7 @@ const FORMAT: u8 = 1;
 
 /// The first key seals; all of them open.
 #[derive(Clone)]
-pub struct Keys(Vec<[u8; 32]>);
+pub(crate) struct Keys(Vec<[u8; 32]>);
 
 impl Default for Keys {
     fn default() -> Self {
@@ -24,16 +24,15 @@ impl Default for Keys {
 
 impl Keys {
     /// Reads keys in hex, separated by commas.
-    pub fn new(keys: Option<&str>) -> Result<Keys, String> {
+    pub(crate) fn new(keys: Option<&str>) -> Result<Keys, hex::FromHexError> {
         let Some(keys) = keys else { return Ok(Keys::default()) };
-        let keys =
-            keys.split(',').map(|key| hex::FromHex::from_hex(key.trim())).collect::<Result<_, _>>();
-        keys.map(Keys).map_err(|_| {
-            "a sealing key (MCPFN_KEY) is 64 hex digits, as from `openssl rand -hex 32`; separate several with commas, newest first".to_owned()
-        })
+        keys.split(',')
+            .map(|key| hex::FromHex::from_hex(key.trim()))
+            .collect::<Result<_, _>>()
+            .map(Keys)
     }
 
-    pub fn seal(&self, context: &[&str], contents: &impl Serialize) -> Option<String> {
+    pub(crate) fn seal(&self, context: &[&str], contents: &impl Serialize) -> Option<String> {
         let nonce: [u8; 24] = random();
         let payload =
             Payload { msg: &serde_json::to_vec(contents).ok()?, aad: &associated(context) };
@@ -44,12 +43,12 @@ impl Keys {
     }
 
     /// A digest that is the same on every replica, and against which no client can test a guess.
-    pub fn digest(&self, text: &str) -> String {
+    pub(crate) fn digest(&self, text: &str) -> String {
         let key = self.0.first().map(hex::encode).unwrap_or_default();
         digest(&format!("{key}{text}"))
     }
 
-    pub fn open<T: DeserializeOwned>(&self, context: &[&str], token: &str) -> Option<T> {
+    pub(crate) fn open<T: DeserializeOwned>(&self, context: &[&str], token: &str) -> Option<T> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
         let (nonce, msg) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk::<24>()?;
         let aad = &associated(context);
@@ -68,7 +67,7 @@ fn associated(parts: &[&str]) -> Vec<u8> {
         .collect()
 }
 
-pub fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..16])
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use mcpfn_core::{Caller, lock};
+use mcpfn_core::Caller;
+use mcpfn_wire::shared::lock;
 use sha2::{Digest, Sha256};
 
 /// Past this, they are all forgotten and checked again.
@@ -12,16 +13,16 @@ const MOST_TOKENS: usize = 10_000;
 /// It holds digests, so that neither its memory nor the time of a look-up gives a token away. Times
 /// are in seconds since 1970.
 #[derive(Default)]
-pub struct Accepted(Mutex<HashMap<[u8; 32], (Caller, u64)>>);
+pub(super) struct Accepted(Mutex<HashMap<[u8; 32], (Caller, u64)>>);
 
 impl Accepted {
-    pub fn get(&self, token: &str, now: u64) -> Option<Caller> {
+    pub(super) fn get(&self, token: &str, now: u64) -> Option<Caller> {
         let digest: [u8; 32] = Sha256::digest(token).into();
         let (caller, until) = lock(&self.0).get(&digest)?.clone();
         (until > now).then_some(caller)
     }
 
-    pub fn insert(&self, token: &str, caller: Caller, until: u64) {
+    pub(super) fn insert(&self, token: &str, caller: Caller, until: u64) {
         let digest = Sha256::digest(token).into();
         let mut callers = lock(&self.0);
         if callers.len() >= MOST_TOKENS {

@@ -1,14 +1,16 @@
 //! Makes a caller of the claims that an issuer has vouched for, if they are meant for this server.
 
-use mcpfn_core::{Caller, Throttle};
+use mcpfn_core::Caller;
 use mcpfn_wire::json::shorten;
+use mcpfn_wire::throttle::Throttle;
 use serde_json::Value;
 
 use super::fetch;
+use crate::setup_error::SetupError;
 
 /// What the user has said about an issuer's claims.
 #[derive(Clone)]
-pub struct ClaimRules {
+pub(crate) struct ClaimRules {
     /// With none, the server's own URLs.
     pub audiences: Vec<String>,
     pub audience_claim: String,
@@ -28,7 +30,7 @@ impl Default for ClaimRules {
     }
 }
 
-pub struct Claims {
+pub(crate) struct Claims {
     pub issuer: String,
     pub rules: ClaimRules,
     mismatches: Throttle,
@@ -36,15 +38,21 @@ pub struct Claims {
 
 impl Claims {
     /// `urls` are those that the server is served at.
-    pub fn new(issuer: &str, mut rules: ClaimRules, urls: Vec<String>) -> Result<Claims, String> {
-        fetch::secure_url(issuer)?;
+    pub(crate) fn new(
+        issuer: &str,
+        mut rules: ClaimRules,
+        urls: Vec<String>,
+    ) -> Result<Claims, SetupError> {
+        fetch::fetcher()
+            .checked(issuer)
+            .map_err(|_| SetupError::InsecureIssuer { issuer: issuer.to_owned() })?;
         if rules.audiences.is_empty() {
             rules.audiences = urls;
         }
         Ok(Claims { issuer: issuer.to_owned(), rules, mismatches: Throttle::new() })
     }
 
-    pub fn caller(&self, subject: String, claims: Value) -> Result<Caller, &'static str> {
+    pub(crate) fn caller(&self, subject: String, claims: Value) -> Result<Caller, &'static str> {
         // An answer to introspection need not name the issuer, since that gave it.
         if claims.get("iss").is_some_and(|named| !texts(named).any(|named| named == self.issuer)) {
             self.report("iss", std::slice::from_ref(&self.issuer), &claims["iss"]);

@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{Method, StatusCode};
 use mcpfn_core::Caller;
-use mcpfn_core::transport::run_blocking;
+use mcpfn_web::issuer::{Endpoint, Fetcher, IssuerError};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use ureq::Agent;
 
 use super::accepted::Accepted;
 use super::claims::Claims;
@@ -22,10 +22,10 @@ const MOST_AT_ONCE: usize = 16;
 
 /// The value of the `Authorization` header with which the server asks.
 #[derive(Clone)]
-pub struct Login(String);
+pub(crate) struct Login(String);
 
 impl Login {
-    pub fn new(client_id: &str, secret: &str) -> Login {
+    pub(crate) fn new(client_id: &str, secret: &str) -> Login {
         let encoded = |text: &str| {
             form_urlencoded::byte_serialize(text.trim().as_bytes()).collect::<String>()
         };
@@ -39,17 +39,17 @@ impl Login {
 struct Introspector {
     claims: Claims,
     login: Login,
-    agent: Agent,
+    fetcher: Fetcher,
     endpoint: OnceLock<String>,
     accepted: Accepted,
     turns: Arc<Semaphore>,
 }
 
-pub fn verifier(claims: Claims, login: Login) -> Verify {
+pub(crate) fn verifier(claims: Claims, login: Login) -> Verify {
     let introspector = Arc::new(Introspector {
         claims,
         login,
-        agent: fetch::agent(),
+        fetcher: fetch::fetcher(),
         endpoint: OnceLock::new(),
         accepted: Accepted::default(),
         turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
@@ -62,22 +62,23 @@ impl Introspector {
         if let Some(caller) = self.accepted.get(&token, jsonwebtoken::get_current_timestamp()) {
             return Ok(caller);
         }
-        // The thread holds the turn, so that a client that hangs up cannot start more of them.
+        // The task holds the turn, so that a client that hangs up cannot start more of them.
         let turn = self.turns.clone().acquire_owned().await;
-        let asking = run_blocking(move || {
+        let asking = tokio::spawn(async move {
             let _turn = turn;
-            self.ask(&token)
+            self.ask(&token).await
         });
         asking.await.unwrap_or_else(|error| Err(Rejection::Unavailable(error.to_string())))
     }
 
-    fn ask(&self, token: &str) -> Result<Caller, Rejection> {
+    async fn ask(&self, token: &str) -> Result<Caller, Rejection> {
         let now = jsonwebtoken::get_current_timestamp();
         // Another request with this token may have had its turn meanwhile.
         if let Some(caller) = self.accepted.get(token, now) {
             return Ok(caller);
         }
-        let answer = self.answer_about(token).map_err(Rejection::Unavailable)?;
+        let answer = self.answer_about(token).await;
+        let answer = answer.map_err(|error| Rejection::Unavailable(error.to_string()))?;
         let expires = answer["exp"].as_f64().map_or(u64::MAX, |seconds| seconds as u64);
         if answer["active"] != true || expires <= now {
             return Err(Rejection::Invalid("The token is not active."));
@@ -103,29 +104,30 @@ impl Introspector {
             && (is_marked || !self.claims.rules.wants_access_token)
     }
 
-    fn answer_about(&self, token: &str) -> Result<Value, String> {
+    async fn answer_about(&self, token: &str) -> Result<Value, IssuerError> {
+        let Introspector { fetcher, claims: Claims { issuer, .. }, .. } = self;
         let url = match self.endpoint.get() {
             Some(known) => known,
             None => {
-                let found = fetch::find_endpoint(
-                    &self.agent,
-                    &self.claims.issuer,
-                    "introspection_endpoint",
-                )?;
+                let found = fetch::find_endpoint(fetcher, issuer, Endpoint::Introspection).await?;
                 self.endpoint.get_or_init(|| found)
             }
         };
-        let request = self
-            .agent
-            .post(fetch::secure_url(url)?)
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("token", token), ("token_type_hint", "access_token")])
+            .finish();
+        let request = fetcher
+            .request(Method::POST, url)?
             .header("authorization", &self.login.0)
-            .header("accept", "application/json");
-        match request.send_form([("token", token), ("token_type_hint", "access_token")]) {
+            .header("content-type", "application/x-www-form-urlencoded");
+        let answer = fetcher.send(request.body(form)).await?;
+        match answer.status {
             // Some issuers answer for their opaque tokens only, and refuse any JWT.
-            Err(ureq::Error::StatusCode(400)) if token.split('.').count() == 3 => {
+            StatusCode::BAD_REQUEST if token.split('.').count() == 3 => {
                 Ok(json!({"active": false}))
             }
-            response => fetch::json_of(url, response),
+            status if status.is_success() && answer.body.is_object() => Ok(answer.body),
+            status => Err(IssuerError::Refused { origin: issuer.clone(), status }),
         }
     }
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation};
-use mcpfn_core::transport::{CLOCK_SKEW, run_blocking};
-use mcpfn_core::{Caller, lock};
+use mcpfn_core::Caller;
+use mcpfn_core::transport::CLOCK_SKEW;
+use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
 use tokio::sync::OwnedMutexGuard;
 
@@ -52,7 +53,7 @@ struct Check {
     issuer_is_down: bool,
 }
 
-pub fn verifier(claims: Claims) -> Verify {
+pub(crate) fn verifier(claims: Claims) -> Verify {
     let issuer = Arc::new(Issuer { claims, keys: Mutex::default(), last_attempt: Arc::default() });
     verify::of_token(move |token| Box::pin(issuer.clone().verify(token)))
 }
@@ -154,15 +155,14 @@ impl Issuer {
         if last_attempt.is_some_and(|last| last.elapsed() < FETCH_INTERVAL) {
             return;
         }
-        let url = self.claims.issuer.clone();
-        let fetched = run_blocking(move || fetch::keys(&url)).await;
+        let fetched = fetch::keys(&self.claims.issuer).await;
         *last_attempt = Some(Instant::now());
         let mut keys = lock(&self.keys);
-        match fetched.unwrap_or_else(|error| Err(error.to_string())) {
+        match fetched {
             Ok(all) => {
                 *keys = KeySet { all: all.into(), fetched_at: *last_attempt, ..KeySet::default() }
             }
-            Err(failure) => keys.failure = Some(failure),
+            Err(failure) => keys.failure = Some(failure.to_string()),
         }
     }
 }

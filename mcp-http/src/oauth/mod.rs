@@ -3,9 +3,9 @@
 mod accepted;
 mod claims;
 mod fetch;
-pub mod introspection;
-pub mod jwt;
+pub(crate) mod introspection;
+pub(crate) mod jwt;
 mod purpose;
 
-pub use claims::{ClaimRules, Claims};
-pub use introspection::Login;
+pub(crate) use claims::{ClaimRules, Claims};
+pub(crate) use introspection::Login;

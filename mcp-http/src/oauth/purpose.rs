@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// What a token says that it is for.
 #[derive(Debug, PartialEq)]
-pub enum Purpose {
+pub(super) enum Purpose {
     Access,
     Unstated,
     /// One such mark outweighs any number that say "access".
@@ -17,7 +17,7 @@ const OTHER_TYPES: [&str; 6] = ["id", "id_token", "refresh", "refresh_token", "o
 const ID_TOKEN_CLAIMS: [&str; 3] = ["nonce", "at_hash", "c_hash"];
 
 /// `header_type` is the `typ` of a JWT's header.
-pub fn purpose(header_type: Option<&str>, claims: &Value) -> Purpose {
+pub(super) fn purpose(header_type: Option<&str>, claims: &Value) -> Purpose {
     let marks = [
         header_type.map(of_type),
         claims["typ"].as_str().map(of_type),

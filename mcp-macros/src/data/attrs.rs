@@ -4,14 +4,14 @@ use proc_macro2::TokenTree;
 use syn::Attribute;
 
 /// One of the options inside an attribute, such as `alias = "id"`.
-pub struct Setting {
+pub(super) struct Setting {
     pub name: String,
     /// What follows the name: nothing, `=` and a value, or a group.
     pub rest: Vec<TokenTree>,
 }
 
 /// The options of each `#[serde(..)]`, or whichever `tool` it is.
-pub fn settings(attrs: &[Attribute], tool: &str) -> Vec<Setting> {
+pub(super) fn settings(attrs: &[Attribute], tool: &str) -> Vec<Setting> {
     let is_comma =
         |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ',');
     let mut settings = Vec::new();
@@ -26,19 +26,19 @@ pub fn settings(attrs: &[Attribute], tool: &str) -> Vec<Setting> {
 }
 
 /// Whether serde is given any of these options.
-pub fn serde_has(attrs: &[Attribute], names: &[&str]) -> bool {
+pub(super) fn serde_has(attrs: &[Attribute], names: &[&str]) -> bool {
     settings(attrs, "serde").iter().any(|setting| names.contains(&setting.name.as_str()))
 }
 
 /// The values of `#[serde(alias = "..")]`, which schemars leaves out of the schema.
-pub fn aliases(attrs: &[Attribute]) -> Vec<TokenTree> {
+pub(super) fn aliases(attrs: &[Attribute]) -> Vec<TokenTree> {
     let aliases = settings(attrs, "serde").into_iter().filter(|setting| setting.name == "alias");
     aliases.filter_map(|mut setting| setting.rest.pop()).collect()
 }
 
 /// Whether the attributes are known to leave the JSON as the Rust type alone would have it, but for
 /// the serde options in `also`.
-pub fn keep_shape(attrs: &[Attribute], also: &[&str]) -> bool {
+pub(super) fn keep_shape(attrs: &[Attribute], also: &[&str]) -> bool {
     const ATTRIBUTES: &[&str] = &[
         "doc",
         "arg",

@@ -10,7 +10,7 @@ use crate::arg::Arg;
 
 /// What a field needs to know of the type that it is in.
 #[derive(Clone, Copy)]
-pub struct Container {
+pub(super) struct Container {
     pub serializes: bool,
     pub deserializes: bool,
     pub is_generic: bool,
@@ -20,7 +20,7 @@ pub struct Container {
     pub is_transparent: bool,
 }
 
-pub fn translate(arg: &Arg, field: &mut Field, container: Container) {
+pub(super) fn translate(arg: &Arg, field: &mut Field, container: Container) {
     let bounds = arg.bounds();
     let aliases = aliases(&field.attrs);
     if !bounds.is_empty() || !aliases.is_empty() {
@@ -55,7 +55,7 @@ fn text_function(ty: &Type, in_trait: &str, name: &str) -> LitStr {
 }
 
 /// The signature and body of a function that gives the schema of a parsed field.
-pub fn text_schema(ty: &Type) -> TokenStream {
+pub(super) fn text_schema(ty: &Type) -> TokenStream {
     let function = text_function(ty, "FromText", "text_schema").parse::<TokenStream>();
     let function = function.unwrap_or_else(Error::into_compile_error);
     quote! {

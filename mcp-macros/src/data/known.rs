@@ -10,7 +10,7 @@ use crate::arg::Arg;
 use crate::checks;
 
 /// An expression for the type's `Facts`, if its kind of JSON is certain.
-pub fn facts(input: &DeriveInput) -> Option<TokenStream> {
+pub(super) fn facts(input: &DeriveInput) -> Option<TokenStream> {
     let is_transparent = !keep_shape(&input.attrs, &[]);
     if !keep_shape(&input.attrs, &["transparent"]) {
         return None;
@@ -43,14 +43,14 @@ fn is_as_typed(field: &Field) -> bool {
 
 /// The checks on a type's fields, as they are gathered.
 #[derive(Default)]
-pub struct FieldChecks {
+pub(super) struct FieldChecks {
     own: TokenStream,
     types: Vec<Type>,
 }
 
 impl FieldChecks {
     /// `field` has only the user's own attributes so far.
-    pub fn add(&mut self, arg: &Arg, field: &Field) {
+    pub(super) fn add(&mut self, arg: &Arg, field: &Field) {
         if !keep_shape(&field.attrs, &[]) {
             return;
         }
@@ -70,7 +70,7 @@ impl FieldChecks {
     }
 
     /// The body of an impl of `CheckedFields<__Use>`.
-    pub fn into_constants(self) -> TokenStream {
+    pub(super) fn into_constants(self) -> TokenStream {
         let FieldChecks { own, types } = self;
         let deeper = [2u8, 3].map(|level| {
             let name = format_ident!("LEVEL_{}", level);

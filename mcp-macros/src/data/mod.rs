@@ -29,7 +29,7 @@ struct Expansion {
     messages: TokenStream,
 }
 
-pub fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStream> {
+pub(crate) fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<TokenStream> {
     let direction = options.to_string();
     let container = Container {
         serializes: direction != "input",

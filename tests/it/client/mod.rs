@@ -4,4 +4,5 @@
 mod children;
 mod oauth;
 mod own_server;
+mod streams;
 mod untidy;

@@ -32,7 +32,7 @@ fn each_media_type_becomes_its_own_kind_of_content() {
     assert_eq!(reply("text/csv; charset=latin1", "é").text(), "Ã©");
     assert_eq!(
         reply("image/gif", "GIF").content()[0],
-        &json!({"type": "image", "data": "R0lG", "mimeType": "image/gif"})
+        json!({"type": "image", "data": "R0lG", "mimeType": "image/gif"})
     );
     assert_eq!(reply("application/pdf", "PDF").content()[0]["resource"]["blob"], "UERG");
 

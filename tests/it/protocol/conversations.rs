@@ -321,7 +321,7 @@ fn request_state_is_tied_to_its_request_and_expires() {
         .state(Counter::default())
         .limits(|limits| limits.answer_timeout = Duration::from_secs(1));
     block_on(async {
-        let client = Client::connect(&brief.build().unwrap()).await;
+        let client = Raw::connect(&brief.build().unwrap()).await;
         let first = client
             .send(
                 "tools/call",
@@ -380,7 +380,7 @@ fn arguments_complete_from_functions_and_enums() {
         assert_eq!(client.complete("trip", "season", "S").await.unwrap(), ["spring", "summer"]);
         assert!(client.complete("trip", "country", "").await.unwrap().is_empty());
         let params = json!({"ref": {"type": "ref/prompt", "name": "trip"}, "argument": {"name": "city", "value": "O"}, "context": {"arguments": {"country": "no"}}});
-        let found = &client.send("completion/complete", params).await.unwrap()["completion"];
+        let found = &client.request("completion/complete", params).await.unwrap()["completion"];
         assert_eq!(
             json!([found["values"][99], found["values"][100], found["total"], found["hasMore"]]),
             json!(["no-O99", null, 150, true])
@@ -415,7 +415,7 @@ fn a_subscriber_that_lags_owes_one_notification_for_each_resource() {
             assert!(client.notifications().is_empty());
             let too_many = match revision {
                 Revision::LATEST => client
-                    .send(
+                    .request(
                         "subscriptions/listen",
                         json!({"notifications": {"resourceSubscriptions": ["a:", "b:", "c:"]}}),
                     )

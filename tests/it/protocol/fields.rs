@@ -432,7 +432,7 @@ async fn patient() {}
 #[tokio::test]
 async fn a_task_has_its_tools_poll_interval() {
     let server = server!(patient).build().unwrap();
-    let client = Client::builder(&server).capabilities(all_capabilities()).connect().await;
+    let client = Raw::connect(&server).await;
     let task = client.send("tools/call", json!({"name": "patient"})).await.unwrap();
     assert_eq!(task["pollIntervalMs"], 3000);
     let view = client.send("tasks/get", json!({"taskId": task["taskId"]})).await.unwrap();
@@ -545,7 +545,7 @@ fn a_server_answers_its_own_methods() {
             ("example/number", json!({}), -32603),
             ("example/other", json!({}), -32601),
         ] {
-            assert_eq!(client.send(method, params).await.unwrap_err().code, code, "{method}");
+            assert_eq!(client.request(method, params).await.unwrap_err().code, code, "{method}");
         }
     });
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpfn::testing::{Client, block_on, each_revision};
+use mcpfn::testing::{block_on, each_revision};
 use mcpfn::{Builder, Item, Revision, Value, json};
 
 use crate::support::*;
@@ -64,7 +64,7 @@ fn only_the_stateless_revision_types_its_results_and_hints_at_caching() {
     let cached =
         Item::resource("x://cached", |_, ()| async { Ok("text") }).ttl(Duration::from_secs(60));
     let server = fixture().item(cached).list_ttl(Duration::from_secs(5)).build().unwrap();
-    each_revision(&server, async |client| {
+    each_raw_revision(&server, async |client| {
         let lists = ["tools/list", "resources/list", "resources/templates/list", "prompts/list"]
             .map(|method| (method, json!({}), json!(5000)));
         let others = [
@@ -80,7 +80,7 @@ fn only_the_stateless_revision_types_its_results_and_hints_at_caching() {
                 result["cacheScope"],
                 result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"]
             ]);
-            match client.revision() {
+            match client.revision {
                 Revision::V2026_07_28 => assert_eq!(
                     found,
                     json!(["complete", ttl, ttl.as_u64().map(|_| "private"), "mcpfn"]),
@@ -94,18 +94,18 @@ fn only_the_stateless_revision_types_its_results_and_hints_at_caching() {
 
 #[test]
 fn each_revision_has_its_own_methods_and_codes() {
-    each_revision(&fixture().build().unwrap(), async |client| {
-        let is_latest = client.revision() == Revision::LATEST;
+    each_raw_revision(&fixture().build().unwrap(), async |client| {
+        let is_latest = client.revision == Revision::LATEST;
         assert_eq!(
-            client.send("ping", json!({})).await.err().map(|error| error.code),
-            is_latest.then_some(-32601)
+            client.send("ping", json!({})).await.err().map(|error| error["code"].clone()),
+            is_latest.then_some(json!(-32601))
         );
-        assert_eq!(client.send("nothing/here", json!({})).await.unwrap_err().code, -32601);
+        assert_eq!(client.send("nothing/here", json!({})).await.unwrap_err()["code"], -32601);
         for uri in ["notes://999", "other://1"] {
-            let missing = client.read(uri).await.unwrap_err();
+            let missing = client.send("resources/read", json!({"uri": uri})).await.unwrap_err();
             assert_eq!(
-                (missing.code, missing.data),
-                (if is_latest { -32602 } else { -32002 }, json!({"uri": uri}))
+                json!([missing["code"], missing["data"]]),
+                json!([if is_latest { -32602 } else { -32002 }, {"uri": uri}])
             );
         }
     });
@@ -125,14 +125,14 @@ fn pages_are_in_a_stable_order_and_survive_changes() {
         assert_eq!(names(&client.tools().await.unwrap()), "abcde")
     });
     block_on(async {
-        let client = Client::connect(&server).await;
+        let client = Raw::connect(&server).await;
         let first = client.send("tools/list", json!({"cursor": null})).await.unwrap();
         server.remove(mcpfn::Kind::Tool, "b");
         let second =
             client.send("tools/list", json!({"cursor": first["nextCursor"]})).await.unwrap();
         assert_eq!(names(second["tools"].as_array().unwrap()), "cd");
         assert_eq!(
-            client.send("tools/list", json!({"cursor": "made up"})).await.unwrap_err().code,
+            client.send("tools/list", json!({"cursor": "made up"})).await.unwrap_err()["code"],
             -32602
         );
     });

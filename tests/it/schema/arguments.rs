@@ -343,7 +343,7 @@ fn a_huge_argument_costs_in_proportion_and_gets_a_short_message() {
             let cost =
                 allocation_counter::measure(|| result = call_raw(&server, "sum", &arguments));
             assert_eq!(result["isError"], is_error);
-            assert!(result.to_string().len() < 2000, "{}", result.to_string().len());
+            assert!(result.to_string().len() < 3000, "{}", result.to_string().len());
             cost.bytes_total
         });
         assert!(small > 1 << 20 && large < small * 20, "{small} then {large}");

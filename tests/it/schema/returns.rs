@@ -178,7 +178,7 @@ fn options_icons_and_meta_reach_the_client() {
         });
         assert_eq!(client.tools().await.unwrap(), [listed]);
         let result = client
-            .send("tools/call", json!({"name": "media", "_meta": {"com.example/sent": 5}}))
+            .request("tools/call", json!({"name": "media", "_meta": {"com.example/sent": 5}}))
             .await
             .unwrap();
         assert_eq!(result["_meta"]["com.example/seen"], 5);

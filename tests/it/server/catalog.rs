@@ -187,7 +187,7 @@ fn injected_parameters_are_made_for_each_call_and_stay_out_of_the_schema() {
         assert_eq!(client.call("may_use", json!({})).await.unwrap().text(), "false");
         let params = json!({"name": "needs", "_meta": {"tenant": 7}});
         assert_eq!(
-            client.send("tools/call", params).await.unwrap()["content"][0]["text"],
+            client.request("tools/call", params).await.unwrap()["content"][0]["text"],
             "7 local"
         );
     });

@@ -215,7 +215,10 @@ async fn a_called_tool_logs_but_reports_no_progress_and_becomes_no_task() {
     let client = Client::builder(&server).capabilities(all_capabilities()).connect().await;
     let params =
         json!({"name": "relay", "arguments": relayed("report", json!({})), "_meta": {"trace": 7}});
-    assert_eq!(client.send("tools/call", params).await.unwrap()["content"][0]["text"], "mcpfn 7");
+    assert_eq!(
+        client.request("tools/call", params).await.unwrap()["content"][0]["text"],
+        "mcpfn 7"
+    );
     let methods: Value = client.notifications().iter().map(|sent| sent["method"].clone()).collect();
     assert_eq!(methods, json!(["notifications/message"]));
 }

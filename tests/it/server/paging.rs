@@ -55,7 +55,7 @@ async fn pages(client: &Client, name: &str, arguments: Value) -> Vec<Vec<Value>>
     let mut reply = client.call(name, arguments).await.unwrap();
     let mut pages = Vec::new();
     loop {
-        let mut blocks: Vec<_> = reply.content().into_iter().cloned().collect();
+        let mut blocks = reply.content();
         let Value::String(cursor) = cursor(&reply) else {
             pages.push(blocks);
             return pages;

@@ -45,7 +45,10 @@ fn uris(entries: &Value) -> String {
 }
 
 async fn directory(client: &Client, uri: &str) -> Result<Value, i64> {
-    client.send("resources/directory/read", json!({"uri": uri})).await.map_err(|error| error.code)
+    client
+        .request("resources/directory/read", json!({"uri": uri}))
+        .await
+        .map_err(|error| error.code)
 }
 
 async fn check_served(client: &Client) {
@@ -62,7 +65,7 @@ async fn check_served(client: &Client) {
         skills[0]["resources"][2],
         json!({"uri": "skill://pdf/run.ts", "digest": digest, "size": 3})
     );
-    let get = async |uri| client.send("skills/get", json!({"uri": uri})).await;
+    let get = async |uri| client.request("skills/get", json!({"uri": uri})).await;
     assert_eq!(get("skill://pdf/SKILL.md").await.unwrap()["skill"], skills[0]);
     assert_eq!(get("skill://pdf/run.ts").await.unwrap_err().code, -32602);
 
@@ -99,7 +102,7 @@ fn lists_come_in_pages() {
         assert_eq!(client.skills().await.unwrap().len(), 3);
         let cursor = directory(&client, "skill://pdf").await.unwrap()["nextCursor"].take();
         let rest = client
-            .send("resources/directory/read", json!({"uri": "skill://pdf", "cursor": cursor}));
+            .request("resources/directory/read", json!({"uri": "skill://pdf", "cursor": cursor}));
         assert_eq!(uris(&rest.await.unwrap()["resources"]), "pdf/run.ts");
     });
 }
@@ -175,7 +178,7 @@ fn scopes_guard_every_way_in() {
             ("resources/read", "skill://pdf/run.ts"),
             ("resources/directory/read", "skill://pdf"),
         ] {
-            assert_has(client.send(method, json!({"uri": uri})).await.unwrap_err(), "`staff`");
+            assert_has(client.request(method, json!({"uri": uri})).await.unwrap_err(), "`staff`");
         }
     });
 }

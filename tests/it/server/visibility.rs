@@ -154,7 +154,7 @@ fn cache_scope(builder: Builder, method: &str, params: Value) -> Value {
     let server = builder.build().unwrap();
     block_on(async {
         let client = Client::builder(&server).caller(None).connect().await;
-        client.send(method, params).await.unwrap()["cacheScope"].take()
+        client.request(method, params).await.unwrap()["cacheScope"].take()
     })
 }
 

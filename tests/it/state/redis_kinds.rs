@@ -7,12 +7,12 @@ use mcpfn::http::Options;
 use mcpfn::testing::block_on;
 use mcpfn::{Value, json};
 
-use super::backends::holds_to_the_contract;
 use super::fleet::*;
 use crate::support::process::{Process, example};
 use crate::support::redis::{Redis, free_port};
 use crate::support::web::{Web, serve};
 use crate::support::*;
+use mcpfn::store::check_contract;
 
 /// The very line that docs/deployment.md gives.
 fn documented_permissions() -> Vec<&'static str> {
@@ -44,7 +44,7 @@ fn check_cooperation(a: &Web, b: &Web) {
 }
 
 fn check_deployment(url: &str) {
-    block_on(holds_to_the_contract(&mcpfn_redis::Redis::new(url).unwrap()));
+    block_on(check_contract(&mcpfn_redis::Redis::new(url).unwrap()));
     let [(_first, a), (_second, b)] = [replica_at(url), replica_at(url)];
     check_cooperation(&a, &b);
 }

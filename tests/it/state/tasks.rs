@@ -12,11 +12,15 @@ async fn connect(server: &Server) -> Client {
     Client::connect_with(server, Revision::LATEST, all_capabilities()).await
 }
 
-async fn begin(client: &Client, millis: u32) -> Result<Value, mcpfn::testing::Failure> {
+async fn begin(client: &Raw, millis: u32) -> Result<Value, Value> {
     let task =
         client.send("tools/call", json!({"name": "job", "arguments": {"millis": millis}})).await?;
     assert_eq!(task["resultType"], "task");
     Ok(json!({"taskId": task["taskId"]}))
+}
+
+async fn tally(client: &Raw) -> Value {
+    client.send("tools/call", json!({"name": "tally"})).await.unwrap()["content"][0]["text"].take()
 }
 
 async fn until(mut holds: impl AsyncFnMut() -> bool) {
@@ -59,7 +63,7 @@ fn a_required_task_refuses_other_clients() {
 #[test]
 fn bad_arguments_make_no_task() {
     block_on(async {
-        let result = connect(&fixture().build().unwrap())
+        let result = Raw::connect(&fixture().build().unwrap())
             .await
             .send("tools/call", json!({"name": "job"}))
             .await
@@ -95,7 +99,7 @@ fn a_call_detaches_after_its_questions() {
 fn a_task_shows_progress_stops_when_cancelled_and_frees_its_place() {
     block_on(async {
         let client =
-            connect(&fixture().limits(|limits| limits.max_tasks = 1).build().unwrap()).await;
+            Raw::connect(&fixture().limits(|limits| limits.max_tasks = 1).build().unwrap()).await;
         let task = begin(&client, 600_000).await.unwrap();
         let get = async || client.send("tasks/get", task.clone()).await.unwrap();
         until(async || {
@@ -105,7 +109,7 @@ fn a_task_shows_progress_stops_when_cancelled_and_frees_its_place() {
         assert_has(begin(&client, 1).await.unwrap_err(), "Limits::max_tasks");
         client.send("tasks/cancel", task.clone()).await.unwrap();
         assert_eq!(get().await["status"], "cancelled");
-        until(async || client.call("tally", json!({})).await.unwrap().text() == "[1, 1, 0]").await;
+        until(async || tally(&client).await == "[1, 1, 0]").await;
         until(async || begin(&client, 1).await.is_ok()).await;
     });
 }
@@ -113,7 +117,7 @@ fn a_task_shows_progress_stops_when_cancelled_and_frees_its_place() {
 #[test]
 fn a_task_expires() {
     block_on(async {
-        let client = connect(
+        let client = Raw::connect(
             &fixture()
                 .limits(|limits| limits.task_ttl = Duration::from_millis(200))
                 .build()
@@ -125,10 +129,10 @@ fn a_task_expires() {
             client
                 .send("tasks/get", task.clone())
                 .await
-                .is_err_and(|failure| failure.code == -32602)
+                .is_err_and(|failure| failure["code"] == -32602)
         })
         .await;
-        until(async || client.call("tally", json!({})).await.unwrap().text() == "[1, 1, 0]").await;
+        until(async || tally(&client).await == "[1, 1, 0]").await;
     });
 }
 
@@ -141,7 +145,7 @@ fn middleware_can_detach_so_the_extension_is_declared() {
         call.run().await
     });
     block_on(async {
-        let client = connect(&detaching.build().unwrap()).await;
+        let client = Raw::connect(&detaching.build().unwrap()).await;
         let declared = client.send("server/discover", json!({})).await.unwrap();
         assert_eq!(
             declared["capabilities"]["extensions"],

@@ -6,6 +6,7 @@ pub mod issuer;
 #[cfg(feature = "client")]
 pub mod mock;
 pub mod process;
+mod raw;
 #[cfg(all(unix, feature = "redis"))]
 pub mod redis;
 #[cfg(feature = "http")]
@@ -17,6 +18,8 @@ use std::time::{Duration, Instant};
 
 use mcpfn::testing::{Client, Reply, block_on};
 use mcpfn::{Builder, Item, Server, Value, json, server};
+
+pub use raw::{Raw, each_raw_revision};
 
 /// How long a test waits for what should happen at once, before it calls that a hang.
 pub const TIMEOUT: Duration = Duration::from_secs(30);

@@ -30,8 +30,7 @@ pub fn serve(builder: Builder) -> Web {
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap();
     let service =
-        mcpfn::http::Service::standalone(builder.build().unwrap(), address, Options::new())
-            .unwrap();
+        mcpfn_http::setup::standalone(builder.build().unwrap(), address, Options::new()).unwrap();
     std::thread::spawn(|| {
         mcpfn::testing::block_on(async {
             service.serve(listener.try_into().unwrap(), std::future::pending()).await.unwrap()

@@ -1,0 +1,60 @@
+//! `mcpfn call`, on servers that do not list all that they have.
+
+use std::process::{Command, Stdio};
+
+use mcpfn::http::Service;
+use mcpfn::prelude::*;
+use mcpfn::{Builder, Kind};
+
+/// Repeat a code.
+#[tool]
+fn repeat(code: &str, times: usize) -> String {
+    code.repeat(times)
+}
+
+/// Serves for the rest of the test run, and gives the URL.
+fn serve(builder: Builder) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    let service = Service::new(builder.build().unwrap()).unwrap();
+    let serving = async { service.serve(listener.try_into()?, std::future::pending()).await };
+    std::thread::spawn(|| mcpfn::testing::block_on(serving).unwrap());
+    url
+}
+
+/// Whether it succeeded, its stdout and its stderr.
+fn mcpfn(arguments: &[&str]) -> (bool, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcpfn"));
+    let output = command.args(arguments).stdin(Stdio::null()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.success(), text(output.stdout), text(output.stderr))
+}
+
+#[test]
+fn a_listed_tools_schema_says_what_is_text() {
+    let url = serve(server!().strict_arguments());
+    let outcome = mcpfn(&["call", &url, "repeat", "code=12", "times=2"]);
+    assert_eq!(outcome, (true, "1212\n".to_owned(), String::new()));
+}
+
+#[test]
+fn it_calls_a_tool_that_is_not_listed() {
+    let url = serve(server!().on_list(async |_, _, _| Ok(Vec::new())));
+    assert!(!mcpfn(&["list", &url]).1.contains("repeat"));
+    let (has_passed, stdout, stderr) = mcpfn(&["call", &url, "repeat", "code=ab", "times=2"]);
+    assert_eq!((has_passed, &*stdout), (true, "abab\n"), "{stderr}");
+    assert!(stderr.contains("does not list `repeat`"), "{stderr}");
+    let (has_passed, _, stderr) = mcpfn(&["call", &url, "absent"]);
+    assert!(!has_passed && stderr.contains("Unknown tool"), "{stderr}");
+}
+
+#[test]
+fn it_calls_a_tool_of_a_server_whose_lists_fail() {
+    let failing = async |_, kind: Kind, _| -> Result<Vec<Value>> { bail!("No {kind}s today.") };
+    let url = serve(server!().on_list(failing));
+    let (has_passed, _, stderr) = mcpfn(&["list", &url]);
+    assert!(!has_passed && stderr.contains("No tools today."), "{stderr}");
+    let (has_passed, stdout, stderr) = mcpfn(&["call", &url, "repeat", "code=ab", "times=2"]);
+    assert_eq!((has_passed, &*stdout), (true, "abab\n"), "{stderr}");
+}

@@ -1,0 +1,81 @@
+//! Opens the session of a revision before 2026-07-28, and sends requests in it.
+
+#[cfg(feature = "http")]
+mod streamable;
+
+use std::sync::Arc;
+
+use mcpfn_wire::json::excerpt;
+use mcpfn_wire::method::Method;
+use mcpfn_wire::revision::Revision;
+use serde_json::json;
+
+use crate::agreement::Agreement;
+use crate::error::{Error, Result};
+use crate::link::Link;
+use crate::reply::Reply;
+use crate::request::Request;
+use crate::router::Observer;
+#[cfg(feature = "http")]
+use crate::transport::Transport;
+use crate::util::field;
+
+/// The handshake, asking for `wanted`.
+pub(crate) async fn open(link: &Arc<Link>, wanted: Revision) -> Result<()> {
+    let params = json!({
+        "protocolVersion": wanted.as_str(),
+        "capabilities": link.identity.capabilities,
+        "clientInfo": link.identity.info,
+    });
+    let reply = link
+        .exchange(&Request::any(Method::Initialize.as_str(), &params.to_string()), None)
+        .await?;
+    let date: String = field(reply.json(), "protocolVersion").unwrap_or_default();
+    let unknown = || {
+        Error::protocol(format!(
+            "The server speaks the revision `{}`, which is unknown.",
+            excerpt(&date)
+        ))
+    };
+    let revision =
+        Revision::parse(&date).filter(|revision| !revision.is_stateless()).ok_or_else(unknown)?;
+    link.agreement.get_or_init(|| Agreement::read(revision, &reply));
+    #[cfg(feature = "http")]
+    if let Transport::Streamable(streamable) = &link.transport {
+        streamable.set_revision(revision);
+    }
+    link.notify("notifications/initialized").await?;
+    #[cfg(feature = "http")]
+    if let Transport::Streamable(streamable) = &link.transport {
+        streamable::start_listening(link, streamable).await;
+    }
+    if let Some((level, _)) =
+        link.router.handlers.log.as_ref().filter(|_| link.offers(|server| server.logging.is_some()))
+    {
+        // Many servers that log have no such method. Their messages are filtered here instead.
+        let request =
+            Request::new(Method::SetLevel.as_str()).with("level", &json!(level).to_string());
+        let _ = link.exchange(&request, None).await;
+    }
+    Ok(())
+}
+
+/// Sends a request, and sends it again in a new session if the server has forgotten the old one.
+pub(crate) async fn exchange(
+    link: &Arc<Link>,
+    request: &Request,
+    observer: Option<Observer>,
+) -> Result<Reply> {
+    match &link.transport {
+        #[cfg(feature = "http")]
+        Transport::Streamable(streamable) if !link.is_stateless() => {
+            Box::pin(streamable::exchange_in_session(link, streamable, request, observer)).await
+        }
+        _ => link.exchange(request, observer).await,
+    }
+}
+
+/// `resources/subscribe` or `resources/unsubscribe`.
+pub(crate) fn subscription(method: Method, uri: &str) -> Request {
+    Request::new(method.as_str()).with_text("uri", uri)
+}

@@ -1,0 +1,80 @@
+//! What a command line asks for. Nothing after this reads a flag or a command's name.
+
+use std::path::PathBuf;
+
+use clap::ArgMatches;
+use mcpfn_core::Kind;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// It runs none of the server's own code.
+    Describe(Report),
+    Invoke(Invocation),
+    Inspect(Inspection),
+    Ship(Shipping),
+}
+
+#[derive(Clone, Debug)]
+pub enum Report {
+    List { as_json: bool },
+    Lint,
+    Manifest { check: Option<PathBuf> },
+}
+
+/// `call`, `read` or `prompt`.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    pub kind: Kind,
+    /// A name, or a URI.
+    pub target: String,
+    pub arguments: Vec<String>,
+    pub as_json: bool,
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inspection {
+    pub port: Option<u16>,
+    pub opens_browser: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shipping {
+    Config { host: String },
+    Registry { name: String },
+    Bundle { path: PathBuf },
+}
+
+impl Action {
+    /// `None` for a command that is not ours.
+    pub fn parse(name: &str, matches: &ArgMatches) -> Option<Action> {
+        let text = |id| matches.get_one::<String>(id).cloned();
+        let path = |id| matches.get_one::<PathBuf>(id).cloned();
+        let invoke = |kind| {
+            let words = (kind != Kind::Resource).then(|| matches.get_many("arguments")).flatten();
+            Some(Action::Invoke(Invocation {
+                kind,
+                target: text("target")?,
+                arguments: words.into_iter().flatten().cloned().collect(),
+                as_json: matches.get_flag("json"),
+                output: path("output"),
+            }))
+        };
+        Some(match name {
+            "call" => invoke(Kind::Tool)?,
+            "read" => invoke(Kind::Resource)?,
+            "prompt" => invoke(Kind::Prompt)?,
+            "list" => Action::Describe(Report::List { as_json: matches.get_flag("json") }),
+            "lint" => Action::Describe(Report::Lint),
+            "manifest" => Action::Describe(Report::Manifest { check: path("check") }),
+            "inspect" => Action::Inspect(Inspection {
+                port: matches.get_one("port").copied(),
+                opens_browser: !matches.get_flag("no-open"),
+            }),
+            "config" => Action::Ship(Shipping::Config { host: text("target")? }),
+            "registry" => Action::Ship(Shipping::Registry { name: text("name")? }),
+            "bundle" => Action::Ship(Shipping::Bundle { path: path("output")? }),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! `call`, `read` and `prompt`, on any server.
+
+use std::fs::File;
+use std::io::{BufReader, IsTerminal};
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpfn_client::{Client, ClientBuilder, Reply};
+use mcpfn_core::catalog::ItemDetails;
+use mcpfn_core::{Error, ItemInfo, Kind, LogLevel, Result, Server};
+use mcpfn_stdio::{Peer, Pipes};
+use mcpfn_wire::client_info::TASKS;
+use mcpfn_wire::shared::lock;
+use serde_json::{Value, json};
+
+use super::action::Invocation;
+use super::describe::load_upstreams;
+use super::progress::StatusLine;
+use super::terminal::{harmless, print_to};
+use super::{ask, values};
+use crate::in_process;
+
+pub async fn on_this_server(server: &Server, invocation: &Invocation, pipes: Pipes) -> Result<()> {
+    // What is asked for may not need an upstream that is down, and the log has named that.
+    let _ = load_upstreams(server).await;
+    let is_named =
+        |item: &Arc<ItemInfo>| item.kind() == invocation.kind && item.name() == invocation.target;
+    let item = server.items().into_iter().find(is_named);
+    let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
+    // As an ordinary call, a tool reports more: its log, and progress as it happens.
+    if item.as_ref().is_some_and(|item| item.requires_task()) {
+        capabilities["extensions"][TASKS] = json!({});
+    }
+    let console = Console::new(pipes);
+    let builder = console.builder().only_capabilities(capabilities);
+    let peer = Peer::local().show_errors(true);
+    let (client, _serving) = in_process::connect(builder, server, peer).await?;
+    let schema = item.map(|item| item.simplified_schema()).unwrap_or_default();
+    console.invoke(&client, invocation, &schema).await
+}
+
+/// The person who ran the command.
+pub struct Console {
+    input: Arc<Mutex<BufReader<File>>>,
+    output: File,
+    status: Arc<StatusLine>,
+}
+
+impl Console {
+    pub fn new(Pipes { input, output }: Pipes) -> Console {
+        Console {
+            input: Arc::new(Mutex::new(BufReader::new(input))),
+            output,
+            status: Arc::default(),
+        }
+    }
+
+    /// A client that shows them the server's log, and asks them its questions.
+    pub fn builder(&self) -> ClientBuilder {
+        let (logs, status, input) = (self.status.clone(), self.status.clone(), self.input.clone());
+        Client::builder().on_log(LogLevel::Debug, move |log| logs.show_log(log)).on_elicitation(
+            move |question| {
+                status.clear();
+                let input = input.clone();
+                // On a thread of its own, so that the connection is served while they type.
+                let answering = move || ask::answer(&question, &mut *lock(&input));
+                async { Ok(tokio::task::spawn_blocking(answering).await?) }
+            },
+        )
+    }
+
+    /// `schema` is that of the arguments, or null if it is not known.
+    pub async fn invoke(
+        &self,
+        client: &Client,
+        invocation: &Invocation,
+        schema: &Value,
+    ) -> Result<()> {
+        let Invocation { kind, target, arguments, .. } = invocation;
+        let arguments = values::arguments(arguments, schema, &mut *lock(&self.input))?;
+        let call = match kind {
+            Kind::Tool => client.call(target, arguments),
+            Kind::Resource => client.read(target),
+            _ => client.prompt(target, arguments),
+        };
+        let status = self.status.clone();
+        let outcome = call.on_progress(move |progress| status.show_progress(progress)).await;
+        self.status.clear();
+        if let Err(failure) = &outcome
+            && invocation.as_json
+        {
+            let error = json!({"code": failure.code(), "message": failure.to_string(), "data": failure.data()});
+            print_to(&self.output, format!("{:#}\n", json!({"error": error})))?;
+        }
+        let reply = outcome.map_err(|failure| Error::msg(harmless(&failure.to_string())))?;
+        show(&reply, invocation, &self.output)
+    }
+}
+
+/// The bytes and MIME type of an image, audio or a blob.
+fn binary(piece: &Value) -> Option<(Vec<u8>, &str)> {
+    let piece = piece.get("resource").unwrap_or(piece);
+    let bytes = BASE64_STANDARD.decode(piece["data"].as_str().or(piece["blob"].as_str())?).ok()?;
+    Some((bytes, piece["mimeType"].as_str().unwrap_or_default()))
+}
+
+fn show(reply: &Reply, invocation: &Invocation, stdout: &File) -> Result<()> {
+    let pieces = reply.content();
+    let file = invocation.output.as_ref();
+    let binaries: Vec<_> = pieces.iter().filter_map(binary).collect();
+    if let Some(file) = file
+        && !reply.is_error()
+    {
+        let text = reply.text().into_bytes();
+        let bytes = match &binaries[..] {
+            [] => &text,
+            [(bytes, _)] => bytes,
+            _ => bail!(
+                "the result has {} binary parts, and `-o` takes one; use `--json`",
+                binaries.len()
+            ),
+        };
+        std::fs::write(file, bytes)
+            .map_err(|error| Error::msg(format!("cannot write {}: {error}", file.display())))?;
+        eprintln!("Wrote {} bytes to {}.", bytes.len(), file.display());
+    }
+    if invocation.as_json {
+        print_to(stdout, format!("{:#}\n", reply.raw()))?;
+    } else if !reply.is_error() && (file.is_none() || !binaries.is_empty()) {
+        for (index, piece) in
+            pieces.iter().enumerate().filter(|(_, piece)| file.is_none() || binary(piece).is_none())
+        {
+            let role = reply.raw()["messages"][index]["role"]
+                .as_str()
+                .map(|role| harmless(&format!("[{role}] ")));
+            let text = readable(piece, stdout.is_terminal());
+            print_to(
+                stdout,
+                format!(
+                    "{}{}\n",
+                    role.unwrap_or_default(),
+                    text.strip_suffix('\n').unwrap_or(&text)
+                ),
+            )?;
+        }
+    }
+    if reply.is_error() { Err(Error::msg(harmless(&reply.text()))) } else { Ok(()) }
+}
+
+fn readable(piece: &Value, is_terminal: bool) -> String {
+    if let Some((bytes, mime_type)) = binary(piece) {
+        return harmless(&format!("({mime_type}, {} bytes; save it with `-o FILE`)", bytes.len()));
+    }
+    let text = [&piece["text"], &piece["resource"]["text"], &piece["uri"]]
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default();
+    match text.parse::<Value>() {
+        _ if !is_terminal => text.to_owned(),
+        Ok(data @ (Value::Object(_) | Value::Array(_))) => harmless(&format!("{data:#}")),
+        _ => harmless(text),
+    }
+}

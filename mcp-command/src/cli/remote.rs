@@ -1,0 +1,89 @@
+//! The commands that a server has for itself, run on another.
+
+use std::time::Duration;
+
+use clap::{Arg, ArgMatches, Command};
+use mcpfn_client::Client;
+use mcpfn_core::{Kind, Result};
+pub use mcpfn_inspect::Target;
+use mcpfn_stdio::Pipes;
+use mcpfn_wire::definition::input_schema;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::action::{Action, Invocation};
+use super::invoke::Console;
+use super::terminal::{harmless, log_to_stderr};
+use super::{args, describe, inspect};
+use crate::described::Described;
+
+/// A list only helps to read the arguments, so a call does not wait long for it.
+const LONGEST_LISTING: Duration = Duration::from_secs(10);
+
+/// One of `list`, `call`, `read`, `prompt`, `manifest`, `lint` and `inspect`, to run on any server.
+#[derive(Clone, Debug)]
+pub struct RemoteCommand(Action);
+
+impl RemoteCommand {
+    /// The commands, to add to a clap parser. Each takes `first`, which should name the server,
+    /// before its own arguments.
+    pub fn definitions(first: &[Arg]) -> Vec<Command> {
+        let is_for_any =
+            |command: &Command| !["config", "registry", "bundle"].contains(&command.get_name());
+        args::commands(first).into_iter().filter(is_for_any).collect()
+    }
+
+    /// Reads what clap has matched for one of the [`definitions`](RemoteCommand::definitions).
+    pub fn parse(name: &str, matches: &ArgMatches) -> Option<RemoteCommand> {
+        Action::parse(name, matches).map(RemoteCommand)
+    }
+
+    /// Runs it on the process's own stdin and stdout, with logs on stderr.
+    pub async fn run(self, target: Target) -> Result<()> {
+        log_to_stderr();
+        let (client, outcome);
+        match self.0 {
+            Action::Inspect(inspection) => return inspect::run(target, inspection).await,
+            Action::Ship(_) => bail!("only the server's own program has this command"),
+            Action::Describe(report) => {
+                // Some servers list more for a client that can ask its user.
+                let builder =
+                    Client::builder().capability("elicitation", json!({"form": {}, "url": {}}));
+                client = target.connect(builder).await?;
+                let described = Described::of_client(&client).await;
+                outcome = described.and_then(|server| describe::run(&server, Vec::new(), &report));
+            }
+            Action::Invoke(invocation) => {
+                let console = Console::new(Pipes::take()?);
+                client = target.connect(console.builder()).await?;
+                let schema = listed_schema(&client, &invocation).await;
+                outcome = console.invoke(&client, &invocation, &schema).await;
+            }
+        }
+        client.close().await;
+        outcome
+    }
+}
+
+/// Null for an item that is not listed, which may still be there.
+async fn listed_schema(client: &Client, invocation: &Invocation) -> Value {
+    let Invocation { kind, target, arguments, .. } = invocation;
+    if arguments.is_empty() {
+        return Value::Null;
+    }
+    let listing =
+        async { if *kind == Kind::Tool { client.tools().await } else { client.prompts().await } };
+    let why = match timeout(LONGEST_LISTING, listing).await {
+        Ok(Ok(listed)) => match listed.iter().find(|definition| definition["name"] == **target) {
+            Some(definition) => return input_schema(*kind, definition),
+            None => format!("the server does not list `{target}`"),
+        },
+        Ok(Err(error)) => format!("the server could not list its {kind}s ({error})"),
+        Err(_) => format!("the server is slow to list its {kind}s"),
+    };
+    eprintln!(
+        "warning: {}, so each value is read as JSON if it can be, and else as text",
+        harmless(&why)
+    );
+    Value::Null
+}

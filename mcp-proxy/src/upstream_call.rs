@@ -1,0 +1,185 @@
+//! A request that is under way upstream, and may stop to ask a question.
+//!
+//! An old upstream asks in the middle of a call, and holds the call open. A stateless client is
+//! instead sent the question as a result, and comes back in a new request. Between the two, the
+//! call is parked here.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpfn_client::relay::{Forwarded, Relay};
+use mcpfn_core::catalog::Relayed;
+use mcpfn_core::catalog::random_id;
+use mcpfn_core::{Ctx, Error, LogLevel, Result};
+use mcpfn_wire::shared::BoxFuture;
+use mcpfn_wire::shared::lock;
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+const MOST_PARKED: usize = 1024;
+const MOST_PARKED_FOR_ONE: usize = MOST_PARKED / 4;
+/// The questions of one call that may wait their turn.
+const MOST_WAITING: usize = 16;
+
+pub(crate) struct Question {
+    pub method: String,
+    pub params: String,
+    answer: oneshot::Sender<String>,
+}
+
+/// Takes what an upstream says during a call to whichever request is serving that call.
+struct CallRelay {
+    owner: Option<String>,
+    /// See `Ctx::holder_subject`.
+    caller: Option<String>,
+    ctx: Mutex<Option<Ctx>>,
+    questions: mpsc::Sender<Question>,
+}
+
+impl Relay for CallRelay {
+    fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    fn notify(&self, method: &str, params: &str) {
+        let Some(ctx) = lock(&self.ctx).clone() else { return };
+        let Ok(mut params @ Value::Object(_)) = params.parse() else { return };
+        match method {
+            "notifications/progress" => {
+                let message = params["message"].as_str().unwrap_or_default();
+                ctx.progress_with(
+                    params["progress"].as_f64().unwrap_or(f64::NAN),
+                    params["total"].as_f64(),
+                    message,
+                );
+            }
+            "notifications/message" => {
+                let level =
+                    serde_json::from_value(params["level"].take()).unwrap_or(LogLevel::Info);
+                if ctx.log_level().is_some_and(|least| level >= least) {
+                    params["level"] = serde_json::json!(level);
+                    ctx.notify(method, params);
+                }
+            }
+            _ => ctx.notify(method, params),
+        }
+    }
+
+    fn ask(&self, method: &str, params: &str) -> BoxFuture<Option<String>> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.questions.try_send(Question {
+            method: method.to_owned(),
+            params: params.to_owned(),
+            answer,
+        });
+        Box::pin(async { answered.await.ok() })
+    }
+}
+
+/// Dropping it cancels the request.
+pub(crate) struct UpstreamCall {
+    relay: Arc<CallRelay>,
+    outcome: BoxFuture<mcpfn_client::Result<Forwarded>>,
+    questions: mpsc::Receiver<Question>,
+    open_questions: Vec<oneshot::Sender<String>>,
+}
+
+pub(crate) enum Stop {
+    Ended(mcpfn_client::Result<Forwarded>),
+    /// The method and parameters of each question.
+    Asked(Vec<(String, String)>),
+}
+
+impl UpstreamCall {
+    pub(crate) fn start(
+        ctx: &Ctx,
+        send: impl FnOnce(Arc<dyn Relay>) -> BoxFuture<mcpfn_client::Result<Forwarded>>,
+    ) -> UpstreamCall {
+        let (sender, questions) = mpsc::channel(MOST_WAITING);
+        let relay = Arc::new(CallRelay {
+            caller: ctx.holder_subject(),
+            owner: ctx.conversation_key(),
+            ctx: Mutex::new(Some(ctx.clone())),
+            questions: sender,
+        });
+        UpstreamCall { outcome: send(relay.clone()), relay, questions, open_questions: Vec::new() }
+    }
+
+    pub(crate) async fn next(&mut self) -> Stop {
+        tokio::select! {
+            biased;
+            outcome = &mut self.outcome => Stop::Ended(outcome),
+            Some(question) = self.questions.recv() => {
+                let others = std::iter::from_fn(|| self.questions.try_recv().ok());
+                let mut asked = Vec::new();
+                for question in [question].into_iter().chain(others) {
+                    self.open_questions.push(question.answer);
+                    asked.push((question.method, question.params));
+                }
+                Stop::Asked(asked)
+            }
+        }
+    }
+
+    /// Waits for the end, which may come while a question is still open.
+    pub(crate) async fn ended(&mut self) -> mcpfn_client::Result<Forwarded> {
+        (&mut self.outcome).await
+    }
+
+    /// `None` tells the upstream that there is no answer.
+    pub(crate) fn answer(&mut self, answers: Vec<Option<String>>) {
+        for (question, answer) in self.open_questions.drain(..).zip(answers) {
+            if let Some(answer) = answer {
+                let _ = question.send(answer);
+            }
+        }
+    }
+}
+
+/// By random ids, which reach a client only inside its sealed `requestState`.
+#[derive(Clone, Default)]
+pub(crate) struct Parked(Arc<Mutex<HashMap<String, (UpstreamCall, DropGuard)>>>);
+
+impl Parked {
+    pub(crate) fn park(&self, call: UpstreamCall, longest: Duration) -> Result<String> {
+        let mut all = lock(&self.0);
+        if all.len() >= MOST_PARKED {
+            return Err(Error::msg(format!(
+                "{MOST_PARKED} calls are waiting for answers already. Try again shortly."
+            )));
+        }
+        let caller = &call.relay.caller;
+        let own = all.values().filter(|(other, _)| other.relay.caller == *caller);
+        if caller.is_some() && own.count() >= MOST_PARKED_FOR_ONE {
+            return Err(Error::msg(format!(
+                "{MOST_PARKED_FOR_ONE} of your calls are waiting for answers already. Answer those first."
+            )));
+        }
+        *lock(&call.relay.ctx) = None;
+        let id = random_id();
+        let claimed = CancellationToken::new();
+        all.insert(id.clone(), (call, claimed.clone().drop_guard()));
+        drop(all);
+        let parked = self.clone();
+        let expiring = id.clone();
+        tokio::spawn(claimed.run_until_cancelled_owned(async move {
+            tokio::time::sleep(longest).await;
+            let expired = lock(&parked.0).remove(&expiring);
+            drop(expired);
+        }));
+        Ok(id)
+    }
+
+    pub(crate) fn claim(&self, id: &str, ctx: &Ctx) -> Result<UpstreamCall> {
+        let gone = || {
+            Error::msg(
+                "The upstream's call is no longer waiting on this replica. Start the call again.",
+            )
+        };
+        let (call, _) = lock(&self.0).remove(id).ok_or_else(gone)?;
+        *lock(&call.relay.ctx) = Some(ctx.clone());
+        Ok(call)
+    }
+}

@@ -1,0 +1,118 @@
+//! Sends requests. It follows no redirect, since each caller knows better which are safe.
+
+use std::error::Error;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use mcpfn_wire::host;
+use reqwest::header::{ACCEPT_ENCODING, HeaderValue};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Servers close idle connections after as little as five seconds. A request that meets one as it
+/// closes cannot be sent again, since it may have run.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+mcpfn_wire::error_enum! {
+    /// Why a request failed. It names no more of a URL than its origin, as the rest may hold a key.
+    pub enum WebError {
+        Setup { cause: String } => "HTTP cannot be set up: {cause}",
+        Unreachable { origin: String, cause: String } => "the connection to {origin} could not be made: {cause}",
+        Broken { origin: String, cause: String } => "the connection to {origin} broke: {cause}",
+    }
+}
+
+impl From<reqwest::Error> for WebError {
+    fn from(error: reqwest::Error) -> WebError {
+        let origin = error.url().map_or("the server".to_owned(), origin);
+        if error.is_connect() {
+            return WebError::Unreachable { origin, cause: root_cause(error) };
+        }
+        WebError::Broken { origin, cause: root_cause(error) }
+    }
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let last = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    last.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// Its pools of connections are made on first use, since loading certificates takes a while.
+#[derive(Default)]
+pub struct Web {
+    extra_roots: Vec<Certificate>,
+    loopback: OnceLock<Result<Client, WebError>>,
+    remote: OnceLock<Result<Client, WebError>>,
+}
+
+impl Web {
+    /// One that trusts these certificates beside the system's.
+    pub fn trusting(extra_roots: Vec<Certificate>) -> Web {
+        Web { extra_roots, ..Web::default() }
+    }
+
+    /// Starts a request.
+    pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, WebError> {
+        let is_loopback = is_loopback(&url);
+        let cell = if is_loopback { &self.loopback } else { &self.remote };
+        let client = cell.get_or_init(|| {
+            let identity = (ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            let builder = Client::builder()
+                .user_agent(concat!("mcpfn/", env!("CARGO_PKG_VERSION")))
+                .default_headers([identity].into_iter().collect())
+                .redirect(Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT)
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .tls_certs_merge(self.extra_roots.clone());
+            // A proxy would take the address for its own.
+            let builder = if is_loopback { builder.no_proxy() } else { builder };
+            builder.build().map_err(|error| WebError::Setup { cause: root_cause(error) })
+        });
+        Ok(client.as_ref().map_err(Clone::clone)?.request(method, url))
+    }
+}
+
+/// A response's body, up to a limit.
+pub struct Body {
+    /// What was read.
+    pub bytes: Vec<u8>,
+    /// There was more than the limit.
+    pub is_cut: bool,
+}
+
+impl Body {
+    /// Reads at most `limit` bytes.
+    pub async fn read(mut response: Response, limit: usize) -> Result<Body, WebError> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > limit {
+                bytes.truncate(limit);
+                return Ok(Body { bytes, is_cut: true });
+            }
+        }
+        Ok(Body { bytes, is_cut: false })
+    }
+
+    /// Its bytes, unless it was cut.
+    pub fn whole(self) -> Option<Vec<u8>> {
+        (!self.is_cut).then_some(self.bytes)
+    }
+}
+
+/// Whether `url` leads to this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(host::is_loopback)
+}
+
+/// Whether its scheme is `http` or `https`.
+pub fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// How a URL is named in an error.
+pub fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
