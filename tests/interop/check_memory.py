@@ -2,7 +2,7 @@
 
 The argument is the official server's script. The servers differ by design in their descriptions,
 in the words that refuse bad arguments or a damaged file, and in that mcpfn repairs an argument
-such as 7 for "7".
+such as 7 for "7" and refuses an unknown one.
 """
 
 import asyncio
@@ -51,7 +51,7 @@ BEFORE_RESTART: list[Call] = [
     ("create_entities", {"entities": [entity("Ada", "robot"), entity("ada", "language")]}),
     ("create_entities", {"entities": [entity("Bo", "person", "a", "a"), entity("Bo", "cat", "a")]}),
     ("create_entities", {"entities": [entity(AWKWARD, "", AWKWARD), entity("", "ΟΔΟΣ", "İzmir")]}),
-    ("create_entities", {"entities": [entity("Extra", "[]", "null") | {"colour": "red"}], "x": 1}),
+    ("create_entities", {"entities": [entity("Extra", "[]", "null")], "toolCallId": "1"}),
     ("create_relations", {"relations": [relation("Ada", "works_at", "Acme")] * 2}),
     ("create_relations", {"relations": [relation("Ada", v, "Acme") for v in ("works_at", "owns")]}),
     ("create_relations", {"relations": [relation("Bo", "knows", n) for n in ("Bo", "Ghost", "")]}),
