@@ -26,10 +26,7 @@ pub(crate) fn commands() -> Vec<Command> {
 pub(crate) fn run(name: &str, matches: &ArgMatches) -> Result<ExitCode> {
     let command = RemoteCommand::parse(name, matches).context("there is no such command")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command.run(target(matches)?));
-    // A question that the server has given up may still be waiting for a line of input.
-    runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    runtime.block_on(command.run(target(matches)?)).map(|()| ExitCode::SUCCESS)
 }
 
 fn target(matches: &ArgMatches) -> Result<Target> {

@@ -58,3 +58,23 @@ fn it_calls_a_tool_of_a_server_whose_lists_fail() {
     let (has_passed, stdout, stderr) = mcpfn(&["call", &url, "repeat", "code=ab", "times=2"]);
     assert_eq!((has_passed, &*stdout), (true, "abab\n"), "{stderr}");
 }
+
+#[test]
+fn a_call_is_a_task_only_if_it_must_be_and_a_long_error_is_whole() {
+    #[tool(task)]
+    fn chatty(ctx: Ctx) {
+        ctx.log(LogLevel::Info, "working");
+    }
+    #[tool(task = "required")]
+    fn slow() -> &'static str {
+        "done"
+    }
+    #[prompt]
+    fn wordy() -> Result<String> {
+        bail!("{}the end", "word ".repeat(1000))
+    }
+    let url = serve(server!());
+    assert_eq!(mcpfn(&["call", &url, "chatty"]).2, "info: working\n");
+    assert_eq!(mcpfn(&["call", &url, "slow"]).1, "done\n");
+    assert!(mcpfn(&["prompt", &url, "wordy"]).2.ends_with("the end\n"));
+}

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use mcpfn_client::{Client, ClientBuilder, Result};
+use mcpfn_client::{Client, ClientBuilder, Error, Result};
 use mcpfn_core::Server;
 use mcpfn_stdio::Peer;
+use mcpfn_wire::json;
 use tokio::io::duplex;
 use tokio::task::JoinSet;
 
@@ -33,4 +34,10 @@ pub async fn connect(
         limits.request_timeout = limits.total_timeout;
     });
     Ok((builder.connect_on(from_server, to_server).await?, serving))
+}
+
+/// The error's own text is cut short, for a log. A developer wants all that the server said.
+pub(crate) fn whole_message(error: &Error) -> String {
+    let sent = error.json().and_then(|sent| json::text(json::find_member(sent, "message")[0]?));
+    sent.map_or_else(|| error.to_string(), String::from)
 }

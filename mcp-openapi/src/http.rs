@@ -12,6 +12,7 @@ use reqwest::{Method, Response, StatusCode, Url};
 use crate::fault::SendError;
 
 const MAX_REDIRECTS: usize = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Request {
@@ -34,8 +35,13 @@ pub(crate) struct FormPart {
     pub bytes: Vec<u8>,
 }
 
-#[derive(Default)]
 pub(crate) struct Http(Web);
+
+impl Default for Http {
+    fn default() -> Http {
+        Http(Web::connecting_within(CONNECT_TIMEOUT))
+    }
+}
 
 impl Http {
     pub(crate) async fn get(&self, url: Url) -> Result<Response, SendError> {

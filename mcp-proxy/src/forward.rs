@@ -361,7 +361,7 @@ pub(crate) async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
         log_level: None,
         wants_progress: false,
     };
-    // As a call it counts as this caller's, so that what the upstream says reaches no other.
+    // As an `UpstreamCall`, it counts as this caller's, so that what the upstream says reaches no other.
     let mut call = UpstreamCall::start(&ctx, |relay| client.forward(forward, relay));
     loop {
         match call.next().await {

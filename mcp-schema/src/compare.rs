@@ -55,6 +55,10 @@ const OPAQUE: &[&str] = &[
 fn alternatives(root: &Value, schema: &Value) -> Result<Vec<Value>, SchemaError> {
     let mut all = Vec::new();
     for flat in flatten::alternatives(root, schema)? {
+        // What a reference that leads nowhere accepts is not known.
+        if !flat.unfollowed.is_empty() {
+            continue;
+        }
         let mut merged = flat.merged();
         // An integer's format stands for its range.
         let (least, most) = flat.first("format").as_str().map(natural_range).unwrap_or_default();

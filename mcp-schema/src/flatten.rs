@@ -28,6 +28,8 @@ pub struct Flat<'a> {
     /// The branches of each `oneOf` or `anyOf` that leaves a choice, without those for null.
     pub unions: Vec<Vec<&'a Value>>,
     pub has_null_branch: bool,
+    /// No `type` around that branch rules it out.
+    pub takes_null: bool,
     pub followed: Vec<&'a str>,
     pub unfollowed: Vec<&'a str>,
 }
@@ -62,9 +64,11 @@ impl<'a> Flat<'a> {
             let (nulls, branches): (Vec<_>, Vec<_>) =
                 list(schema, keyword).iter().partition(|branch| branch["type"] == "null");
             self.has_null_branch |= !nulls.is_empty();
+            let allows_null = |types: Vec<&str>| types.is_empty() || types.contains(&"null");
+            self.takes_null |= !nulls.is_empty() && allows_null(self.types());
             // A subtype that names its base has chosen its own branch already.
             let is_chosen = |branch: &&'a Value| {
-                let target = |from: &&'a Value| resolver(from["$ref"].as_str()?).ok()?;
+                let target = |from: &&'a Value| resolver(bare_reference(from)?).ok()?;
                 let mut chain = std::iter::successors(Some(*branch), target).take(MOST_PARTS);
                 chain.any(|link| self.has_part(link))
             };
@@ -145,6 +149,14 @@ impl<'a> Flat<'a> {
     }
 }
 
+/// The `$ref` of a schema that asks nothing else of a value.
+fn bare_reference(schema: &Value) -> Option<&str> {
+    let is_bare = |keyword: &String| ["$ref", "title", "description"].contains(&keyword.as_str());
+    schema["$ref"]
+        .as_str()
+        .filter(|_| schema.as_object().is_some_and(|all| all.keys().all(is_bare)))
+}
+
 fn merged_property<'a>((name, schemas): (&'a str, Vec<&Value>)) -> (&'a str, Value) {
     match schemas[..] {
         [only] => (name, only.clone()),
@@ -165,7 +177,7 @@ pub fn alternatives<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<Flat<'
             return Ok(found);
         };
         flat.add(branch, &resolver)?;
-        is_nullable |= flat.has_null_branch;
+        is_nullable |= flat.takes_null;
         if !flat.unions.is_empty() {
             let branches = flat.unions.remove(0);
             open.extend(

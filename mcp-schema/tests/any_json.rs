@@ -78,3 +78,25 @@ fn unions_that_multiply_are_refused_and_count_as_a_break() {
     assert!(alternatives(&schema, &schema).is_err());
     assert_eq!(breaks(&json!({}), &schema, Direction::Input).len(), 1);
 }
+
+#[test]
+fn a_break_is_found_behind_any_reference() {
+    let with = |argument: Value| {
+        let nullable = json!({"anyOf": [{"type": "string"}, {"type": "null"}]});
+        json!({"$defs": {"base": {"type": "object"}, "nullable": nullable}, "properties": {"x": argument}})
+    };
+    let subtypes = |type_of_b: &str| {
+        let subtype = |name: &str, kind: &str| json!({"$ref": "#/$defs/base", "properties": {name: {"type": kind}}});
+        json!({"$ref": "#/$defs/base", "oneOf": [subtype("a", "string"), subtype("b", type_of_b)]})
+    };
+    for (old, new) in [
+        (subtypes("string"), subtypes("integer")),
+        (json!({"type": "string"}), json!({"$ref": "#elsewhere"})),
+        (
+            json!({"$ref": "#/$defs/nullable"}),
+            json!({"$ref": "#/$defs/nullable", "type": "string"}),
+        ),
+    ] {
+        assert_eq!(breaks(&with(old), &with(new.clone()), Direction::Input).len(), 1, "{new}");
+    }
+}

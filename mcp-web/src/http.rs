@@ -7,9 +7,8 @@ use std::time::Duration;
 use mcpfn_wire::host;
 use reqwest::header::{ACCEPT_ENCODING, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, Url};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, Url};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Servers close idle connections after as little as five seconds. A request that meets one as it
 /// closes cannot be sent again, since it may have run.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -43,6 +42,7 @@ fn root_cause(error: reqwest::Error) -> String {
 #[derive(Default)]
 pub struct Web {
     extra_roots: Vec<Certificate>,
+    connect_timeout: Option<Duration>,
     loopback: OnceLock<Result<Client, WebError>>,
     remote: OnceLock<Result<Client, WebError>>,
 }
@@ -51,6 +51,11 @@ impl Web {
     /// One that trusts these certificates beside the system's.
     pub fn trusting(extra_roots: Vec<Certificate>) -> Web {
         Web { extra_roots, ..Web::default() }
+    }
+
+    /// One that gives up on a connection that takes longer than this to make.
+    pub fn connecting_within(limit: Duration) -> Web {
+        Web { connect_timeout: Some(limit), ..Web::default() }
     }
 
     /// Starts a request.
@@ -63,9 +68,10 @@ impl Web {
                 .user_agent(concat!("mcpfn/", env!("CARGO_PKG_VERSION")))
                 .default_headers([identity].into_iter().collect())
                 .redirect(Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 .tls_certs_merge(self.extra_roots.clone());
+            let builder =
+                self.connect_timeout.into_iter().fold(builder, ClientBuilder::connect_timeout);
             // A proxy would take the address for its own.
             let builder = if is_loopback { builder.no_proxy() } else { builder };
             builder.build().map_err(|error| WebError::Setup { cause: root_cause(error) })

@@ -110,8 +110,13 @@ impl Fetcher {
         Ok(None)
     }
 
-    /// Tries each place where OAuth or OpenID Connect would put the metadata of `issuer`.
-    pub async fn metadata(&self, issuer: &str) -> Result<Metadata, IssuerError> {
+    /// Tries each place where OAuth or OpenID Connect would put the metadata of `issuer`, until
+    /// `take` finds what it needs in one.
+    pub async fn metadata<T>(
+        &self,
+        issuer: &str,
+        take: impl Fn(Metadata) -> Result<T, IssuerError>,
+    ) -> Result<T, IssuerError> {
         let url = self.checked(issuer)?;
         let (origin, path) = (origin(&url), url.path().trim_end_matches('/'));
         let mut places = vec![
@@ -126,12 +131,11 @@ impl Fetcher {
                 Ok(None) => continue,
                 Ok(Some(document)) => {
                     let found: Metadata = serde_json::from_value(document).unwrap_or_default();
-                    if is_same_issuer(&found.issuer, issuer) {
-                        return Ok(found);
-                    }
-                    IssuerError::OtherIssuer {
-                        issuer: excerpt(issuer),
-                        named: excerpt(&found.issuer),
+                    let named = excerpt(&found.issuer);
+                    match is_same_issuer(&found.issuer, issuer).then(|| take(found)) {
+                        Some(Ok(taken)) => return Ok(taken),
+                        Some(Err(error)) => error,
+                        None => IssuerError::OtherIssuer { issuer: excerpt(issuer), named },
                     }
                 }
                 // The other places are at the same origin.

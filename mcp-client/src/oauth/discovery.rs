@@ -67,7 +67,7 @@ pub(super) async fn discover(
     let issuer = chosen
         .or(issuers.first())
         .ok_or_else(|| Error::unauthorized("The server's metadata names no issuer."))?;
-    let metadata = fetcher.metadata(issuer).await.map_err(failure)?;
+    let metadata = fetcher.metadata(issuer, Ok).await.map_err(failure)?;
     Ok(Discovered {
         resource: resource.to_owned(),
         scopes: texts(&document["scopes_supported"]),
@@ -79,7 +79,7 @@ pub(super) async fn discover(
 /// At 2025-03-26 a server has no metadata. It is its own issuer, whose endpoints have usual paths.
 async fn as_its_own_issuer(fetcher: &Fetcher) -> Result<Discovered> {
     let origin = web::origin(&fetcher.server);
-    let metadata = match fetcher.metadata(&origin).await {
+    let metadata = match fetcher.metadata(&origin, Ok).await {
         Err(IssuerError::Unpublished { .. }) => {
             let usual = json!({
                 "issuer": origin,

@@ -12,15 +12,13 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::descendants::Descendants;
-use super::stream::{ByteStream, read};
+use super::stream::{ByteStream, LAST_WORDS, read};
 use crate::error::{Error, Result};
 use crate::handlers::Traffic;
 use crate::router::Router;
 
 /// How long a child has to exit once its input has closed, and again once it has been signalled.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long the last of its output may take to arrive after it has exited.
-const LAST_WORDS: Duration = Duration::from_millis(500);
 /// How much of the end of its stderr is kept.
 const STDERR_KEPT: usize = 2 << 10;
 

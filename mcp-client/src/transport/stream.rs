@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use mcpfn_wire::lines::{Line, Lines, unbreakable};
 use mcpfn_wire::shared::lock;
@@ -13,6 +14,8 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, Result};
 use crate::router::Router;
 
+/// How long the last of a server's output may take to arrive after it has gone.
+pub(crate) const LAST_WORDS: Duration = Duration::from_millis(500);
 const READ_SIZE: usize = 64 << 10;
 
 pub(crate) struct ByteStream {
@@ -47,10 +50,16 @@ impl ByteStream {
         router: Arc<Router>,
     ) {
         let _ended = self.ended.clone().drop_guard();
+        let writing = async {
+            let failed = self.clone().write(output).await;
+            // Replies may have arrived that have not been read yet.
+            tokio::time::sleep(LAST_WORDS).await;
+            failed
+        };
         let why = tokio::select! {
             // What is queued, such as a cancellation, has its turn first.
             biased;
-            Err(error) = self.clone().write(output) => format!("The server cannot be written to: {error}."),
+            Err(error) = writing => format!("The server cannot be written to: {error}."),
             () = read(input, router.clone()) => "The server has closed the connection.".to_owned(),
             () = router.closed.cancelled() => return,
         };

@@ -12,6 +12,7 @@ use mcpfn_stdio::{Peer, Pipes};
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use super::action::Invocation;
 use super::describe::load_upstreams;
@@ -20,23 +21,21 @@ use super::terminal::{harmless, print_to};
 use super::{ask, values};
 use crate::in_process;
 
+type Outcome = mcpfn_client::Result<Reply>;
+
 pub async fn on_this_server(server: &Server, invocation: &Invocation, pipes: Pipes) -> Result<()> {
     // What is asked for may not need an upstream that is down, and the log has named that.
     let _ = load_upstreams(server).await;
     let is_named =
         |item: &Arc<ItemInfo>| item.kind() == invocation.kind && item.name() == invocation.target;
     let item = server.items().into_iter().find(is_named);
-    let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
-    // As an ordinary call, a tool reports more: its log, and progress as it happens.
-    if item.as_ref().is_some_and(|item| item.requires_task()) {
-        capabilities["extensions"][TASKS] = json!({});
-    }
     let console = Console::new(pipes);
-    let builder = console.builder().only_capabilities(capabilities);
+    let builder = console.builder(item.as_ref().is_some_and(|item| item.requires_task()));
     let peer = Peer::local().show_errors(true);
     let (client, _serving) = in_process::connect(builder, server, peer).await?;
     let schema = item.map(|item| item.simplified_schema()).unwrap_or_default();
-    console.invoke(&client, invocation, &schema).await
+    let arguments = console.arguments(invocation, &schema)?;
+    console.show(console.send(&client, invocation, &arguments).await, invocation)
 }
 
 /// The person who ran the command.
@@ -55,45 +54,58 @@ impl Console {
         }
     }
 
-    /// A client that shows them the server's log, and asks them its questions.
-    pub fn builder(&self) -> ClientBuilder {
+    /// A client that shows them the server's log, and asks them its questions. It should take tasks
+    /// only if it must, since an ordinary call reports more: its log, and progress as it happens.
+    pub fn builder(&self, takes_tasks: bool) -> ClientBuilder {
+        let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
+        if takes_tasks {
+            capabilities["extensions"][TASKS] = json!({});
+        }
         let (logs, status, input) = (self.status.clone(), self.status.clone(), self.input.clone());
-        Client::builder().on_log(LogLevel::Debug, move |log| logs.show_log(log)).on_elicitation(
-            move |question| {
+        Client::builder()
+            .only_capabilities(capabilities)
+            .on_log(LogLevel::Debug, move |log| logs.show_log(log))
+            .on_elicitation(move |question| {
                 status.clear();
-                let input = input.clone();
-                // On a thread of its own, so that the connection is served while they type.
-                let answering = move || ask::answer(&question, &mut *lock(&input));
-                async { Ok(tokio::task::spawn_blocking(answering).await?) }
-            },
-        )
+                let (input, (answer, answered)) = (input.clone(), oneshot::channel());
+                // The connection is served while they type, and no runtime waits for this thread.
+                std::thread::spawn(move || answer.send(ask::answer(&question, &mut *lock(&input))));
+                async { Ok(answered.await?) }
+            })
     }
 
     /// `schema` is that of the arguments, or null if it is not known.
-    pub async fn invoke(
+    pub fn arguments(&self, invocation: &Invocation, schema: &Value) -> Result<Value> {
+        values::arguments(&invocation.arguments, schema, &mut *lock(&self.input))
+    }
+
+    pub async fn send(
         &self,
         client: &Client,
         invocation: &Invocation,
-        schema: &Value,
-    ) -> Result<()> {
-        let Invocation { kind, target, arguments, .. } = invocation;
-        let arguments = values::arguments(arguments, schema, &mut *lock(&self.input))?;
-        let call = match kind {
-            Kind::Tool => client.call(target, arguments),
-            Kind::Resource => client.read(target),
-            _ => client.prompt(target, arguments),
+        arguments: &Value,
+    ) -> Outcome {
+        let call = match invocation.kind {
+            Kind::Tool => client.call(&invocation.target, arguments),
+            Kind::Resource => client.read(&invocation.target),
+            _ => client.prompt(&invocation.target, arguments),
         };
         let status = self.status.clone();
-        let outcome = call.on_progress(move |progress| status.show_progress(progress)).await;
+        call.on_progress(move |progress| status.show_progress(progress)).await
+    }
+
+    pub fn show(&self, outcome: Outcome, invocation: &Invocation) -> Result<()> {
         self.status.clear();
-        if let Err(failure) = &outcome
-            && invocation.as_json
-        {
-            let error = json!({"code": failure.code(), "message": failure.to_string(), "data": failure.data()});
+        let failure = match outcome {
+            Ok(reply) => return show(&reply, invocation, &self.output),
+            Err(failure) => failure,
+        };
+        let message = in_process::whole_message(&failure);
+        if invocation.as_json {
+            let error = json!({"code": failure.code(), "message": message, "data": failure.data()});
             print_to(&self.output, format!("{:#}\n", json!({"error": error})))?;
         }
-        let reply = outcome.map_err(|failure| Error::msg(harmless(&failure.to_string())))?;
-        show(&reply, invocation, &self.output)
+        Err(Error::msg(harmless(&message)))
     }
 }
 

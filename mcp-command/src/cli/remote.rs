@@ -7,6 +7,7 @@ use mcpfn_client::Client;
 use mcpfn_core::{Kind, Result};
 pub use mcpfn_inspect::Target;
 use mcpfn_stdio::Pipes;
+use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::definition::input_schema;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -41,28 +42,37 @@ impl RemoteCommand {
     /// Runs it on the process's own stdin and stdout, with logs on stderr.
     pub async fn run(self, target: Target) -> Result<()> {
         log_to_stderr();
-        let (client, outcome);
         match self.0 {
-            Action::Inspect(inspection) => return inspect::run(target, inspection).await,
+            Action::Inspect(inspection) => inspect::run(target, inspection).await,
             Action::Ship(_) => bail!("only the server's own program has this command"),
+            Action::Invoke(invocation) => invoke(&target, &invocation).await,
             Action::Describe(report) => {
                 // Some servers list more for a client that can ask its user.
                 let builder =
                     Client::builder().capability("elicitation", json!({"form": {}, "url": {}}));
-                client = target.connect(builder).await?;
+                let client = target.connect(builder).await?;
                 let described = Described::of_client(&client).await;
-                outcome = described.and_then(|server| describe::run(&server, Vec::new(), &report));
-            }
-            Action::Invoke(invocation) => {
-                let console = Console::new(Pipes::take()?);
-                client = target.connect(console.builder()).await?;
-                let schema = listed_schema(&client, &invocation).await;
-                outcome = console.invoke(&client, &invocation, &schema).await;
+                client.close().await;
+                describe::run(&described?, Vec::new(), &report)
             }
         }
-        client.close().await;
-        outcome
     }
+}
+
+async fn invoke(target: &Target, invocation: &Invocation) -> Result<()> {
+    let console = Console::new(Pipes::take()?);
+    let mut client = target.connect(console.builder(false)).await?;
+    let arguments = console.arguments(invocation, &listed_schema(&client, invocation).await)?;
+    let mut outcome = console.send(&client, invocation, &arguments).await;
+    // The server has refused the call before running it.
+    let wants_tasks = |data: Value| data["requiredCapabilities"]["extensions"][TASKS].is_object();
+    if outcome.as_ref().is_err_and(|error| error.data().is_some_and(wants_tasks)) {
+        client.close().await;
+        client = target.connect(console.builder(true)).await?;
+        outcome = console.send(&client, invocation, &arguments).await;
+    }
+    client.close().await;
+    console.show(outcome, invocation)
 }
 
 /// Null for an item that is not listed, which may still be there.

@@ -33,7 +33,7 @@ impl From<mcpfn_client::Error> for Failure {
     /// The code is 0 if the error is not the server's.
     fn from(error: mcpfn_client::Error) -> Failure {
         let (code, data) = (error.code().unwrap_or_default(), error.data().unwrap_or_default());
-        Failure { code, message: error.to_string(), data }
+        Failure { code, message: crate::in_process::whole_message(&error), data }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
-use mcpfn_web::issuer::{Endpoint, Fetcher, IssuerError};
+use mcpfn_web::issuer::{Endpoint, Fetched, Fetcher, IssuerError, Metadata};
 use serde_json::Value;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -40,18 +40,27 @@ pub(super) async fn find_endpoint(
     issuer: &str,
     endpoint: Endpoint,
 ) -> Result<String, IssuerError> {
-    let metadata = fetcher.metadata(issuer).await?;
-    // A token's `iss` must match to the letter, so even a missing slash would refuse them all.
-    if metadata.issuer != issuer {
-        return Err(IssuerError::OtherIssuer { issuer: issuer.to_owned(), named: metadata.issuer });
-    }
-    metadata.endpoint(endpoint).map(String::from)
+    let take = |metadata: Metadata| {
+        // A token's `iss` must match to the letter, so even a missing slash would refuse them all.
+        if metadata.issuer != issuer {
+            return Err(IssuerError::OtherIssuer {
+                issuer: issuer.to_owned(),
+                named: metadata.issuer,
+            });
+        }
+        metadata.endpoint(endpoint).map(String::from)
+    };
+    fetcher.metadata(issuer, take).await
 }
 
 pub(super) async fn keys(issuer: &str) -> Result<Vec<Key>, IssuerError> {
     let fetcher = fetcher();
     let url = find_endpoint(&fetcher, issuer, Endpoint::Keys).await?;
-    let published = fetcher.document(&url).await?.unwrap_or_default();
+    let Fetched { status, body: published, .. } =
+        fetcher.send(fetcher.request(http::Method::GET, &url)?).await?;
+    if !status.is_success() {
+        return Err(IssuerError::Refused { origin: url, status });
+    }
     let lacks = || IssuerError::Lacks { issuer: issuer.to_owned(), key: "keys" };
     let usable: Vec<_> =
         published["keys"].as_array().ok_or_else(lacks)?.iter().filter_map(Key::read).collect();

@@ -92,6 +92,8 @@ impl Issuer {
     fn respond(&self, path: &str, headers: &HeaderMap, body: &str) -> Result<String, StatusCode> {
         match path {
             _ if self.is_down.load(SeqCst) => Err(StatusCode::BAD_GATEWAY),
+            // The first place to look may have a document that lacks what is wanted.
+            "/.well-known/oauth-authorization-server/tenant" => Ok(json!({"issuer": self.url}).to_string()),
             "/tenant/.well-known/openid-configuration" => {
                 Ok(json!({"issuer": self.url, "jwks_uri": format!("{}/keys", self.url), "introspection_endpoint": format!("{}/about", self.url)})
                     .to_string())
