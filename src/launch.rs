@@ -6,8 +6,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use mcpfn_core::transport::Draining;
-use mcpfn_core::transport::Runtime;
+use mcpfn_core::transport::{Draining, Runtime};
 use mcpfn_core::{Result, Server};
 #[cfg(feature = "http")]
 use mcpfn_http::setup::Listen;

@@ -6,9 +6,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
-use mcpfn_core::catalog::ItemSetup;
-use mcpfn_core::catalog::new_item;
-use mcpfn_core::catalog::{Signature, SkillFile};
+use mcpfn_core::catalog::{ItemSetup, Signature, SkillFile, new_item};
 use mcpfn_core::{Blob, Content, Error, Item, Kind, Result};
 use mcpfn_skills::{Document, SKILL_FILE, SkillError};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

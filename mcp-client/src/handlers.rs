@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpfn_wire::json::decode;
-use mcpfn_wire::json::excerpt;
+use mcpfn_wire::json::{decode, excerpt};
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::shared::BoxFuture;
 use serde_json::{Value, json};

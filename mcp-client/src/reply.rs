@@ -4,8 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use mcpfn_wire::json::decode;
-use mcpfn_wire::json::{self, shorten};
+use mcpfn_wire::json::{self, decode, shorten};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

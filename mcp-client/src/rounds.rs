@@ -11,12 +11,11 @@ use crate::attribution::Relay;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::link::Link;
-use crate::mirror;
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::router::Observer;
-use crate::session;
 use crate::util::member;
+use crate::{mirror, session};
 
 /// The wait before a round in which the server asked nothing, and only wants to be called again.
 const EMPTY_ROUND_WAIT: Duration = Duration::from_millis(100);

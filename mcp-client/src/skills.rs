@@ -2,8 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpfn_wire::extension::{GET_SKILL, LIST_SKILLS, SKILLS, files_of};
-use mcpfn_wire::json::decode;
-use mcpfn_wire::json::excerpt;
+use mcpfn_wire::json::{decode, excerpt};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::panic::Location;
 
-use mcpfn_core::catalog::ItemDetails;
-use mcpfn_core::catalog::ItemSetup;
+use mcpfn_core::catalog::{ItemDetails, ItemSetup};
 use mcpfn_core::{Item, Server};
 
 use crate::described::Described;

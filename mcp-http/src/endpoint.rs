@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use http::request::Parts;
-use mcpfn_core::transport::Draining;
-use mcpfn_core::transport::Runtime;
-use mcpfn_core::transport::{Link, Outgoing, Tracker, resume_tasks};
+use mcpfn_core::transport::{Draining, Link, Outgoing, Runtime, Tracker, resume_tasks};
 use mcpfn_core::{Caller, Server};
 use mcpfn_wire::response::{RpcResponse, Status};
 use serde_json::json;
@@ -20,8 +18,7 @@ use crate::exposure::{Protection, is_loopback_address, refuse_open_address, refu
 use crate::gate::Gate;
 use crate::guard::Guard;
 use crate::http_request::token_in;
-use crate::options::OptionsSetup;
-use crate::options::{Options, Settings};
+use crate::options::{Options, OptionsSetup, Settings};
 use crate::public_url::PublicUrl;
 use crate::response::{self, Response};
 use crate::setup_error::SetupError;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{Extensions, HeaderMap, Uri, header};
-use mcpfn_core::transport::Headers;
-use mcpfn_core::transport::transport_data;
+use mcpfn_core::transport::{Headers, transport_data};
 use mcpfn_core::{Ctx, Error, Inject, Result};
 
 /// The HTTP request that carried a call. Take it as a parameter to read the request's headers. Take

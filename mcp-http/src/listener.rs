@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use mcpfn_core::transport::Draining;
-use mcpfn_core::transport::Runtime;
-use mcpfn_core::transport::resume_tasks;
+use mcpfn_core::transport::{Draining, Runtime, resume_tasks};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::throttle::Throttle;
 use tokio::io::AsyncWriteExt;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http::request::Parts;
-use mcpfn_core::transport::Outgoing;
-use mcpfn_core::transport::Runtime;
-use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Session, SessionKind, Started, Stream};
+use mcpfn_core::transport::{
+    self, Link, OUTBOX_CAPACITY, Outgoing, Runtime, Session, SessionKind, Started, Stream,
+};
 use mcpfn_core::{Caller, Revision, Server};
 use mcpfn_wire::envelope::Incoming;
 use mcpfn_wire::error::RpcError;

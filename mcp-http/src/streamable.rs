@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, StatusCode};
-use mcpfn_core::transport::Outgoing;
-use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::replay::Log;
-use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, SessionKind, Started};
+use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Outgoing, Runtime, SessionKind, Started};
 use mcpfn_core::{Caller, Revision};
 use mcpfn_wire::envelope::Incoming;
 use mcpfn_wire::error::RpcError;

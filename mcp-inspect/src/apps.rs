@@ -11,8 +11,7 @@ use mcpfn_schema::keywords::list;
 use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
 
-use crate::util::Result;
-use crate::util::random_id;
+use crate::util::{Result, random_id};
 
 const MOST_WAITING: usize = 8;
 

@@ -12,8 +12,7 @@ use tokio::sync::oneshot;
 
 use crate::connection::Inspector;
 use crate::journal::{Journal, Topic};
-use crate::util::Result;
-use crate::util::random_id;
+use crate::util::{Result, random_id};
 
 const MOST_RUNNING: usize = 64;
 

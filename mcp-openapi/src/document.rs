@@ -9,8 +9,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::fault::Fault;
-use crate::fault::SendError;
+use crate::fault::{Fault, SendError};
 use crate::http::Http;
 use crate::syntax::{self, MAX_FILE_SIZE};
 

@@ -8,10 +8,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
-use mcpfn_client::relay::Relaying;
-use mcpfn_client::relay::{Forward, Forwarded};
-use mcpfn_core::catalog::Relayed;
-use mcpfn_core::catalog::foreign_output;
+use mcpfn_client::relay::{Forward, Forwarded, Relaying};
+use mcpfn_core::catalog::{Relayed, foreign_output};
 use mcpfn_core::{AskError, Ctx, Error, Kind, Output, Result};
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::error::MISSING_CAPABILITY;

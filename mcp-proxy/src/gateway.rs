@@ -5,11 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use futures_util::future::join_all;
-use mcpfn_core::catalog::ItemDetails;
-use mcpfn_core::catalog::{Source, UpstreamItem};
+use mcpfn_core::catalog::{ItemDetails, Source, UpstreamItem};
 use mcpfn_core::{Caller, Kind, Notifier, Result, Server};
-use mcpfn_wire::shared::BoxFuture;
-use mcpfn_wire::shared::lock;
+use mcpfn_wire::shared::{BoxFuture, lock};
 
 use crate::connection::Connection;
 use crate::items::{self, Proxied, Shown};

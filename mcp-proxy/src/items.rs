@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use mcpfn_core::catalog::ItemSetup;
-use mcpfn_core::catalog::foreign_item;
-use mcpfn_core::catalog::{SkillFile, UpstreamItem};
+use mcpfn_core::catalog::{ItemSetup, SkillFile, UpstreamItem, foreign_item};
 use mcpfn_core::{Caller, Ctx, Item, Kind, Output, Result};
 use mcpfn_schema::input::portable_text;
 use mcpfn_wire::definition::{Tool, unlisted_resources};

@@ -9,11 +9,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mcpfn_client::relay::{Forwarded, Relay};
-use mcpfn_core::catalog::Relayed;
-use mcpfn_core::catalog::random_id;
+use mcpfn_core::catalog::{Relayed, random_id};
 use mcpfn_core::{Ctx, Error, LogLevel, Result};
-use mcpfn_wire::shared::BoxFuture;
-use mcpfn_wire::shared::lock;
+use mcpfn_wire::shared::{BoxFuture, lock};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};

@@ -1,7 +1,6 @@
 //! Hands commands to the thread that sends them, and words their failures.
 
-use mcpfn_store::backend::Outcome;
-use mcpfn_store::backend::StoreError;
+use mcpfn_store::backend::{Outcome, StoreError};
 use redis::{FromRedisValue, Pipeline};
 use tokio::sync::{mpsc, oneshot};
 

@@ -1,7 +1,6 @@
 //! Goes through the keys that have a prefix, on one node after another.
 
-use mcpfn_store::backend::KeyPage;
-use mcpfn_store::backend::StoreError;
+use mcpfn_store::backend::{KeyPage, StoreError};
 use redis::cluster_routing::{Route, SlotAddr};
 use redis::{Value, pipe};
 

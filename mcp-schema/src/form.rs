@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use crate::derive::{Derive, input_generator, standalone};
 use crate::error::SchemaError;
-use crate::keywords::copy;
-use crate::keywords::{list, remove, resolve, visit};
+use crate::keywords::{copy, list, remove, resolve, visit};
 use crate::patch::CLEARABLE;
 use crate::portable;
 

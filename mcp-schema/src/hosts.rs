@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::ecma;
-use crate::keywords::say;
-use crate::keywords::{list, remove, visit};
+use crate::keywords::{list, remove, say, visit};
 use crate::portable::ANY_VALUE;
 
 /// The largest integer that a JavaScript host passes on unchanged.

@@ -24,7 +24,6 @@ pub mod headers;
 pub mod hosts;
 pub mod input;
 pub mod keywords;
-mod layers;
 pub mod lint;
 pub mod number;
 mod one_pass;

@@ -8,8 +8,7 @@ use schemars::Schema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::keywords::say;
-use crate::keywords::{remove, visit};
+use crate::keywords::{remove, say, visit};
 
 /// Marks such a value in a derived schema. It is never published.
 pub const CLEARABLE: &str = "x-mcpfn-clearable";

@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::keywords::copy;
-use crate::keywords::say;
-use crate::keywords::{list, remove};
+use crate::keywords::{copy, list, remove, say};
 use crate::patch;
 
 pub(crate) fn input(mut portable: Value) -> Value {

@@ -13,11 +13,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcpfn_core::transport::Draining;
-use mcpfn_core::transport::Headers;
-use mcpfn_core::transport::Runtime;
 use mcpfn_core::transport::{
-    self, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Running, Session, SessionKind, Started,
+    self, Draining, Headers, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Running, Runtime, Session,
+    SessionKind, Started,
 };
 use mcpfn_core::{Limits, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};

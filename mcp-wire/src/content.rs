@@ -6,10 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use crate::annotations::{self, Annotations};
-use crate::json::escaped_len;
-use crate::json::{push_members, push_string};
-use crate::revision::Revision;
-use crate::revision::RevisionFeatures;
+use crate::json::{escaped_len, push_members, push_string};
+use crate::revision::{Revision, RevisionFeatures};
 
 /// One piece of a result: text, an image, audio, a blob, a link or an embedded resource.
 ///

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use crate::json;
 use crate::method::Method;
 use crate::response::{RpcResponse, Status};
-use crate::revision::Revision;
-use crate::revision::RevisionFeatures;
-use crate::revision::supported_dates;
+use crate::revision::{Revision, RevisionFeatures, supported_dates};
 
 pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;

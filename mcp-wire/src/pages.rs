@@ -4,12 +4,12 @@
 
 use std::borrow::Cow;
 
-use crate::json::{self, find_member, quoted};
-use crate::unescape::without_lone_surrogates;
-use crate::weight::tree_within;
 use serde_json::Value;
 
 use crate::cut;
+use crate::json::{self, find_member, quoted};
+use crate::unescape::without_lone_surrogates;
+use crate::weight::tree_within;
 
 const HEAVIEST_COMPARED: usize = 64 << 20;
 

@@ -7,7 +7,9 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 /// A URI is ASCII. People write `café` in one all the same, and some clients encode that.
 pub fn to_ascii(uri: &str) -> Cow<'_, str> {
-    utf8_percent_encode(uri, CONTROLS).into()
+    // With no early exit, this looks at many bytes at once.
+    let is_plain = uri.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain { uri.into() } else { utf8_percent_encode(uri, CONTROLS).into() }
 }
 
 /// Whether OAuth allows `text` as a scope.

@@ -4,8 +4,7 @@ use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::io::Write;
 use std::path::Path;
 
-use mcpfn_core::transport::Runtime;
-use mcpfn_core::transport::local_caller;
+use mcpfn_core::transport::{Runtime, local_caller};
 use mcpfn_core::{Context, Kind, Result};
 use serde_json::{Map, Value, json};
 

@@ -4,9 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use mcpfn_wire::throttle::Throttle;
+
 use super::lock;
 use super::pool::{Held, Holder, Pool};
-use mcpfn_wire::throttle::Throttle;
 
 /// What storing a message takes, apart from its text.
 const OVERHEAD: usize = 256;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use mcpfn_store::backend::{Table, Write};
 use mcpfn_wire::error::RpcError;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,6 @@ use crate::base::limits::Limits;
 use crate::base::now;
 use crate::model::request::Request;
 use crate::store::seal::{digest, random_id};
-use mcpfn_store::backend::{Table, Write};
 
 const FORMAT_VERSION: u32 = 1;
 /// About how much text one entry holds, and the most pages that it does.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mcpfn_wire::json::{self, find_member, quoted};
+use mcpfn_wire::pages::{self, ResultPage};
 use mcpfn_wire::response::RpcResponse;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,12 +16,10 @@ use crate::dispatch::render_foreign::{CURSOR_KEY, READ_MORE, cursor_in};
 use crate::handler::kept::unavailable;
 use crate::model::ctx::Ctx;
 use crate::model::item::{Item, Role};
-use crate::model::output::Output;
-use crate::model::output::foreign_output;
+use crate::model::output::{Output, foreign_output};
 use crate::model::plan::Plan;
 use crate::model::request::Request;
 use crate::model::resolve::require_scopes;
-use mcpfn_wire::pages::{self, ResultPage};
 
 const SMALLEST_PAGE: usize = 16;
 /// A larger result is cut on another thread, since that takes milliseconds.

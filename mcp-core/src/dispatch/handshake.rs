@@ -2,15 +2,12 @@
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{Cache, ResultType, RpcResponse};
-use mcpfn_wire::revision::Revision;
-use mcpfn_wire::revision::negotiate;
-use mcpfn_wire::revision::supported_dates;
+use mcpfn_wire::revision::{Revision, negotiate, supported_dates};
 use mcpfn_wire::{client_info, log_level};
 use serde_json::{Value, json};
 
 use crate::model::request::Request;
-use crate::model::server::Runtime;
-use crate::model::server::Server;
+use crate::model::server::{Runtime, Server};
 
 /// Adds to `result` what both `initialize` and `server/discover` say.
 fn introduce(server: &Server, revision: Revision, result: &mut Value) {

@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::started::Started;
 use crate::handler::roots;
 use crate::model::link::Link;
-use crate::model::server::Runtime;
-use crate::model::server::Server;
+use crate::model::server::{Runtime, Server};
 use crate::session::event::Event;
 
 /// Takes in a notification or an answer for its session. Only a failure is reported.

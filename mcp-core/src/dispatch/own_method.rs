@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_schema::keywords::remove;
 use mcpfn_wire::envelope::Envelope;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -12,7 +13,6 @@ use super::callback;
 use crate::model::request::Request;
 use crate::model::server::Server;
 use crate::model::signature::Function;
-use mcpfn_schema::keywords::remove;
 
 pub(super) fn find<'a>(server: &'a Server, envelope: &Envelope) -> Option<&'a Function<Value>> {
     server.settings().method(&envelope.text(Field::Method)?)

@@ -11,8 +11,7 @@ use mcpfn_wire::kind::Kind;
 use mcpfn_wire::message::{content_of, write_message};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Cache, ResultType, ResultWriter, RpcResponse};
-use mcpfn_wire::revision::Revision;
-use mcpfn_wire::revision::RevisionFeatures;
+use mcpfn_wire::revision::{Revision, RevisionFeatures};
 
 use crate::model::output::Output;
 use crate::model::request::Request;

@@ -7,18 +7,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_store::backend::{Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
 use mcpfn_wire::response::RpcResponse;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use crate::model::server::Runtime;
-use crate::model::server::Server;
+use crate::model::server::{Runtime, Server};
 use crate::session::Session;
 use crate::session::outbox::{Outbox, Outgoing};
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Table, Write};
 
 const MESSAGE: &str = "1m";
 const END: &str = "1e";

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use mcpfn_schema::conform::canonical;
+use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::is_empty_list;
@@ -13,8 +15,6 @@ use crate::base::now;
 use crate::model::request::Request;
 use crate::session::request_state::RequestState;
 use crate::store::seal::digest;
-use mcpfn_schema::conform::canonical;
-use mcpfn_store::backend::{Condition, Table, Write};
 
 /// A client's `inputResponses`, by key. A malformed answer is no answer, and is left out, so that
 /// its question is asked again.

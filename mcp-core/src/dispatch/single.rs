@@ -12,8 +12,7 @@ use super::{notifications, own_method, telemetry};
 use crate::base::budget::UNCOUNTED;
 use crate::model::link::Link;
 use crate::model::request::Request;
-use crate::model::server::Runtime;
-use crate::model::server::Server;
+use crate::model::server::{Runtime, Server};
 
 pub(super) fn start_one(server: &Server, envelope: Envelope, link: Link) -> Started {
     if envelope.is_request() {

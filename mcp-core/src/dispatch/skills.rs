@@ -10,16 +10,15 @@ use mcpfn_wire::extension::{GET_SKILL, LIST_SKILLS, READ_DIRECTORY, files_of};
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::syntax::to_ascii;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::lists::{self, ListPage};
 use crate::model::catalog::Catalog;
-use crate::model::item_info::ItemDetails;
-use crate::model::item_info::ItemInfo;
+use crate::model::item_info::{ItemDetails, ItemInfo};
 use crate::model::request::Request;
 use crate::model::resolve::{is_visible, require_scopes};
-use mcpfn_wire::syntax::to_ascii;
 
 type Answer = fn(&Request) -> Result<RpcResponse, RpcError>;
 

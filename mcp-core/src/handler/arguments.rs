@@ -2,17 +2,16 @@
 
 use std::any::Any;
 
+use mcpfn_schema::conform::{Rules, declares};
+use mcpfn_schema::fault::Faults;
+use mcpfn_schema::input::Input;
 use mcpfn_wire::json::{self, Members};
 use serde::de::DeserializeOwned;
 
 use super::kept;
 use super::optional::{absent, cleared};
-use crate::base::error::Result;
-use crate::base::error::argument_error;
+use crate::base::error::{Result, argument_error};
 use crate::model::ctx::Ctx;
-use mcpfn_schema::conform::{Rules, declares};
-use mcpfn_schema::fault::Faults;
-use mcpfn_schema::input::Input;
 
 pub struct Arguments<'a> {
     input: &'a Input,

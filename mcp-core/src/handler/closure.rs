@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_schema::parameters::Argument;
 use mcpfn_wire::kind::Kind;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -12,11 +13,9 @@ use super::param::{FromClient, Param};
 use super::returns::Data;
 use crate::base::error::Result;
 use crate::model::ctx::Ctx;
-use crate::model::item::Item;
-use crate::model::item::new_item;
+use crate::model::item::{Item, new_item};
 use crate::model::output::Output;
 use crate::model::signature::Signature;
-use mcpfn_schema::parameters::Argument;
 
 macro_rules! constructors {
     ($($(#[$doc:meta])* $constructor:ident($key:ident) => $kind:ident;)*) => {$(

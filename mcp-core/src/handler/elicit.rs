@@ -1,5 +1,8 @@
 //! Questions for the user.
 
+use mcpfn_schema::compile::Compiled;
+use mcpfn_schema::conform::Rules;
+use mcpfn_schema::form::{Form, SOLE_FIELD};
 use mcpfn_wire::json;
 use mcpfn_wire::revision::RevisionFeatures;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -11,9 +14,6 @@ use super::question::{self, Need};
 use crate::model::request::Request;
 use crate::session::ask_error::{AskError, Problem};
 use crate::store::seal::random_id;
-use mcpfn_schema::compile::Compiled;
-use mcpfn_schema::conform::Rules;
-use mcpfn_schema::form::{Form, SOLE_FIELD};
 
 /// The user's response to a question (an elicitation), as from [`Ctx::ask`](crate::Ctx::ask). The
 /// specification has just these three outcomes.

@@ -7,6 +7,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use mcpfn_schema::facts::{Facts, Known};
+use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::json::excerpt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
@@ -16,8 +18,6 @@ use super::kept::{Owner, Place, unavailable};
 use crate::base::error::{Error, Result};
 use crate::base::now;
 use crate::store::seal::{digest, random_id};
-use mcpfn_schema::facts::{Facts, Known};
-use mcpfn_store::backend::{Condition, Table, Write};
 
 /// The length of every id that is given out.
 const ID_LENGTH: usize = 32;

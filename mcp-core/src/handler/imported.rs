@@ -11,11 +11,9 @@ use serde_json::Value;
 
 use super::ctx::begin_task;
 use crate::base::BoxFuture;
-use crate::base::error::Result;
-use crate::base::error::argument_error;
+use crate::base::error::{Result, argument_error};
 use crate::model::ctx::Ctx;
-use crate::model::item::Item;
-use crate::model::item::new_item;
+use crate::model::item::{Item, new_item};
 use crate::model::item_info::ItemInfo;
 use crate::model::output::Output;
 use crate::model::signature::Signature;

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::finite;
 use schemars::JsonSchema;
@@ -17,7 +18,6 @@ use crate::base::error::{Error, Result};
 use crate::model::request::Request;
 use crate::model::server::Server;
 use crate::store::Store;
-use mcpfn_store::backend::{Condition, Table, Write};
 
 /// Whose values these are, and on which server.
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_schema::fault::Faults;
 use mcpfn_wire::finite;
 use mcpfn_wire::weight::Prices;
 use serde::Serialize;
@@ -10,11 +11,9 @@ use serde_json::Value;
 
 use super::arguments::explain;
 use super::kept;
-use crate::base::error::argument_error;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, argument_error};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Function;
-use mcpfn_schema::fault::Faults;
 
 /// The same bound as on any other `params`, which may become a tree.
 const MAX_PARAMS_SIZE: usize = 1 << 20;

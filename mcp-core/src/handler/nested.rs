@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_schema::conform::canonical;
 use mcpfn_wire::content::read_block;
 use mcpfn_wire::envelope::Envelope;
 use mcpfn_wire::error::RpcError;
@@ -26,7 +27,6 @@ use crate::model::request::{Request, own_envelope};
 use crate::model::resolve;
 use crate::model::server::Runtime;
 use crate::store::seal::digest;
-use mcpfn_schema::conform::canonical;
 
 const MAX_DEPTH: usize = 16;
 

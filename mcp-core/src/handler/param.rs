@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use mcpfn_schema::parameters::Argument;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -14,7 +15,6 @@ use crate::base::error::{Error, Result};
 use crate::base::report::Report;
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
-use mcpfn_schema::parameters::Argument;
 
 /// Markers that keep the three impls of [`Param`] apart.
 pub struct FromClient;

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
+use mcpfn_schema::parameters::Argument;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{Error as PlainError, StrDeserializer};
 use serde::de::{self, Visitor};
@@ -16,7 +17,6 @@ use super::arguments::Arguments;
 use super::param::{Finishing, FromClient, Param};
 use crate::model::ctx::Ctx;
 use crate::model::signature::Signature;
-use mcpfn_schema::parameters::Argument;
 
 /// Markers that keep the impls apart. The compiler infers the one that fits.
 pub struct OwnText;

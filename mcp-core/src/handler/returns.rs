@@ -13,6 +13,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use futures_core::Stream;
+use mcpfn_schema::derive::Derive;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
@@ -23,7 +24,6 @@ use crate::model::output::Output;
 use crate::model::signature::Signature;
 use crate::model::structured::Structured;
 use crate::session::ask_error::AskError;
-use mcpfn_schema::derive::Derive;
 
 pub struct Returns<R>(PhantomData<R>);
 

@@ -4,18 +4,17 @@
 //! stored only over the mark that was there when it was asked for, so one that a change has
 //! overtaken is not kept.
 
+use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::error::RpcError;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::question::{self, Need};
 use crate::model::request::Request;
-use crate::model::server::Runtime;
-use crate::model::server::Server;
+use crate::model::server::{Runtime, Server};
 use crate::session::Session;
 use crate::session::ask_error::{AskError, Problem};
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Condition, Table, Write};
 
 const FIELD: &str = "roots";
 

@@ -2,8 +2,7 @@
 
 use mcpfn_wire::content::{Content, Piece, piece, write_block};
 use mcpfn_wire::message::{Message, content_of, write_message};
-use mcpfn_wire::revision::Revision;
-use mcpfn_wire::revision::RevisionFeatures;
+use mcpfn_wire::revision::{Revision, RevisionFeatures};
 use serde_json::{Value, json};
 
 use super::question::{self, Need};

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use mcpfn_store::backend::Table;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,7 +16,6 @@ use crate::model::ctx::Ctx;
 use crate::model::server::Runtime;
 use crate::model::signature::Signature;
 use crate::session::Session;
-use mcpfn_store::backend::Table;
 
 /// State with one `T` for each session: a stdio connection, or an HTTP session of the older
 /// revisions.

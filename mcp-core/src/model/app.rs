@@ -2,11 +2,11 @@
 
 use mcpfn_wire::extension::{OLD_PAGE_KEY, PAGE_MIME_TYPE, PAGE_SCHEME, is_app_only, page_in};
 use mcpfn_wire::kind::Kind;
+use mcpfn_wire::syntax::to_ascii;
 use serde_json::{Value, json};
 
 use super::item::Item;
 use super::item_info::ItemInfo;
-use mcpfn_wire::syntax::to_ascii;
 
 const PERMISSIONS: [&str; 4] = ["camera", "microphone", "geolocation", "clipboardWrite"];
 

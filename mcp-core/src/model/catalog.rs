@@ -6,13 +6,12 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use mcpfn_wire::kind::Kind;
-
-use super::fault::ItemFault;
-use super::item_info::ItemDetails;
-use super::item_info::ItemInfo;
-use super::router::{Router, rank};
 use mcpfn_wire::syntax::to_ascii;
 use mcpfn_wire::uri;
+
+use super::fault::ItemFault;
+use super::item_info::{ItemDetails, ItemInfo};
+use super::router::{Router, rank};
 
 /// The resource at a URI.
 pub(crate) struct Found {
@@ -218,7 +217,8 @@ impl Catalog {
 
     /// An exact URI wins over any template, and one as it is listed over one that was normalized.
     fn as_spelled(&self, uri: &str) -> Option<Found> {
-        let normalized = || self.by_uri.normalized.get(&*uri::encoded(uri))?.first();
+        let others = Some(&self.by_uri.normalized).filter(|others| !others.is_empty());
+        let normalized = || others?.get(&*uri::encoded(uri))?.first();
         match self.resources.get(uri).or_else(normalized) {
             Some(exact) => Some(Found { info: exact.clone(), variables: "{}".to_owned() }),
             None => self.templated(uri),

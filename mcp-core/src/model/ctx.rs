@@ -7,22 +7,19 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::notification::notification;
-use mcpfn_wire::revision::Revision;
-use mcpfn_wire::revision::RevisionFeatures;
+use mcpfn_wire::revision::{Revision, RevisionFeatures};
+use mcpfn_wire::syntax::is_scope;
 use serde_json::{Value, json};
 
 use super::link::Link;
 use super::notifier::Notifier;
 use super::request::{Request, own_envelope};
 use super::resolve;
-use super::server::Runtime;
-use super::server::Server;
-use crate::base::caller::Caller;
-use crate::base::caller::local_caller;
+use super::server::{Runtime, Server};
+use crate::base::caller::{Caller, local_caller};
 use crate::base::error::{Cause, Error, Result};
 use crate::session::SessionKind;
 use crate::session::control::Controlled;
-use mcpfn_wire::syntax::is_scope;
 
 /// The context of the call that a function is serving. Take it as a parameter to report progress,
 /// to log, to ask the user questions, or to learn about the client. It is cheap to clone.

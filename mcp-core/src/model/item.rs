@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::annotations::{self, Annotations};
 use mcpfn_wire::icon::{self, Icon};
 use mcpfn_wire::kind::Kind;
@@ -13,7 +14,6 @@ use super::output::Output;
 use super::signature::{Function, Signature};
 use super::skill::SkillFile;
 use super::source::UpstreamItem;
-use mcpfn_schema::style::SchemaStyle;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TaskMode {

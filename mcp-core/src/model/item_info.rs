@@ -4,8 +4,15 @@ use std::borrow::Cow;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 
-use mcpfn_schema::keywords::{copy, say};
+use mcpfn_schema::compile::{ANY, BOOLEAN, NULL};
+use mcpfn_schema::headers::Mirrored;
+use mcpfn_schema::input::{self, Input};
+use mcpfn_schema::keywords::{copy, list, say};
+use mcpfn_schema::output::OutputSchema;
+use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::kind::Kind;
+use mcpfn_wire::syntax::{name_fault, to_ascii};
+use mcpfn_wire::template::Template;
 use serde_json::{Value, json};
 
 use super::fault::ItemFault;
@@ -16,14 +23,6 @@ use super::settings::Settings;
 use super::source::{self, UpstreamItem};
 use crate::base::caller::Caller;
 use crate::base::error::BuildError;
-use mcpfn_schema::compile::{ANY, BOOLEAN, NULL};
-use mcpfn_schema::headers::Mirrored;
-use mcpfn_schema::input::{self, Input};
-use mcpfn_schema::keywords::list;
-use mcpfn_schema::output::OutputSchema;
-use mcpfn_schema::style::SchemaStyle;
-use mcpfn_wire::syntax::{name_fault, to_ascii};
-use mcpfn_wire::template::Template;
 
 /// What a server knows about one of its tools, resources or prompts.
 ///

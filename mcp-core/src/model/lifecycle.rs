@@ -4,8 +4,7 @@ use std::sync::Mutex;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::server::Runtime;
-use super::server::Server;
+use super::server::{Runtime, Server};
 use crate::base::error::{Error, Result};
 use crate::base::{BoxFuture, lock};
 

@@ -9,8 +9,7 @@ use mcpfn_wire::field::Field;
 use mcpfn_wire::json::is_empty_list;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{Charge, Status};
-use mcpfn_wire::revision::Revision;
-use mcpfn_wire::revision::UNSTATED;
+use mcpfn_wire::revision::{Revision, UNSTATED};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::caller::Caller;

@@ -12,8 +12,7 @@ use super::output::Output;
 use super::server::Server;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
-use crate::base::error::argument_error;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, argument_error};
 
 /// A middleware function, boxed.
 pub(crate) type Middleware = Arc<dyn Fn(Call) -> BoxFuture<Result<Output>> + Send + Sync>;

@@ -1,12 +1,12 @@
 //! Builds a server from what the builder has collected, or reports every fault.
 
+use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::method::Method;
 
 use super::app;
 use super::changes::{Change, Editor};
 use super::item::Item;
-use super::item_info::ItemDetails;
-use super::item_info::ItemInfo;
+use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{Hooks, Lifecycle};
 use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
@@ -14,7 +14,6 @@ use super::settings::Settings;
 use crate::base::error::BuildError;
 use crate::session::bus::Replicas;
 use crate::store::seal::Keys;
-use mcpfn_schema::style::SchemaStyle;
 
 const NO_SHARED_KEY: &str = "replicas that share Redis, or another store, must share a key too, or none can open the \
     sessions and questions of another: set MCPFN_KEY to the output of `openssl rand -hex 32`";

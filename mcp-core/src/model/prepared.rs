@@ -3,21 +3,20 @@
 use std::any::TypeId;
 use std::sync::OnceLock;
 
+use mcpfn_schema::conform::{Rules, UnknownKeys};
 use mcpfn_schema::error::SchemaError;
+use mcpfn_schema::input::Input;
+use mcpfn_schema::output::OutputSchema;
+use mcpfn_schema::path;
+use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::kind::Kind;
+use mcpfn_wire::syntax::{is_scope, name_fault, template_fault, to_ascii};
+use mcpfn_wire::template::{Template, loosened};
 use serde_json::{Map, Value, json};
 
 use super::fault::ItemFault;
 use super::item::{Item, Role, TaskMode};
 use super::settings::Settings;
-use mcpfn_schema::conform::{Rules, UnknownKeys};
-use mcpfn_schema::input::Input;
-use mcpfn_schema::output::OutputSchema;
-use mcpfn_schema::path;
-use mcpfn_schema::style::SchemaStyle;
-use mcpfn_wire::syntax::{is_scope, name_fault, template_fault, to_ascii};
-use mcpfn_wire::template::Template;
-use mcpfn_wire::template::loosened;
 
 pub(super) const STRICT_TWICE: &str = "`SchemaStyle::OpenAiStrict` sends null for absent arguments, so it \
     cannot go with `.strict_arguments()`";

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use mcpfn_schema::conform::Rules;
+use mcpfn_schema::fault::Faults;
+use mcpfn_schema::input::Input;
 use mcpfn_wire::client_info::{self, ClientInfo, TASKS};
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
@@ -19,8 +21,7 @@ use serde_json::{Value, json};
 
 use super::item_info::ItemInfo;
 use super::link::Link;
-use super::server::Runtime;
-use super::server::Server;
+use super::server::{Runtime, Server};
 use crate::base::budget::{Budget, UNCOUNTED, UNWEIGHED};
 use crate::base::caller::Caller;
 use crate::base::lock;
@@ -30,9 +31,6 @@ use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
 use crate::session::outbox::Outgoing;
 use crate::store::Store;
-use mcpfn_schema::conform::Rules;
-use mcpfn_schema::fault::Faults;
-use mcpfn_schema::input::Input;
 
 pub(crate) struct Request {
     pub server: Server,

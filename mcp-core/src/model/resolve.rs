@@ -4,19 +4,18 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use mcpfn_schema::fault::suggestion;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::response::Status;
+use mcpfn_wire::syntax::to_ascii;
 
 use super::catalog::{Catalog, Found};
-use super::item_info::ItemDetails;
-use super::item_info::ItemInfo;
+use super::item_info::{ItemDetails, ItemInfo};
 use super::request::Request;
 use super::server::Server;
 use crate::base::caller::Caller;
-use mcpfn_schema::fault::suggestion;
-use mcpfn_wire::syntax::to_ascii;
 
 /// Whether the caller may know that the item exists.
 pub(crate) fn is_visible(request: &Request, info: &ItemInfo) -> bool {

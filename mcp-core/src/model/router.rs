@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::item_info::ItemDetails;
-use super::item_info::ItemInfo;
 use mcpfn_wire::template::Template;
+
+use super::item_info::{ItemDetails, ItemInfo};
 
 pub(super) struct Router {
     /// Which of an item's templates it goes by.

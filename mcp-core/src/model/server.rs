@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
+use mcpfn_store::memory::Memory;
 use mcpfn_wire::kind::Kind;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -11,11 +12,9 @@ use super::admission::Admission;
 use super::capabilities::Capabilities;
 use super::catalog::Catalog;
 use super::changes::Change;
-use super::drain::Drain;
-use super::drain::Draining;
+use super::drain::{Drain, Draining};
 use super::item::Item;
-use super::item_info::ItemDetails;
-use super::item_info::ItemInfo;
+use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{self, Lifecycle};
 use super::resolve;
 use super::settings::Settings;
@@ -31,7 +30,6 @@ use crate::session::bus::{Bus, Replicas};
 use crate::session::registry::Sessions;
 use crate::store::Store;
 use crate::store::seal::Keys;
-use mcpfn_store::memory::Memory;
 
 /// A server that is built and ready to serve. It is cheap to clone, and all clones are the same
 /// server.

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::response::RpcResponse;
 use serde_json::{Map, Value};
@@ -20,7 +21,6 @@ use crate::base::caller::Caller;
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::rate_limit::RateLimit;
-use mcpfn_schema::style::SchemaStyle;
 
 /// Says whether an item is served.
 pub(crate) type Filter = Box<dyn Fn(&ItemInfo) -> bool + Send + Sync>;

@@ -3,13 +3,13 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use mcpfn_schema::derive::Derive;
+use mcpfn_schema::parameters::Parameters;
 use mcpfn_wire::listed::Listed;
 
 use super::ctx::Ctx;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
-use mcpfn_schema::derive::Derive;
-use mcpfn_schema::parameters::Parameters;
 
 /// A user's function, behind the shim that gives it its parameters.
 pub(crate) type Function<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<T>> + Send + Sync>;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpfn_store::backend::StoreError;
+use mcpfn_store::backend::{Backend, Delivery, Outcome, StoreError, Table};
 use mcpfn_wire::notification::notification;
 use serde_json::json;
 
@@ -13,7 +13,6 @@ use crate::session::running::RunningCalls;
 use crate::session::subscribers::Subscribers;
 use crate::session::watchers::Watchers;
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Backend, Delivery, Outcome, Table};
 
 /// A session has a new record of signals this often, so that new ones cannot keep old ones alive.
 const SIGNAL_PERIOD: Duration = Duration::from_secs(300);

@@ -5,13 +5,13 @@
 
 use std::time::Duration;
 
+use mcpfn_store::backend::{Condition, Record, Table, Write};
 use mcpfn_wire::error::RpcError;
 
 use super::request_state::RequestState;
 use crate::base::now;
 use crate::store::Store;
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Condition, Record, Table, Write};
 
 pub(crate) const CLAIM: &str = "claim";
 const QUESTIONS: &str = "questions";

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use mcpfn_store::backend::{Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::notification::is_notification;
 
@@ -12,7 +13,6 @@ use super::Session;
 use super::event::Event;
 use super::registry::{STREAM_LEASE, Sessions};
 use crate::base::budget::UNCOUNTED;
-use mcpfn_store::backend::{Table, Write};
 
 const MOST_WAITING: usize = 4096;
 const MOST_AT_ONCE: usize = 32;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::client_info::ClientInfo;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::log_level::LogLevel;
@@ -23,7 +24,6 @@ use crate::session::token::{Handshake, Token};
 use crate::session::{Facts, Session, SessionKind};
 use crate::store::Store;
 use crate::store::seal::{Keys, random_id};
-use mcpfn_store::backend::{Condition, Table, Write};
 
 /// How long an HTTP+SSE session's record outlives its last renewal.
 pub(super) const STREAM_LEASE: Duration = Duration::from_secs(60);

@@ -3,13 +3,13 @@
 
 use std::collections::HashMap;
 
+use mcpfn_schema::conform::canonical;
 use mcpfn_wire::weight::Prices;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::session::ask_error::Problem;
 use crate::store::seal::digest;
-use mcpfn_schema::conform::canonical;
 
 /// How often a question may come out differently before that counts as the handler's fault.
 const MAX_CHANGES: u8 = 2;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::notification::is_notification;
+use mcpfn_wire::uri::{decoded, normalized};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,6 @@ use crate::base::budget::Budget;
 use crate::base::pool::Held;
 use crate::base::{BoxFuture, lock};
 use crate::session::outbox::{Outbox, Outgoing};
-use mcpfn_wire::uri::{decoded, normalized};
 
 /// What a subscription takes apart from its URI, with a notification that waits.
 const ENTRY_SIZE: usize = 256;

@@ -8,12 +8,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use mcpfn_store::backend::StoreError;
+use mcpfn_store::backend::{Backend, Condition, StoreError, Table, Write};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::base::lock;
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Backend, Condition, Table, Write};
 
 /// How long a replica that dies in the middle of an update holds up the others.
 const LEASE: Duration = Duration::from_secs(5);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use mcpfn_store::backend::{Condition, Record, Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::kind::Kind;
@@ -17,7 +18,6 @@ use crate::model::resolve;
 use crate::model::server::Server;
 use crate::session::journal::{CLAIM, Journal};
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Condition, Record, Table, Write};
 
 /// A task whose tool this replica lacks is left to the others for this many leases, and then fails.
 const LEASES_FOR_OTHERS: u32 = 20;

@@ -1,5 +1,6 @@
 //! `tasks/get`, `tasks/update` and `tasks/cancel`, which any replica can serve.
 
+use mcpfn_store::backend::Write;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::method::Method;
@@ -11,7 +12,6 @@ use super::record::{self, Ending, TaskView, answer_field};
 use crate::base::now;
 use crate::dispatch::rounds;
 use crate::model::request::Request;
-use mcpfn_store::backend::Write;
 
 pub(crate) async fn serve(request: &Request) -> Result<RpcResponse, RpcError> {
     request.require_tasks()?;

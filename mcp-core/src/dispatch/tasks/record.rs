@@ -5,9 +5,9 @@
 
 use std::time::{Duration, SystemTime};
 
+use mcpfn_store::backend::{Record, Table, Write};
 use mcpfn_wire::error::RpcError;
-use mcpfn_wire::task::Status;
-use mcpfn_wire::task::Task;
+use mcpfn_wire::task::{Status, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,7 +18,6 @@ use crate::model::resolve::require_scopes;
 use crate::model::server::Server;
 use crate::session::event::Event;
 use crate::session::journal::Journal;
-use mcpfn_store::backend::{Record, Table, Write};
 
 const TASK: &str = "task";
 pub(super) const ENDING: &str = "ending";

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_store::backend::{Record, Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, quoted};
 use mcpfn_wire::method::Method;
@@ -20,7 +21,6 @@ use crate::model::server::Server;
 use crate::session::event::Event;
 use crate::session::journal::Journal;
 use crate::store::seal::random_id;
-use mcpfn_store::backend::{Record, Table, Write};
 
 const FORMAT_VERSION: u32 = 1;
 pub(super) const CALL: &str = "call";

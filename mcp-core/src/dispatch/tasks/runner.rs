@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
-use mcpfn_wire::task::Status;
-use mcpfn_wire::task::Task;
+use mcpfn_wire::task::{Status, Task};
 use mcpfn_wire::{json, scan};
 use serde_json::json;
 use tokio::time::{Instant, sleep};

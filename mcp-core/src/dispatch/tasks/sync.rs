@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_store::backend::{Record, Table, Write};
 use mcpfn_wire::error::RpcError;
-use mcpfn_wire::task::Status;
-use mcpfn_wire::task::Task;
+use mcpfn_wire::task::{Status, Task};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -16,7 +16,6 @@ use crate::model::drain::Draining;
 use crate::model::item_info::ItemInfo;
 use crate::model::request::Request;
 use crate::session::journal::Journal;
-use mcpfn_store::backend::{Record, Table, Write};
 
 /// The least time between two writes of a task's progress.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(50);

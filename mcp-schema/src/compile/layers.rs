@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use crate::compile::{Compiled, Node, NodeId, Types};
+use super::{Compiled, Node, NodeId, Types};
 use crate::error::SchemaError;
 
 /// How many references and unions may follow one another without going into a value.

@@ -1,17 +1,18 @@
 //! Turns a schema into nodes that are quick to check against.
 
+mod layers;
+
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use regex_lite::Regex;
 use serde_json::Value;
 
+use self::layers::reachable_types;
 use crate::bounds::ALIASES;
 use crate::dialect;
-use crate::error::SchemaError;
-use crate::error::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT};
+use crate::error::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT, SchemaError};
 use crate::keywords::{list, resolve, type_names};
-use crate::layers::reachable_types;
 use crate::number::Number;
 use crate::patch::CLEARABLE;
 
