@@ -17,7 +17,7 @@ impl Signals {
     }
 
     #[cfg(windows)]
-    pub fn listen() -> io::Result<Signals> {
+    pub(crate) fn listen() -> io::Result<Signals> {
         Ok(Signals(vec![ctrl_c()?]))
     }
 

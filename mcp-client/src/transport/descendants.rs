@@ -48,11 +48,11 @@ mod platform {
 #[cfg(not(target_os = "linux"))]
 mod platform {
     #[derive(Default)]
-    pub struct Descendants {}
+    pub(crate) struct Descendants {}
 
     impl Descendants {
-        pub fn note(&mut self, _child: Option<u32>) {}
+        pub(crate) fn note(&mut self, _child: Option<u32>) {}
 
-        pub fn kill(&mut self) {}
+        pub(crate) fn kill(&mut self) {}
     }
 }
