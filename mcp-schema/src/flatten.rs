@@ -2,6 +2,7 @@
 //!
 //! It takes any JSON. What is malformed says nothing, and the work is bounded.
 
+use std::collections::HashMap;
 use std::ptr;
 use std::sync::LazyLock;
 
@@ -12,6 +13,8 @@ use crate::keywords::{list, resolve, type_names};
 
 const MOST_PARTS: usize = 256;
 const MOST_ALTERNATIVES: usize = 4096;
+/// Each branch gets a copy of the parts and the unions around it. This bounds those, in pointers.
+const MOST_COPIED: usize = 1 << 22;
 /// What flattening takes the place of.
 const STRUCTURAL: [&str; 5] = ["$ref", "$defs", "allOf", "anyOf", "oneOf"];
 
@@ -114,11 +117,13 @@ impl<'a> Flat<'a> {
     /// Each property, with the schema that each part has for it.
     pub fn properties(&self) -> Vec<(&'a str, Vec<&'a Value>)> {
         let mut declared: Vec<(&str, Vec<_>)> = Vec::new();
+        let mut positions = HashMap::new();
         for (name, schema) in self.all("properties").filter_map(Value::as_object).flatten() {
-            match declared.iter_mut().find(|(known, _)| known == name) {
-                Some((_, schemas)) => schemas.push(schema),
-                None => declared.push((name, vec![schema])),
-            }
+            let position = *positions.entry(name).or_insert_with(|| {
+                declared.push((name, Vec::new()));
+                declared.len() - 1
+            });
+            declared[position].1.push(schema);
         }
         declared
     }
@@ -170,6 +175,7 @@ pub fn alternatives<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<Flat<'
     let mut open = vec![(Flat::default(), schema)];
     let mut found = Vec::new();
     let mut is_nullable = false;
+    let mut copied = 0_usize;
     for _ in 0..MOST_ALTERNATIVES {
         let Some((mut flat, branch)) = open.pop() else {
             found
@@ -180,13 +186,12 @@ pub fn alternatives<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<Flat<'
         is_nullable |= flat.takes_null;
         if !flat.unions.is_empty() {
             let branches = flat.unions.remove(0);
-            open.extend(
-                branches
-                    .into_iter()
-                    .rev()
-                    .take(MOST_ALTERNATIVES)
-                    .map(|branch| (flat.clone(), branch)),
-            );
+            let size = flat.parts.len() + flat.unions.iter().map(Vec::len).sum::<usize>();
+            copied = copied.saturating_add(size.saturating_mul(branches.len()));
+            if copied > MOST_COPIED || branches.len() > MOST_ALTERNATIVES {
+                break;
+            }
+            open.extend(branches.into_iter().rev().map(|branch| (flat.clone(), branch)));
         } else if flat.parts.iter().all(|part| **part != false) {
             found.push(flat);
         }

@@ -100,3 +100,11 @@ fn a_break_is_found_behind_any_reference() {
         assert_eq!(breaks(&with(old), &with(new.clone()), Direction::Input).len(), 1, "{new}");
     }
 }
+
+#[test]
+fn a_wide_union_is_followed_but_several_together_are_refused() {
+    let wide = json!({"anyOf": Vec::from_iter((0..4000).map(|value| json!({"const": value})))});
+    assert_eq!(alternatives(&wide, &wide).unwrap().len(), 4000);
+    let several = json!({"allOf": vec![wide; 12]});
+    assert!(alternatives(&several, &several).is_err());
+}
