@@ -85,8 +85,7 @@ pub mod command {
 pub mod store {
     #[doc(inline)]
     pub use mcpfn_store::backend::{
-        Backend, Condition, Delivery, Entry, Inbox, KeyPage, Outcome, Record, StoreError, Table,
-        Write,
+        Backend, Condition, Delivery, Entry, Inbox, Outcome, Record, StoreError, Table, Write,
     };
     #[doc(inline)]
     pub use mcpfn_store::{contract::check_contract, memory::Memory};

@@ -28,12 +28,6 @@ const OWN_VARIABLES: [&str; 3] = ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_REDIS_URL"]
 pub struct Program(pub(crate) Result<Command>);
 
 impl Program {
-    /// The words that follow the program's name.
-    pub fn arguments(&self) -> Vec<String> {
-        let all = self.0.iter().flat_map(|command| command.as_std().get_args());
-        all.map(|argument| argument.to_string_lossy().into_owned()).collect()
-    }
-
     /// Runs it as its developer's shell would, with the three secrets above, and has an mcpfn server
     /// show its errors whole.
     pub fn for_its_developer(mut self) -> Program {
@@ -45,12 +39,17 @@ impl Program {
     }
 }
 
+/// The words of a command line. There are none if a quote is not closed.
+pub fn words_of(line: &str) -> Vec<String> {
+    // On Windows a backslash is part of a path, and no escape.
+    let line = if cfg!(windows) { line.replace('\\', r"\\") } else { line.to_owned() };
+    shlex::split(&line).unwrap_or_default()
+}
+
 impl From<&str> for Program {
     fn from(line: &str) -> Program {
-        // On Windows a backslash is part of a path, and no escape.
-        let line = if cfg!(windows) { line.replace('\\', r"\\") } else { line.to_owned() };
-        let words = shlex::split(&line);
-        let Some((name, arguments)) = words.as_deref().and_then(<[String]>::split_first) else {
+        let words = words_of(line);
+        let Some((name, arguments)) = words.split_first() else {
             return Program(Err(Error::invalid_input(
                 "The command line is empty, or has a quote that is not closed.",
             )));

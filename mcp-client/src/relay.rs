@@ -12,6 +12,8 @@ use serde_json::json;
 pub use crate::attribution::Relay;
 use crate::client::Client;
 use crate::error::Result;
+#[cfg(feature = "process")]
+pub use crate::program::words_of;
 use crate::reply::Reply;
 use crate::request::{Request, push_member};
 use crate::router::Observer;

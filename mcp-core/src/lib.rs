@@ -97,6 +97,7 @@ pub mod catalog {
     pub use crate::handler::relayed::Relayed;
     pub use crate::model::item::{ItemSetup, foreign_item, new_item};
     pub use crate::model::item_info::{ItemDetails, definition};
+    pub use crate::model::notifier::server_of;
     pub use crate::model::output::{foreign_output, output_from_json};
     pub use crate::model::signature::Signature;
     pub use crate::model::skill::SkillFile;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use futures_util::future::join_all;
-use mcpfn_core::catalog::{ItemDetails, Source, UpstreamItem};
+use mcpfn_core::catalog::{ItemDetails, Source, UpstreamItem, server_of};
 use mcpfn_core::{Caller, Kind, Notifier, Result, Server};
 use mcpfn_wire::shared::{BoxFuture, lock};
 
@@ -84,7 +84,7 @@ impl Gateway {
     }
 
     fn serve_all(&self, served: &mut HashMap<Kind, Served>) {
-        let Some(server) = self.server.get().and_then(Notifier::server) else { return };
+        let Some(server) = self.server.get().and_then(server_of) else { return };
         // Resources come first, since a tool may name one as its page.
         let resources = served.entry(Kind::Resource).or_default();
         self.serve(&server, Kind::Resource, resources, &[]);

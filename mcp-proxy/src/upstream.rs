@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_client::relay::words_of;
 use mcpfn_client::{Client, ClientBuilder, Program};
 use mcpfn_core::{Caller, Error, Result};
 use mcpfn_wire::redact::Redactor;
@@ -170,8 +171,7 @@ impl From<&str> for Upstream {
                 ..Upstream::new(move |builder| builder.connect(target.clone()))
             };
         }
-        let secrets =
-            secrets::in_arguments(&Program::from(&target).arguments()).into_iter().collect();
+        let secrets = secrets::in_arguments(&words_of(&target)).into_iter().collect();
         let spawn = move |builder: ClientBuilder| builder.spawn(Program::from(&target));
         Upstream { secrets, ..Upstream::new(spawn) }
     }

@@ -9,7 +9,6 @@ mod commands;
 mod connection;
 mod limits;
 mod queue;
-mod scan;
 mod scripts;
 mod subscriber;
 
@@ -22,9 +21,7 @@ use commands::Job;
 use connection::Destination;
 use limits::QUEUE;
 use mcpfn_store::backend::StoreError;
-use mcpfn_store::backend::{
-    Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, Table, Write,
-};
+use mcpfn_store::backend::{Backend, Condition, Entry, Inbox, Outcome, Record, Table, Write};
 use mcpfn_wire::shared::lock;
 use queue::Queue;
 use redis::cluster_routing::{Route, SlotAddr};
@@ -161,11 +158,6 @@ impl Backend for Redis {
         Box::pin(async {
             Ok(pairs.await?.into_iter().map(|(position, text)| Entry { position, text }).collect())
         })
-    }
-
-    fn scan(&self, table: Table, from: Option<String>) -> Outcome<KeyPage> {
-        let is_cluster = matches!(*self.address, Address::Cluster(_));
-        Box::pin(scan::page(self.queue.clone(), is_cluster, self.name(table.as_str(), ""), from))
     }
 
     fn spend(&self, key: &str, cost: Duration, period: Duration) -> Outcome<Option<Duration>> {

@@ -20,10 +20,23 @@ pub fn breaks(old: &Value, new: &Value, direction: Direction) -> Vec<String> {
         return Vec::new();
     }
     let (sent, accepted) = if direction == Direction::Input { (old, new) } else { (new, old) };
-    let mut comparison =
-        Comparison { sent_root: sent, accepted_root: accepted, direction, in_progress: Vec::new() };
-    comparison.schemas(sent, accepted, "")
+    let mut comparison = Comparison {
+        sent_root: sent,
+        accepted_root: accepted,
+        direction,
+        in_progress: Vec::new(),
+        work_left: MOST_WORK,
+    };
+    let found = comparison.schemas(sent, accepted, "");
+    if comparison.work_left == 0 { comparison.too_many("") } else { found }
 }
+
+/// Unions that nest multiply the pairs to compare. This is in bytes of schema that are looked at.
+const MOST_WORK: usize = 64 << 20;
+/// What one pair costs beyond its bytes.
+const WORK_OF_PAIR: usize = 256;
+/// Each level takes room on the stack.
+const DEEPEST: usize = 128;
 
 /// Compares the schema of what is `sent` with that of what is `accepted`.
 struct Comparison<'a> {
@@ -33,6 +46,7 @@ struct Comparison<'a> {
     direction: Direction,
     /// The pairs of schemas being compared. Meeting one again means that the type is recursive.
     in_progress: Vec<(String, String)>,
+    work_left: usize,
 }
 
 /// Keywords that are compared as text: adding or changing one on the accepting side is breaking.
@@ -100,17 +114,37 @@ impl Comparison<'_> {
         }
     }
 
+    fn too_many(&self, path: &str) -> Vec<String> {
+        let words = "has too many alternatives to be compared";
+        vec![self.describe(path, words, words)]
+    }
+
+    /// Returns whether any work is left after this much.
+    fn spend(&mut self, work: usize) -> bool {
+        self.work_left = self.work_left.saturating_sub(work);
+        self.work_left > 0
+    }
+
     fn schemas(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
+        if self.work_left == 0 {
+            return Vec::new();
+        }
         let pair = (sent.to_string(), accepted.to_string());
         if self.in_progress.contains(&pair) {
             return Vec::new();
+        } else if self.in_progress.len() > DEEPEST {
+            return self.too_many(path);
         }
         let (Ok(offered), Ok(needed)) =
             (alternatives(self.accepted_root, accepted), alternatives(self.sent_root, sent))
         else {
-            let words = "has too many alternatives to be compared";
-            return vec![self.describe(path, words, words)];
+            self.spend(MOST_WORK / 16);
+            return self.too_many(path);
         };
+        let bytes: usize = offered.iter().chain(&needed).map(|one| one.to_string().len()).sum();
+        if !self.spend(WORK_OF_PAIR + bytes + offered.len() * needed.len()) {
+            return Vec::new();
+        }
         self.in_progress.push(pair);
         let mut found = Vec::new();
         for one in needed {
@@ -157,7 +191,7 @@ impl Comparison<'_> {
     }
 
     fn same_type(&mut self, sent: &Value, accepted: &Value, path: &str) -> Vec<String> {
-        if sent["type"] == "null" {
+        if sent["type"] == "null" || !self.spend(WORK_OF_PAIR) {
             return Vec::new();
         }
         let is_tighter = |keyword: &str| match (sent[keyword].as_f64(), accepted[keyword].as_f64())

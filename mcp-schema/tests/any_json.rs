@@ -108,3 +108,20 @@ fn a_wide_union_is_followed_but_several_together_are_refused() {
     let several = json!({"allOf": vec![wide; 12]});
     assert!(alternatives(&several, &several).is_err());
 }
+
+#[test]
+fn comparing_nested_unions_ends_and_counts_as_a_break() {
+    let nested = |leaf: &str| {
+        let level = |number: usize| {
+            let inner = json!({"$ref": format!("#/$defs/{}", number + 1)});
+            let branch =
+                |name: &str| json!({"type": "object", "properties": {name: inner, "next": inner}});
+            (number.to_string(), json!({"anyOf": [branch("a"), branch("b"), branch("c")]}))
+        };
+        let mut definitions: Value = (0..30).map(level).collect();
+        definitions["30"] = json!({"type": leaf});
+        json!({"$ref": "#/$defs/0", "$defs": definitions})
+    };
+    let found = breaks(&nested("string"), &nested("integer"), Direction::Input);
+    assert_eq!(found, ["the input has too many alternatives to be compared"]);
+}

@@ -141,14 +141,6 @@ pub struct Entry {
     pub text: String,
 }
 
-/// Some of a table's keys.
-pub struct KeyPage {
-    /// There may be none, even if more pages follow.
-    pub keys: Vec<String>,
-    /// Where the scan goes on, unless this is its end.
-    pub next: Option<String>,
-}
-
 /// What a replica receives from the others.
 pub enum Delivery {
     /// What some replica, perhaps this one, published.
@@ -201,10 +193,6 @@ pub trait Backend: Send + Sync {
 
     /// Up to `limit` of the entries that are kept, from the first one past the position `after`.
     fn range(&self, table: Table, key: &str, after: u64, limit: usize) -> Outcome<Vec<Entry>>;
-
-    /// Goes through a table's keys, from the start or from an earlier page's `next`. A key that is
-    /// there throughout comes at least once.
-    fn scan(&self, table: Table, from: Option<String>) -> Outcome<KeyPage>;
 
     /// Spends `cost` of an allowance of `period`, which refills as time passes on the backend's own
     /// clock. If too little is left, it spends nothing, and gives the time until there is enough.

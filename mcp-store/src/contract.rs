@@ -1,6 +1,5 @@
 //! What the runtime relies on in any store.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -52,7 +51,6 @@ pub async fn check_contract(backend: &impl Backend) {
 
     writes_only_if_a_condition_holds(backend).await;
     appends_and_reads_ranges(backend).await;
-    scans_one_table(backend).await;
 
     let spend = |key| backend.spend(key, MINUTE * 30, MINUTE * 60);
     assert_eq!(
@@ -127,27 +125,4 @@ async fn appends_and_reads_ranges(backend: &impl Backend) {
     backend.append(Table::Tasks, "log", "g".into(), 3, Duration::from_millis(20)).await.unwrap();
     sleep(Duration::from_millis(60)).await;
     assert_eq!(range(0, 10).await, "");
-}
-
-async fn scans_one_table(backend: &impl Backend) {
-    let keys: BTreeSet<_> = (0..250).map(|n| format!("key:{n}*")).collect();
-    for key in &keys {
-        backend.write(Table::Handles, key, set("n", "", 60_000)).await.unwrap();
-    }
-    // The name of this table starts with that of the other.
-    backend.write(Table::HandleIndex, "other", set("n", "", 60_000)).await.unwrap();
-    backend.write(Table::Handles, "expired", set("n", "", 1)).await.unwrap();
-    sleep(Duration::from_millis(20)).await;
-    let mut page = backend.scan(Table::Handles, None).await.unwrap();
-    let mut found = BTreeSet::new();
-    loop {
-        // Deleting what has been found must not make the scan skip the rest.
-        for key in page.keys {
-            backend.write(Table::Handles, &key, Write::Delete).await.unwrap();
-            found.insert(key);
-        }
-        let Some(next) = page.next else { break };
-        page = backend.scan(Table::Handles, Some(next)).await.unwrap();
-    }
-    assert_eq!(found, keys);
 }

@@ -2,18 +2,13 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use mcpfn_wire::shared::lock;
 
-use crate::backend::{
-    Backend, Condition, Entry, Inbox, KeyPage, Outcome, Record, StoreError, Table, Write,
-};
+use crate::backend::{Backend, Condition, Entry, Inbox, Outcome, Record, StoreError, Table, Write};
 use crate::records::{OwnerId, Records, Size, Stored};
-
-const KEYS_IN_PAGE: usize = 100;
 
 /// Records in this process's memory. Clones share them.
 #[derive(Clone)]
@@ -25,17 +20,17 @@ pub struct Memory {
     hasher: RandomState,
 }
 
+/// A clone of `memory` whose new records belong to `subject`.
+pub fn for_owner(memory: &Memory, subject: &str) -> Memory {
+    Memory { owner: memory.hasher.hash_one(subject), ..memory.clone() }
+}
+
 impl Memory {
     /// Holds up to `max_records` and `max_bytes` in each table.
     pub fn new(max_records: usize, max_bytes: usize) -> Memory {
         let limit = Size { records: max_records, bytes: max_bytes };
         let hasher = RandomState::new();
         Memory { tables: Arc::default(), limit, owner: hasher.hash_one(""), hasher }
-    }
-
-    /// A clone whose new records belong to `subject`.
-    pub fn for_owner(&self, subject: &str) -> Memory {
-        Memory { owner: self.hasher.hash_one(subject), ..self.clone() }
     }
 
     /// Locks a table, and drops what has expired from it.
@@ -198,15 +193,6 @@ impl Backend for Memory {
             Some(records.by_key.get(key)?.entries_after(after).take(limit).collect())
         });
         done(entries.unwrap_or_default())
-    }
-
-    fn scan(&self, table: Table, from: Option<String>) -> Outcome<KeyPage> {
-        let start = from.map_or(Bound::Unbounded, Bound::Excluded);
-        let keys: Vec<_> = self.with_table(table, |records| {
-            let rest = records.by_key.range((start, Bound::Unbounded));
-            rest.take(KEYS_IN_PAGE).map(|(key, _)| key.clone()).collect()
-        });
-        done(KeyPage { next: keys.get(KEYS_IN_PAGE - 1).cloned(), keys })
     }
 
     fn spend(&self, key: &str, cost: Duration, period: Duration) -> Outcome<Option<Duration>> {

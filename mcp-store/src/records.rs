@@ -1,6 +1,6 @@
 //! One table of records in memory, and who loses a record when it is full.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
 use crate::backend::Record;
@@ -18,7 +18,7 @@ pub(crate) struct Stored {
 
 #[derive(Default)]
 pub(crate) struct Records {
-    pub by_key: BTreeMap<String, Stored>,
+    pub by_key: HashMap<String, Stored>,
     by_expiry: BTreeSet<(Instant, String)>,
     bytes: usize,
     by_owner: HashMap<OwnerId, Holding>,

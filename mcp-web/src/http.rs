@@ -39,12 +39,25 @@ fn root_cause(error: reqwest::Error) -> String {
 }
 
 /// Its pools of connections are made on first use, since loading certificates takes a while.
-#[derive(Default)]
 pub struct Web {
+    /// As a pointer, it keeps TLS out of a program that can only start children.
+    build: fn(ClientBuilder) -> reqwest::Result<Client>,
     extra_roots: Vec<Certificate>,
     connect_timeout: Option<Duration>,
     loopback: OnceLock<Result<Client, WebError>>,
     remote: OnceLock<Result<Client, WebError>>,
+}
+
+impl Default for Web {
+    fn default() -> Web {
+        Web {
+            build: ClientBuilder::build,
+            extra_roots: Vec::new(),
+            connect_timeout: None,
+            loopback: OnceLock::new(),
+            remote: OnceLock::new(),
+        }
+    }
 }
 
 impl Web {
@@ -74,7 +87,7 @@ impl Web {
                 self.connect_timeout.into_iter().fold(builder, ClientBuilder::connect_timeout);
             // A proxy would take the address for its own.
             let builder = if is_loopback { builder.no_proxy() } else { builder };
-            builder.build().map_err(|error| WebError::Setup { cause: root_cause(error) })
+            (self.build)(builder).map_err(|error| WebError::Setup { cause: root_cause(error) })
         });
         Ok(client.as_ref().map_err(Clone::clone)?.request(method, url))
     }

@@ -74,16 +74,16 @@ impl Notifier {
         self.send(Event::ElicitationComplete { id: id.into() });
     }
 
-    /// Its server, unless that has been dropped.
-    pub fn server(&self) -> Option<Server> {
-        Server::upgrade(&self.0)
-    }
-
     fn send(&self, event: Event) {
-        if let Some(server) = self.server() {
+        if let Some(server) = server_of(self) {
             server.announce(&event);
         }
     }
+}
+
+/// The notifier's server, unless that has been dropped.
+pub fn server_of(notifier: &Notifier) -> Option<Server> {
+    Server::upgrade(&notifier.0)
 }
 
 impl Server {

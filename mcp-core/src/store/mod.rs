@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use locks::{Lock, Locks};
 use mcpfn_store::backend::{Backend, Condition, Entry, Outcome, Record, Table, Write};
-use mcpfn_store::memory::Memory;
+use mcpfn_store::memory::{self, Memory};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -56,7 +56,9 @@ impl Store {
     /// The same store, in which new records count as those of `subject` when memory is short.
     pub(crate) fn for_owner(&self, subject: &str) -> Store {
         match &self.memory {
-            Some(memory) => Store { backend: Arc::new(memory.for_owner(subject)), ..self.clone() },
+            Some(all) => {
+                Store { backend: Arc::new(memory::for_owner(all, subject)), ..self.clone() }
+            }
             None => self.clone(),
         }
     }

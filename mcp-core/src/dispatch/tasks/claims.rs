@@ -14,6 +14,7 @@ use super::record::{self, ENDING, Ending, TaskField};
 use super::resumption::{self, ATTEMPTS, CALL, LIST};
 use super::runner::{self, Resumed};
 use crate::model::drain::Draining;
+use crate::model::notifier::server_of;
 use crate::model::resolve;
 use crate::model::server::Server;
 use crate::session::journal::{CLAIM, Journal};
@@ -42,7 +43,7 @@ pub fn resume_tasks(server: &Server) {
     let server = server.notifier();
     runtime.spawn(async move {
         let mut heartbeats = Heartbeats::new();
-        while let Some(server) = server.server().filter(|server| !server.is_draining()) {
+        while let Some(server) = server_of(&server).filter(|server| !server.is_draining()) {
             // While the store is down no replica can show that it is alive, so that time does not count.
             if server.capabilities().has_resumable_tasks()
                 && sweep(&server, &mut heartbeats).await.is_err()
