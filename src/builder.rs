@@ -270,7 +270,8 @@ impl Builder {
     }
 
     /// Supplies the value that `State<T>` parameters get, which all calls share. A server has one
-    /// value of each type, so a later one replaces an earlier one.
+    /// value of each type, so a later one replaces an earlier one. An `Arc<T>` also serves
+    /// `State<T>`, so you can keep a clone of it.
     ///
     /// ```
     /// # use mcpfn::prelude::*;
@@ -938,7 +939,9 @@ fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
     }
     if let Some(options) = options {
         plan.faults.extend(options.check().err().map(|fault| fault.to_string()));
-        plan.settings.set_state(StateSlot::ready(options));
+        plan.needed_states
+            .extend(options.needed_states().into_iter().map(|one| (one, "the `Auth`")));
+        plan.settings.set_state(StateSlot::internal(options));
     }
 }
 

@@ -29,7 +29,7 @@ pub use mcpfn_core::{
     Root, Sampled, Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
 };
 #[doc(inline)]
-pub use mcpfn_macros::{ToolError, data, mcp, prompt, resource, tool};
+pub use mcpfn_macros::{ToolError, data, mcp, prompt, resource, tool, uri};
 #[cfg(feature = "openapi")]
 #[doc(no_inline)]
 pub use openapi::OpenApi;
@@ -52,7 +52,7 @@ pub mod prelude {
     pub use crate::{
         Answer, Audio, Blob, Caller, Completion, Content, Ctx, Error, Image, LogLevel, Message,
         Output, Result, State, ToolError, Value, bail, data, json, mcp, prompt, resource, server,
-        tool,
+        tool, uri,
     };
 }
 
@@ -65,6 +65,8 @@ pub mod client {
         Limits, Log, OAuth, Program, Progress, Reply, Result, Subscription, Task, TokenStore,
         Traffic,
     };
+    #[doc(inline)]
+    pub use mcpfn_schema::offered::{ModelSchema, UnusableSchema};
     #[doc(inline)]
     pub use mcpfn_wire::definition::{
         Definition, ListCapability, Prompt, PromptArgument, Resource, ResourceTemplate,
@@ -242,16 +244,18 @@ pub mod __private {
     pub use mcpfn_core::generated::*;
     #[cfg(feature = "skills")]
     pub use mcpfn_macros::skill_files;
-    pub use mcpfn_schema::bounds::{Bounds, VariantAliases, limit};
+    pub use mcpfn_schema::bounds::{Bounds, VariantAliases, keep_in_place, limit};
     pub use mcpfn_schema::facts::{CheckedFields, Facts, Known, Probe};
     pub use mcpfn_schema::parameters::Argument;
     pub use mcpfn_schema::patch::{deserialize_present, mark_clearable};
     pub use mcpfn_schema::shown::Shown;
+    pub use mcpfn_wire::expansion::expand;
     pub use mcpfn_wire::syntax::{name_fault, refuse, template_fault};
     pub use {linkme, schemars, serde};
 
     pub use crate::registry::{
-        NotFunction, REGISTRY, Registration, Selector, builder, definition_of, type_id_of,
+        MODULE_DEFAULTS, ModuleDefaults, NotFunction, REGISTRY, Registration, Selector, builder,
+        definition_of, type_id_of,
     };
     #[cfg(feature = "skills")]
     pub use crate::skills::embedded_skills;

@@ -5,6 +5,7 @@ use std::panic::Location;
 
 use mcpfn_command::lint::{LeftOut, LeftOutFunction};
 use mcpfn_command::package::Package;
+use mcpfn_core::setup::StateSlot;
 use mcpfn_core::{Item, SchemaStyle, catalog};
 use serde_json::Value;
 
@@ -21,6 +22,17 @@ pub struct Registration {
 
 #[linkme::distributed_slice]
 pub static REGISTRY: [Registration];
+
+/// An `#[mcp(..)]` on a module. It is applied by path, so that it also reaches the items that the
+/// attribute could not see, such as those that a macro makes.
+pub struct ModuleDefaults {
+    pub package: &'static str,
+    pub module: &'static str,
+    pub apply: fn(Item) -> Item,
+}
+
+#[linkme::distributed_slice]
+pub static MODULE_DEFAULTS: [ModuleDefaults];
 
 /// One argument of `server!`.
 pub struct Selector {
@@ -55,12 +67,13 @@ pub fn builder(package: Package, module: &str, selectors: &[Selector]) -> Builde
         [] => one.package == package.name,
         _ => named.iter().any(|other| std::ptr::eq(*other, *one)),
     };
-    builder.plan.items.extend(REGISTRY.iter().filter(is_chosen).map(|one| (one.item)()));
+    builder.plan.items.extend(REGISTRY.iter().filter(is_chosen).map(Registration::to_item));
     let others = REGISTRY.iter().filter(|one| one.package != package.name);
     let left_out: Vec<_> =
         others.map(|one| LeftOutFunction { library: one.crate_name(), item: one.item }).collect();
     if selectors.is_empty() && !left_out.is_empty() {
-        return builder.state(LeftOut { functions: left_out, by: Location::caller() });
+        let left_out = LeftOut { functions: left_out, by: Location::caller() };
+        builder.plan.settings.set_state(StateSlot::internal(left_out));
     }
     builder
 }
@@ -70,13 +83,25 @@ pub fn definition_of<F: 'static>(_function: &F, style: Option<SchemaStyle>) -> V
     let Some(found) = REGISTRY.iter().find(|one| (one.function)() == TypeId::of::<F>()) else {
         panic!("`{}` has no #[tool], #[resource] or #[prompt]", type_name::<F>());
     };
-    match catalog::definition((found.item)(), style) {
+    match catalog::definition(found.to_item(), style) {
         Ok(definition) => definition,
         Err(faults) => panic!("{faults}"),
     }
 }
 
 impl Registration {
+    /// Its item, with the defaults of the modules around it, of which the innermost wins.
+    fn to_item(&self) -> Item {
+        let is_around = |defaults: &&ModuleDefaults| {
+            let rest = self.module.strip_prefix(defaults.module);
+            defaults.package == self.package
+                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+        };
+        let mut around: Vec<_> = MODULE_DEFAULTS.iter().filter(is_around).collect();
+        around.sort_by_key(|defaults| std::cmp::Reverse(defaults.module.len()));
+        around.iter().fold((self.item)(), |item, defaults| (defaults.apply)(item))
+    }
+
     pub fn crate_name(&self) -> &'static str {
         self.module.split("::").next().unwrap_or_default()
     }

@@ -35,9 +35,48 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     runtime.expect("a runtime can be started").block_on(future)
 }
 
-/// Runs `test` once for each revision (version) of the protocol, with a new client of `server`. The
-/// revision is printed, so a failure shows which one it was. The server's start hooks run before
-/// the first, and its stop hooks after the last.
+/// What [`each_revision`] tests: a `&Server` that every revision shares, or a function that makes
+/// a fresh [`Builder`] for each.
+pub trait Servers: sealed::Servers {}
+
+impl<T: sealed::Servers> Servers for T {}
+
+mod sealed {
+    use mcpfn_core::Server;
+
+    use crate::builder::Builder;
+
+    #[diagnostic::on_unimplemented(
+        message = "`each_revision` takes a `&Server`, or a function that returns a `Builder`"
+    )]
+    pub trait Servers {
+        const IS_SHARED: bool;
+
+        fn next(&self) -> Server;
+    }
+
+    impl Servers for &Server {
+        const IS_SHARED: bool = true;
+
+        fn next(&self) -> Server {
+            Server::clone(self)
+        }
+    }
+
+    impl<F: Fn() -> Builder> Servers for F {
+        const IS_SHARED: bool = false;
+
+        fn next(&self) -> Server {
+            self().build().expect("the server builds")
+        }
+    }
+}
+
+/// Runs `test` once for each revision (version) of the protocol, with a new client. The revision is
+/// printed, so a failure shows which one it was.
+///
+/// Given a function that returns a [`Builder`], it builds, starts and stops a fresh server for each
+/// revision. Given a `&Server`, it starts that one before the first, and stops it after the last.
 ///
 /// Call it from a plain `#[test]`. In an async test, use [`each_revision_async`].
 ///
@@ -48,14 +87,14 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 /// use mcpfn::testing::each_revision;
 ///
 /// # fn main() -> Result<()> {
-/// each_revision(&server!(add).build()?, async |client| {
+/// each_revision(|| server!(add), async |client| {
 ///     let reply = client.call("add", json!({"a": 2, "b": 3})).await.unwrap();
 ///     assert_eq!(reply.text(), "5");
 /// });
 /// # Ok(()) }
 /// ```
-pub fn each_revision(server: &Server, test: impl AsyncFn(Client)) {
-    block_on(each_revision_async(server, test));
+pub fn each_revision(servers: impl Servers, test: impl AsyncFn(Client)) {
+    block_on(each_revision_async(servers, test));
 }
 
 /// Like [`each_revision`], on the runtime that awaits it.
@@ -75,12 +114,15 @@ pub fn each_revision(server: &Server, test: impl AsyncFn(Client)) {
 /// .await;
 /// # Ok(()) }
 /// ```
-pub async fn each_revision_async(server: &Server, test: impl AsyncFn(Client)) {
+pub async fn each_revision_async<S: Servers>(servers: S, test: impl AsyncFn(Client)) {
     for &revision in Revision::ALL {
         println!("revision {revision}");
-        test(Client::connect_at(server, revision).await).await;
+        let server = servers.next();
+        test(Client::connect_at(&server, revision).await).await;
+        if !S::IS_SHARED || Revision::ALL.last() == Some(&revision) {
+            server.run_stop_hooks().await.expect("the server's `on_stop` hooks succeed");
+        }
     }
-    server.run_stop_hooks().await.expect("the server's `on_stop` hooks succeed");
 }
 
 /// Makes a [`Ctx`] for calling an annotated function directly. Each question gets the answer given

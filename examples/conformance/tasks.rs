@@ -21,7 +21,7 @@ async fn slow_compute(
     #[arg(default = "job")] label: &str,
 ) -> String {
     for done in 0..seconds {
-        ctx.progress_with(done.into(), f64::from(seconds), label);
+        ctx.progress_with(done, f64::from(seconds), label);
         sleep(Duration::from_secs(1)).await;
     }
     format!("Finished {label} in {seconds}s.")

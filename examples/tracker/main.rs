@@ -1,34 +1,37 @@
-//! An issue tracker's REST API, served to a team. Each user acts with their own key to the tracker.
+//! An issue tracker in SQLite. Each user has an API key, and sees only their own issues.
 //!
-//! `TRACKER_URL` is the API, and `TRACKER_ISSUER` the OAuth issuer that users sign in to.
-//! `TRACKER_KEYS` names a file (default: `keys.json`) with the server's own key and the users':
-//! `{"service": "KEY", "users": {"SUBJECT": "KEY"}}`. Over stdio the subject is `local`.
+//! `TRACKER_DB` names the database (default: `tracker.db`). On the command line you are an
+//! administrator, so make a key there, and then serve:
 //!
-//! ```sh
-//! TRACKER_URL=http://tracker.internal/api TRACKER_ISSUER=https://login.example.com \
-//!     cargo run --example tracker --features oauth -- \
-//!     --http 0.0.0.0:8000 --public-url https://tracker.example.com/mcp
+//! ```console
+//! $ cargo run --example tracker -- call create_key user=ada
+//! $ cargo run --example tracker -- call open title="It is slow" --as ada --scope issues
+//! $ cargo run --example tracker -- --http 8000
 //! ```
-//!
-//! For an `https` API, turn on reqwest's `rustls` feature. `list` and `manifest` need neither the
-//! API nor the keys.
 
-mod api;
-mod server;
-mod tools;
-mod usage;
+mod attachments;
+mod db;
+mod error;
+mod issues;
+mod keys;
+#[cfg(test)]
+mod tests;
 
-use std::env;
-
+use mcpfn::Builder;
 use mcpfn::http::{Auth, Options};
 use mcpfn::prelude::*;
 
+use db::Db;
+
+fn builder() -> Builder {
+    server!()
+        .name("tracker")
+        .instructions("Your issues, and the files that are attached to them.")
+        .http(Options::new().auth(Auth::verifier_with_state(keys::owner)))
+        .hide_forbidden()
+}
+
 fn main() -> ExitCode {
-    let url = env::var("TRACKER_URL").unwrap_or_default();
-    let keys = env::var("TRACKER_KEYS").unwrap_or("keys.json".into());
-    let mut http = Options::new();
-    if let Ok(issuer) = env::var("TRACKER_ISSUER") {
-        http = http.auth(Auth::oauth(issuer));
-    }
-    server::builder(url, keys.into()).http(http).run()
+    let path = std::env::var("TRACKER_DB").unwrap_or("tracker.db".into());
+    builder().state_with(async move || Ok(Db::open(&path)?)).run()
 }

@@ -78,3 +78,28 @@ fn a_call_is_a_task_only_if_it_must_be_and_a_long_error_is_whole() {
     assert_eq!(mcpfn(&["call", &url, "slow"]).1, "done\n");
     assert!(mcpfn(&["prompt", &url, "wordy"]).2.ends_with("the end\n"));
 }
+
+#[test]
+fn it_answers_sampling_and_roots() {
+    #[tool]
+    async fn survey(ctx: Ctx) -> Result<String> {
+        let roots = ctx.roots("roots").await?;
+        let reply = ctx.sample("colour", "Name a colour.").await?.text();
+        Ok(format!("{reply} {}", Vec::from_iter(roots.iter().map(|root| &*root.uri)).join(" ")))
+    }
+    let url = serve(server!());
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("my root #1");
+    std::fs::create_dir_all(&folder).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcpfn"));
+    command.args(["call", &url, "survey", "--roots"]).arg(&folder);
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    std::io::Write::write_all(&mut child.stdin.take().unwrap(), b"Teal\r\n").unwrap();
+    let output = child.wait_with_output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(err.contains("[user] Name a colour."), "{err}");
+    assert!(out.starts_with("Teal file:///") && out.ends_with("/my%20root%20%231\n"), "{out}");
+
+    assert!(mcpfn(&["call", &url, "survey"]).2.contains("no reply was typed"));
+    assert!(mcpfn(&["call", &url, "survey", "--roots", "absent"]).2.contains("takes a folder"));
+}

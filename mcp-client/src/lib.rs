@@ -15,6 +15,7 @@ mod catalog;
 mod client;
 mod clock;
 mod error;
+mod for_model;
 mod handlers;
 mod handshake;
 mod incoming;

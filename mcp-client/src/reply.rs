@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::for_model;
 use crate::util::{field, items, member};
 
 /// The result of calling a tool, reading a resource, getting a prompt, or any other request.
@@ -85,6 +86,24 @@ impl Reply {
         let mut texts = self.blocks().into_iter().filter_map(text_of);
         let first: String = texts.next().unwrap_or_default();
         texts.fold(first, |all, next| all + "\n" + &next)
+    }
+
+    /// The whole reply as text to give to a model, which is never empty. A file of text is decoded,
+    /// and a link, an image or any other file is described. Data that came with no text is given as
+    /// JSON, and a tool's error starts with `Error:`.
+    pub fn text_for_model(&self) -> String {
+        let mut pieces: Vec<_> = self.blocks().into_iter().map(for_model::text_of).collect();
+        if self.text().trim().is_empty() {
+            let data = member(self.json(), "structuredContent");
+            pieces.splice(..0, data.map(String::from));
+        }
+        pieces.retain(|piece| !piece.trim().is_empty());
+        match (self.is_error(), pieces.is_empty()) {
+            (true, true) => "Error: the tool failed, and did not say why.".to_owned(),
+            (true, false) => format!("Error: {}", pieces.join("\n")),
+            (false, true) => "[The result has no content.]".to_owned(),
+            (false, false) => pieces.join("\n"),
+        }
     }
 
     /// Deserializes a tool's structured content as a `T`, and unwraps any `{"result": ..}` around

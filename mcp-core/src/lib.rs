@@ -85,7 +85,7 @@ pub mod setup {
     pub use crate::handler::method::method;
     pub use crate::model::ctx::stand_in_ctx;
     pub use crate::model::plan::Plan;
-    pub use crate::model::state::StateSlot;
+    pub use crate::model::state::{StateSlot, StateType};
     pub use crate::session::bus::Replicas;
 }
 
@@ -113,9 +113,10 @@ pub mod generated {
     pub use crate::handler::arguments::read;
     pub use crate::handler::blocking::blocking;
     pub use crate::handler::ctx::begin_task;
-    pub use crate::handler::param::{FromClient, Param, not_in_uri, unnamed};
-    pub use crate::handler::parsed::{FromText, ToText};
+    pub use crate::handler::param::{FromClient, Param, StateParam, not_in_uri, unnamed};
+    pub use crate::handler::parsed::{FromText, ToText, parsed_variable};
     pub use crate::handler::returns;
+    pub use crate::model::defaults::Defaults;
     pub use crate::model::item::new_item;
     pub use crate::model::signature::Signature;
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use mcpfn_core::setup::StateType;
 use mcpfn_core::transport::sole_caller;
-use mcpfn_core::{Caller, Result};
+use mcpfn_core::{Caller, Result, Server, State};
 use mcpfn_wire::shared::BoxFuture;
 use mcpfn_wire::syntax::is_scope;
 use sha2::{Digest, Sha256};
@@ -12,10 +13,12 @@ use crate::http_request::HttpRequest;
 #[cfg(feature = "oauth")]
 use crate::oauth::{ClaimRules, Login};
 use crate::verify::{self, Rejection, Verify, users_verdict};
+use crate::with_state::{Outcome, given_state};
 
 const NOT_VALID: &str = "The token is not valid.";
 
-pub(crate) type CallerHook = Arc<dyn Fn(Caller) -> BoxFuture<Result<Option<Caller>>> + Send + Sync>;
+type Checking = BoxFuture<Result<Option<Caller>>>;
+pub(crate) type CallerHook = Arc<dyn Fn(&Server, Caller) -> Checking + Send + Sync>;
 
 /// Authentication for a server over HTTP: how bearer tokens are checked. The server never issues
 /// them.
@@ -40,6 +43,7 @@ pub struct Auth {
     pub(crate) initial_scopes: Option<Vec<String>>,
     /// Those that were given to `or`.
     pub(crate) others: Vec<Auth>,
+    pub(crate) needed_states: Vec<StateType>,
     pub(crate) fault: Option<String>,
 }
 
@@ -66,6 +70,7 @@ impl Auth {
             implications: Vec::new(),
             initial_scopes: None,
             others: Vec::new(),
+            needed_states: Vec::new(),
             fault: None,
         }
     }
@@ -146,10 +151,36 @@ impl Auth {
     where
         F: Future<Output = Result<Option<Caller>>> + Send + 'static,
     {
-        Auth::new(Check::Own(verify::of_token(move |token| {
-            let outcome = verify(token);
+        Auth::of_token(move |_, token| Box::pin(verify(token)))
+    }
+
+    /// Like [`verifier`](Auth::verifier), but the function first takes some of the server's
+    /// [`State`]. It can be async, or plain, in which case it runs on another thread and may block.
+    ///
+    /// ```
+    /// # use std::collections::HashMap;
+    /// # use mcpfn::{Caller, State, http::Auth};
+    /// struct Keys(HashMap<String, String>);
+    ///
+    /// let auth =
+    ///     Auth::verifier_with_state(|keys: State<Keys>, key| Ok(keys.0.get(&key).map(Caller::new)));
+    /// ```
+    pub fn verifier_with_state<T: Send + Sync + 'static, R: Outcome<M>, M: 'static>(
+        verify: impl Fn(State<T>, String) -> R + Send + Sync + 'static,
+    ) -> Auth {
+        Auth::of_token(given_state(verify)).needing::<T>()
+    }
+
+    fn of_token(verify: impl Fn(&Server, String) -> Checking + Send + Sync + 'static) -> Auth {
+        Auth::new(Check::Own(verify::of_token(move |server, token| {
+            let outcome = verify(server, token);
             Box::pin(async { users_verdict(outcome.await, Rejection::Invalid(NOT_VALID)) })
         })))
+    }
+
+    fn needing<T: 'static>(mut self) -> Auth {
+        self.needed_states.push(StateType::of::<T>());
+        self
     }
 
     /// Like [`verifier`](Auth::verifier), but the function gets the whole request, which need not
@@ -167,11 +198,24 @@ impl Auth {
     where
         F: Future<Output = Result<Option<Caller>>> + Send + 'static,
     {
-        Auth::new(Check::Own(Arc::new(move |request| {
+        Auth::of_request(move |_, request| Box::pin(verify(request)))
+    }
+
+    /// Like [`verifier_with_state`](Auth::verifier_with_state), for the whole request.
+    pub fn request_verifier_with_state<T: Send + Sync + 'static, R: Outcome<M>, M: 'static>(
+        verify: impl Fn(State<T>, HttpRequest) -> R + Send + Sync + 'static,
+    ) -> Auth {
+        Auth::of_request(given_state(verify)).needing::<T>()
+    }
+
+    fn of_request(
+        verify: impl Fn(&Server, HttpRequest) -> Checking + Send + Sync + 'static,
+    ) -> Auth {
+        Auth::new(Check::Own(Arc::new(move |server, request| {
             let refusal = request
                 .bearer_token()
                 .map_or(Rejection::Missing, |_| Rejection::Invalid(NOT_VALID));
-            let outcome = verify(request.clone());
+            let outcome = verify(server, request.clone());
             Box::pin(async { users_verdict(outcome.await, refusal) })
         })))
     }
@@ -212,8 +256,18 @@ impl Auth {
     where
         F: Future<Output = Result<Option<Caller>>> + Send + 'static,
     {
-        self.hooks.push(Arc::new(move |caller| Box::pin(change(caller))));
+        self.hooks.push(Arc::new(move |_, caller| Box::pin(change(caller))));
         self.before_or("map_caller")
+    }
+
+    /// Like [`map_caller`](Auth::map_caller), with a function such as
+    /// [`verifier_with_state`](Auth::verifier_with_state) takes.
+    pub fn map_caller_with_state<T: Send + Sync + 'static, R: Outcome<M>, M: 'static>(
+        mut self,
+        change: impl Fn(State<T>, Caller) -> R + Send + Sync + 'static,
+    ) -> Auth {
+        self.hooks.push(Arc::new(given_state(change)));
+        self.needing::<T>().before_or("map_caller_with_state")
     }
 
     /// Tells clients, through the protected resource metadata, which issuer (authorization server)

@@ -94,7 +94,7 @@ impl Gate {
         server: &Server,
         request: &HttpRequest,
     ) -> Result<Caller, Box<Response>> {
-        let verdict = tokio::time::timeout(VERIFY_TIMEOUT, self.try_each(request)).await;
+        let verdict = tokio::time::timeout(VERIFY_TIMEOUT, self.try_each(server, request)).await;
         let why = match verdict
             .unwrap_or_else(|elapsed| Err(Rejection::Unavailable(elapsed.to_string())))
         {
@@ -120,7 +120,7 @@ impl Gate {
         Err(Box::new(response))
     }
 
-    async fn try_each(&self, request: &HttpRequest) -> Result<Caller, Rejection> {
+    async fn try_each(&self, server: &Server, request: &HttpRequest) -> Result<Caller, Rejection> {
         // A JWT that names one of our issuers goes nowhere else.
         let named =
             request.bearer_token().filter(|_| self.ways.len() > 1).and_then(issuer_named_in);
@@ -137,8 +137,8 @@ impl Gate {
             if way.kind == Kind::Introspection && matches!(rejection, Rejection::Unavailable(_)) {
                 break;
             }
-            rejection = match ((way.verify)(request).await, rejection) {
-                (Ok(caller), _) => return self.finish(way, caller).await,
+            rejection = match ((way.verify)(server, request).await, rejection) {
+                (Ok(caller), _) => return self.finish(server, way, caller).await,
                 (Err(Rejection::Missing), earlier) | (_, earlier @ Rejection::Unavailable(_)) => {
                     earlier
                 }
@@ -148,12 +148,17 @@ impl Gate {
         Err(rejection)
     }
 
-    async fn finish(&self, way: &Way, mut caller: Caller) -> Result<Caller, Rejection> {
+    async fn finish(
+        &self,
+        server: &Server,
+        way: &Way,
+        mut caller: Caller,
+    ) -> Result<Caller, Rejection> {
         if let Some(prefix) = &way.scope_prefix {
             caller = caller.with_scopes_unprefixed(prefix);
         }
         for hook in &way.hooks {
-            let changed = hook(caller.clone()).await;
+            let changed = hook(server, caller.clone()).await;
             let changed = users_verdict(
                 changed,
                 Rejection::Invalid("The token's user is not allowed here."),

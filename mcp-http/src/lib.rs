@@ -31,6 +31,7 @@ mod standalone;
 mod streamable;
 mod subjects;
 mod verify;
+mod with_state;
 mod work;
 
 pub use auth::Auth;

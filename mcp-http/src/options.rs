@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use mcpfn_core::setup::StateType;
+
 use crate::auth::Auth;
 use crate::setup_error::SetupError;
 use crate::subjects;
@@ -163,6 +165,7 @@ pub trait OptionsSetup {
     /// Reports the faults that are in the program, whatever its environment.
     fn check(&self) -> Result<(), SetupError>;
     fn has_auth(&self) -> bool;
+    fn needed_states(&self) -> Vec<StateType>;
     fn given_public_url(&self) -> Option<&str>;
 }
 
@@ -193,6 +196,11 @@ impl OptionsSetup for Options {
 
     fn has_auth(&self) -> bool {
         self.auths.iter().any(|auth| !auth.is_none())
+    }
+
+    fn needed_states(&self) -> Vec<StateType> {
+        let all = self.auths.iter().cloned().flat_map(Auth::flattened);
+        all.flat_map(|auth| auth.needed_states).collect()
     }
 
     fn given_public_url(&self) -> Option<&str> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpfn_core::Caller;
+use mcpfn_core::{Caller, Server};
 use mcpfn_wire::shared::BoxFuture;
 
 use crate::http_request::HttpRequest;
@@ -17,12 +17,14 @@ pub(crate) enum Rejection {
 }
 
 pub(crate) type Verdict = BoxFuture<Result<Caller, Rejection>>;
-pub(crate) type Verify = Arc<dyn Fn(&HttpRequest) -> Verdict + Send + Sync>;
+pub(crate) type Verify = Arc<dyn Fn(&Server, &HttpRequest) -> Verdict + Send + Sync>;
 
 /// A check of the bearer token alone.
-pub(crate) fn of_token(check: impl Fn(String) -> Verdict + Send + Sync + 'static) -> Verify {
-    Arc::new(move |request| match request.bearer_token() {
-        Some(token) => check(token.to_owned()),
+pub(crate) fn of_token(
+    check: impl Fn(&Server, String) -> Verdict + Send + Sync + 'static,
+) -> Verify {
+    Arc::new(move |server, request| match request.bearer_token() {
+        Some(token) => check(server, token.to_owned()),
         None => Box::pin(std::future::ready(Err(Rejection::Missing))),
     })
 }

@@ -2,14 +2,17 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
+use syn::meta::ParseNestedMeta;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Result, Token};
 
 use crate::options::{known, value};
 
 const EVERYWHERE: &[&str] = &[
-    "default", "rename", "title", "min", "max", "min_len", "max_len", "pattern", "parse", "flatten",
+    "default", "rename", "title", "example", "min", "max", "min_len", "max_len", "pattern", "each",
+    "parse", "flatten",
 ];
+const FOR_ITEMS: &[&str] = &["min", "max", "min_len", "max_len", "pattern"];
 
 #[derive(Default)]
 pub(crate) struct Arg {
@@ -26,6 +29,9 @@ pub(crate) struct Arg {
     pub flatten: bool,
     /// `min`, `max`, `min_len`, `max_len` and `pattern`, each with its value.
     bounds: Vec<(Ident, Expr)>,
+    /// What `each(..)` says of a list's items.
+    pub each: Option<Box<Arg>>,
+    example: Option<Expr>,
 }
 
 /// Removes the `#[arg]` attributes, which the compiler would refuse.
@@ -48,6 +54,8 @@ impl Arg {
                     "title" => arg.title = Some(value(&meta)?),
                     "complete" => arg.complete = Some(value(&meta)?),
                     "header" => arg.header = Some(has_value.then(|| value(&meta)).transpose()?),
+                    "example" => arg.example = Some(value(&meta)?),
+                    "each" => arg.each = Some(Box::new(Arg::parse_each(&meta)?)),
                     "parse" => arg.parse = true,
                     "flatten" => arg.flatten = true,
                     _ => arg.bounds.push((option, value(&meta)?)),
@@ -59,7 +67,24 @@ impl Arg {
             let why = "this cannot go with `flatten`; put it on a field of the flattened type";
             return Err(Error::new(other.span(), why));
         }
-        if let Some(pattern) = arg.bound("pattern").and_then(text_literal)
+        arg.checked()
+    }
+
+    fn parse_each(each: &ParseNestedMeta) -> Result<Arg> {
+        if !each.input.peek(syn::token::Paren) {
+            return Err(each.error("write the bounds of the items inside, as in `each(min = 1)`"));
+        }
+        let mut arg = Arg::default();
+        each.parse_nested_meta(|meta| {
+            let option = known(&meta, FOR_ITEMS, "`each`", &mut arg.given)?;
+            arg.bounds.push((option, value(&meta)?));
+            Ok(())
+        })?;
+        arg.checked()
+    }
+
+    fn checked(self) -> Result<Arg> {
+        if let Some(pattern) = self.bound("pattern").and_then(text_literal)
             && let Err(error) = regex_lite::Regex::new(&pattern.value())
         {
             return Err(Error::new(
@@ -67,7 +92,7 @@ impl Arg {
                 format!("this pattern cannot be used: {error}"),
             ));
         }
-        Ok(arg)
+        Ok(self)
     }
 
     /// The option with this name, where it was written.
@@ -86,7 +111,17 @@ impl Arg {
                 if option == "min" || option == "max" { number(given) } else { quote!(#given) };
             quote!(#option: ::core::option::Option::Some(#value),)
         });
-        fields.collect()
+        let each = self.each.iter().map(|each| {
+            let bounds = each.bounds();
+            quote!(each: ::core::option::Option::Some(::std::boxed::Box::new(
+                mcpfn::__private::Bounds { #bounds ..::core::default::Default::default() }
+            )),)
+        });
+        let example = self.example.iter().map(|example| {
+            let json = quote_spanned!(example.span()=> mcpfn::json!(#example));
+            quote!(example: ::core::option::Option::Some(::std::boxed::Box::new(#json)),)
+        });
+        fields.chain(each).chain(example).collect()
     }
 
     /// The default, if it is written as text.

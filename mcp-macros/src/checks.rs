@@ -11,6 +11,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprLit, ExprUnary, Lit, UnOp};
 
 use crate::arg::{Arg, text_literal};
+use crate::spelling::item_of_list;
 
 /// A statement that fails the build at `span`, if `fault` evaluates to `Some`.
 pub(crate) fn refuse(span: Span, fault: TokenStream) -> TokenStream {
@@ -33,11 +34,14 @@ pub(crate) fn bounds(arg: &Arg, ty: &impl ToTokens) -> TokenStream {
             "min_len" | "max_len" => quote!(needs_length),
             "pattern" => quote!(needs_text),
             "header" => quote!(fits_header),
+            "each" if !arg.parse => quote!(needs_list),
             _ => return None,
         };
         Some(refuse(option.span(), quote!(#facts.#check())))
     });
-    checks.collect()
+    let items = syn::parse2(ty.to_token_stream()).ok().and_then(|ty| item_of_list(&ty));
+    let of_items = arg.each.as_deref().zip(items).filter(|_| !arg.parse);
+    checks.chain(of_items.map(|(each, item)| bounds(each, &item))).collect()
 }
 
 /// A statement that fails for a default which breaks its own bounds.

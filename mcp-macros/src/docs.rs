@@ -26,11 +26,16 @@ fn text(attrs: &[Attribute]) -> Option<String> {
     Some(lines.join("\n").trim().to_owned())
 }
 
+/// What the model should read of the comment, unless part of it is computed.
+pub(crate) fn prose_of(attrs: &[Attribute]) -> Option<String> {
+    docs(attrs).next()?;
+    Some(prose(&text(attrs)?))
+}
+
 /// A `&'static str` expression, or `None` if there is no doc comment.
 pub(crate) fn description(attrs: &[Attribute]) -> Option<TokenStream> {
     docs(attrs).next()?;
-    if let Some(text) = text(attrs) {
-        let prose = prose(&text);
+    if let Some(prose) = prose_of(attrs) {
         return Some(quote!(#prose));
     }
     let lines = docs(attrs).map(|doc| line(doc).map_or_else(|| quote!(#doc), |line| quote!(#line)));

@@ -9,7 +9,8 @@ use crate::checks;
 use crate::model::{Function, Parameter, Source};
 use crate::options::Kind;
 
-pub(crate) fn registration(function: &Function) -> TokenStream {
+/// `defaults` are those of its `impl`.
+pub(crate) fn registration(function: &Function, defaults: Option<&TokenStream>) -> TokenStream {
     let Function { ident, name, options, .. } = function;
     let (path, owner) = match &function.owner {
         Some(owner) => (quote!(<#owner>::#ident), quote!(::core::any::type_name::<#owner>())),
@@ -40,6 +41,8 @@ pub(crate) fn registration(function: &Function) -> TokenStream {
     let calls = &options.calls;
     let keep = keep_registration();
     let item = quote_spanned!(at(ident)=> mcpfn::__private::new_item(mcpfn::Kind::#kind, #key, __signature, ::std::sync::Arc::new(#shim)));
+    let item = quote!(#item #resource_name #(.description(#description))* #calls);
+    let item = defaults.map_or(item.clone(), |defaults| quote!((#defaults).apply(#item)));
     quote! {
         #check
         const _: () = {
@@ -61,7 +64,7 @@ pub(crate) fn registration(function: &Function) -> TokenStream {
                     #(#list)*
                     #(#guards::declare_guard(&mut __signature);)*
                     #shape.declare(&mut __signature);
-                    #item #resource_name #(.description(#description))* #calls
+                    #item
                 },
             };
 
@@ -118,11 +121,13 @@ fn as_param(parameter: &Parameter) -> TokenStream {
     } else {
         quote!(_)
     };
-    quote_spanned!(owned.span()=> <#owned as mcpfn::__private::Param<#marker>>)
+    let param = if parameter.is_state { quote!(StateParam) } else { quote!(Param) };
+    let param = respan(param, owned.span());
+    quote_spanned!(owned.span()=> <#owned as mcpfn::__private::#param<#marker>>)
 }
 
-fn default(Parameter { owned, arg, is_borrowed, .. }: &Parameter) -> Option<TokenStream> {
-    let default = arg.default_value(owned, *is_borrowed)?;
+fn default(Parameter { owned, arg, borrowed_within, .. }: &Parameter) -> Option<TokenStream> {
+    let default = arg.default_value(owned, *borrowed_within == Some(0))?;
     Some(quote!({ let __default: #owned = #default; __default }))
 }
 
@@ -174,6 +179,8 @@ fn declaration(parameter: &Parameter) -> TokenStream {
         None => quote!(::core::option::Option::None),
     };
     let is_injected = match parameter.source {
+        // If it is not, that is because it cannot be shared, which has an error of its own.
+        Source::NotInUri | Source::Unnamed if parameter.is_state => TokenStream::new(),
         Source::NotInUri => {
             quote_spanned!(owned.span()=> mcpfn::__private::not_in_uri::<#owned, _>();)
         }
@@ -200,6 +207,16 @@ fn declaration(parameter: &Parameter) -> TokenStream {
     }
 }
 
+/// Moves a reference inside so many `Option`s, where it can be coerced as any argument is.
+fn borrowed(reference: TokenStream, options: usize) -> TokenStream {
+    let Some(rest) = options.checked_sub(1) else { return reference };
+    let inner = borrowed(quote!(__inner), rest);
+    quote!(match #reference {
+        ::core::option::Option::Some(__inner) => ::core::option::Option::Some(#inner),
+        ::core::option::Option::None => ::core::option::Option::None,
+    })
+}
+
 /// The closure that reads the arguments, calls the function and converts what it returns.
 fn shim(function: &Function, path: &TokenStream) -> TokenStream {
     let parameters = &function.parameters;
@@ -211,7 +228,9 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
         .iter()
         .map(|parameter| some_or_none(default(parameter).map(|default| quote!(|| #default))));
     let passed = parameters.iter().zip(&values).map(|(parameter, value)| {
-        if parameter.is_borrowed { quote!(&#value) } else { quote!(#value) }
+        parameter
+            .borrowed_within
+            .map_or(quote!(#value), |options| borrowed(quote!(&#value), options))
     });
     let call = quote!(#path(#(#passed),*));
     let shape = shape(function);

@@ -8,17 +8,21 @@ mod arg;
 mod checks;
 mod conditional;
 mod data;
+mod defaults;
 mod docs;
 mod enclosing;
 mod expand;
+mod link;
 mod manual;
 mod methods;
 mod model;
 mod options;
 mod page;
 mod prose;
+mod section;
 #[cfg(feature = "skills")]
 mod skills;
+mod spelling;
 mod tool_error;
 
 use options::Kind;
@@ -56,11 +60,11 @@ use quote::{format_ident, quote};
 /// # Options
 ///
 /// The attribute takes `name`, `title`, `description`, `rename_all`, `read_only`, `destructive`,
-/// `idempotent`, `open_world`, `timeout`, `scopes`, `task`, `resume`, `poll_interval`,
+/// `idempotent`, `open_world`, `timeout`, `scopes`, `tags`, `task`, `resume`, `poll_interval`,
 /// `input_schema`, `output_schema`, `schema_style`, `app`, `app_only`, `icon`, `icons` and `meta`.
 ///
-/// A parameter takes a doc comment, and `#[arg(..)]` with `default`, `rename`, `title`, `min`,
-/// `max`, `min_len`, `max_len`, `pattern`, `parse`, `header` or `flatten`.
+/// A parameter takes a doc comment, and `#[arg(..)]` with `default`, `rename`, `title`, `example`,
+/// `min`, `max`, `min_len`, `max_len`, `pattern`, `each`, `parse`, `header` or `flatten`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Tool, options, item)
@@ -92,8 +96,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Options
 ///
 /// After the URI, the attribute takes `name`, `title`, `description`, `mime_type`, `size`,
-/// `annotations`, `ttl`, `public_cache`, `scopes`, `list`, `icon`, `icons` and `meta`. A `ui://`
-/// resource, which is an app's page, also takes `connect_domains`, `resource_domains`,
+/// `annotations`, `ttl`, `public_cache`, `scopes`, `tags`, `list`, `icon`, `icons` and `meta`. A
+/// `ui://` resource, which is an app's page, also takes `connect_domains`, `resource_domains`,
 /// `frame_domains`, `base_uri_domains`, `permissions` and `border`.
 ///
 /// A parameter also takes `#[arg(complete = f)]`, which names a function that suggests values.
@@ -125,8 +129,8 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// # Options
 ///
-/// The attribute takes `name`, `title`, `description`, `rename_all`, `scopes`, `icon`, `icons` and
-/// `meta`.
+/// The attribute takes `name`, `title`, `description`, `rename_all`, `scopes`, `tags`, `icon`,
+/// `icons` and `meta`.
 ///
 /// A parameter also takes `#[arg(complete = f)]`, which names a function that suggests values.
 #[proc_macro_attribute]
@@ -161,9 +165,45 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// assert_eq!(client.call("greet", json!({"name": "Ann"})).await?.text(), "Hello, Ann!");
 /// # Ok(()) }) }
 /// ```
+///
+/// # Options
+///
+/// On an `impl` block or an inline module, it gives defaults to the items inside: `scopes` and
+/// `tags`, which add to their own, and the hints `read_only`, `destructive`, `idempotent` and
+/// `open_world`, which a tool can override.
 #[proc_macro_attribute]
 pub fn mcp(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand_item("mcp", options, item, "`#[mcp]` goes on an `impl` block", methods::expand)
+    if let Ok(module) = syn::parse::<syn::ItemMod>(item.clone()) {
+        let beside = defaults::of_module(options.into(), &module);
+        return TokenStream::from_iter([
+            item,
+            beside.unwrap_or_else(syn::Error::into_compile_error).into(),
+        ]);
+    }
+    let misplaced = "`#[mcp]` goes on an `impl` block, or on an inline module";
+    expand_item("mcp", options, item, misplaced, methods::expand)
+}
+
+/// The URI of a resource, as a `String`: `uri!(function, values..)`.
+///
+/// Give one value for each variable, in the order of the template. Each has the type of its
+/// parameter, and is percent-encoded. Name the function by a path that reaches it where it is
+/// defined, as in `uri!(files::attachment, ..)`, or import its module with `*`.
+///
+/// ```
+/// use mcpfn::prelude::*;
+///
+/// /// A file that is attached to an issue.
+/// #[resource("issues://{id}/files/{name}")]
+/// fn attachment(id: u64, name: &str) -> String {
+///     format!("The file {name} of issue {id}.")
+/// }
+///
+/// assert_eq!(uri!(attachment, 7, "my notes #1.txt"), "issues://7/files/my%20notes%20%231.txt");
+/// ```
+#[proc_macro]
+pub fn uri(input: TokenStream) -> TokenStream {
+    link::call(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Lets a struct or an enum be an argument or a result. It derives `Serialize`, `Deserialize` and
@@ -198,8 +238,8 @@ pub fn mcp(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `#[data(input)]` leaves out `Serialize`, and `#[data(output)]` leaves out `Deserialize`.
 /// `#[serde(..)]` works beneath the attribute.
 ///
-/// A field takes `#[arg(..)]` with `default`, `rename`, `title`, `min`, `max`, `min_len`,
-/// `max_len`, `pattern`, `parse` or `flatten`. A variant takes `#[arg(title = "..")]`.
+/// A field takes `#[arg(..)]` with `default`, `rename`, `title`, `example`, `min`, `max`, `min_len`,
+/// `max_len`, `pattern`, `each`, `parse` or `flatten`. A variant takes `#[arg(title = "..")]`.
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     expand_item("data", options, item, "`#[data]` goes on a struct or an enum", data::expand)
@@ -270,8 +310,13 @@ fn function(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream 
                 return Err(syn::Error::new(Span::call_site(), kind.needs_mcp()));
             }
             let page = page::constant(&model.ident, &function.vis, model.options.uri.as_ref());
-            let registration = expand::registration(&model);
-            Ok(quote!(#page #registration))
+            // Of two resources on one function, the last gives its URI.
+            let is_resource =
+                |attr| is_ours(attr) && methods::kind_of(attr) == Some(Kind::Resource);
+            let is_last = !function.attrs.iter().any(is_resource);
+            let link = link::builder(&model, &function.vis).filter(|_| is_last);
+            let registration = expand::registration(&model, None);
+            Ok(quote!(#page #link #registration))
         },
     )
 }

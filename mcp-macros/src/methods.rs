@@ -7,22 +7,23 @@ use syn::{Attribute, Error, ImplItem, ImplItemFn, ItemImpl, Meta, Result, Type};
 use crate::expand::registration;
 use crate::model::Function;
 use crate::options::Kind;
-use crate::page;
+use crate::{defaults, link, page};
 
 pub(crate) fn expand(options: TokenStream, block: &mut ItemImpl) -> Result<TokenStream> {
     let mut out = TokenStream::new();
+    let defaults = defaults::parse(options);
+    let given = defaults.as_ref().ok().and_then(Option::as_ref);
     // Every method is cleaned of our attributes, whatever is wrong with another.
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
             out.extend(
-                register(method, &block.self_ty, block.trait_.is_none())
+                register(method, &block.self_ty, block.trait_.is_none(), given)
                     .unwrap_or_else(Error::into_compile_error),
             );
         }
     }
-    if !options.is_empty() {
-        Err(Error::new_spanned(options, "`#[mcp]` takes no options"))
-    } else if !block.generics.params.is_empty() {
+    defaults?;
+    if !block.generics.params.is_empty() {
         Err(Error::new_spanned(
             &block.generics,
             "a generic `impl` has no one schema; write it for a concrete type",
@@ -38,7 +39,12 @@ pub(crate) fn kind_of(attr: &Attribute) -> Option<Kind> {
 }
 
 /// Only an inherent `impl` shows that its type is this crate's, and so may be given a constant.
-fn register(method: &mut ImplItemFn, owner: &Type, is_inherent: bool) -> Result<TokenStream> {
+fn register(
+    method: &mut ImplItemFn,
+    owner: &Type,
+    is_inherent: bool,
+    defaults: Option<&TokenStream>,
+) -> Result<TokenStream> {
     let ours: Vec<_> = method.attrs.extract_if(.., |attr| kind_of(attr).is_some()).collect();
     let Some((attr, kind)) = ours.first().and_then(|attr| Some((attr, kind_of(attr)?))) else {
         return Ok(TokenStream::new());
@@ -55,7 +61,8 @@ fn register(method: &mut ImplItemFn, owner: &Type, is_inherent: bool) -> Result<
         ));
     }
     let page = page::constant(&function.ident, &method.vis, function.options.uri.as_ref());
-    let page = page.filter(|_| is_inherent).map(|constant| quote!(impl #owner { #constant }));
-    let registration = registration(&function);
-    Ok(quote!(#page #registration))
+    let link = link::builder(&function, &method.vis);
+    let beside = (is_inherent && link.is_some()).then(|| quote!(impl #owner { #page #link }));
+    let registration = registration(&function, defaults);
+    Ok(quote!(#beside #registration))
 }

@@ -10,8 +10,9 @@ use syn::{
 };
 
 use crate::arg::Arg;
-use crate::docs;
 use crate::options::{Kind, Options};
+use crate::spelling::{as_text, is_state, owned_type};
+use crate::{docs, section};
 
 pub(crate) struct Function {
     pub kind: Kind,
@@ -31,7 +32,11 @@ pub(crate) struct Parameter {
     pub name: String,
     /// Its type, or for a reference the owned form.
     pub owned: TokenStream,
-    pub is_borrowed: bool,
+    /// How many `Option`s are around its reference, if it has one.
+    pub borrowed_within: Option<usize>,
+    /// Its type with `str` for its text, if it is text that `uri!` can take in any form.
+    pub as_text: Option<TokenStream>,
+    pub is_state: bool,
     pub description: Option<TokenStream>,
     pub arg: Arg,
     pub source: Source,
@@ -130,9 +135,40 @@ impl Function {
             }
             function.parameters.push(parameter);
         }
+        function.describe_parameters(attrs, signature);
         function.check_headers()?;
         function.match_uri()?;
         Ok(function)
+    }
+
+    /// Moves the entries of an `# Arguments` section to the parameters, if clients will see those.
+    fn describe_parameters(&mut self, attrs: &[Attribute], signature: &Signature) {
+        let is_published = self.kind != Kind::Resource && !self.options.has_input_schema;
+        let Some(prose) = docs::prose_of(attrs).filter(|_| is_published) else { return };
+        let position = |name: &str| {
+            let inputs = signature.inputs.iter().zip(&self.parameters);
+            inputs.into_iter().position(|(input, parameter)| {
+                let is_spelled_so = matches!(input, FnArg::Typed(PatType { pat, .. })
+                    if matches!(&**pat, Pat::Ident(pattern) if pattern.ident.unraw() == name));
+                !parameter.name.is_empty() && (is_spelled_so || parameter.name == name)
+            })
+        };
+        let divided = section::divide(&prose, |name| position(name).is_some());
+        let entries =
+            divided.entries.iter().filter_map(|(name, text)| Some((position(name)?, text)));
+        for (position, text) in Vec::from_iter(entries) {
+            let description = &mut self.parameters[position].description;
+            *description = Some(match description.take() {
+                Some(own) => match syn::parse2::<LitStr>(own.clone()) {
+                    Ok(own) => format!("{} {text}", own.value()).to_token_stream(),
+                    Err(_) => own,
+                },
+                None => text.to_token_stream(),
+            });
+        }
+        if !divided.entries.is_empty() {
+            self.description = Some(divided.description.to_token_stream());
+        }
     }
 
     fn check_headers(&self) -> Result<()> {
@@ -175,7 +211,9 @@ impl Function {
         Ok(Parameter {
             name: String::new(),
             owned,
-            is_borrowed: true,
+            borrowed_within: Some(0),
+            as_text: None,
+            is_state: true,
             description: None,
             arg: Arg::default(),
             source: Source::Either,
@@ -217,22 +255,13 @@ impl Function {
             "impl",
             "a generic function has no one schema; use a concrete type",
         )?;
-        let (owned, is_borrowed) = match ungrouped(&typed.ty) {
-            Type::Reference(reference) if reference.mutability.is_some() => {
-                return Err(Error::new_spanned(
-                    reference,
-                    "a parameter cannot be `&mut`; take it by value",
-                ));
-            }
-            Type::Reference(reference) => (owned_form(ungrouped(&reference.elem)), true),
-            by_value => (by_value.to_token_stream(), false),
-        };
+        let (owned, borrowed_within) = owned_type(&typed.ty)?;
         // State may well hold a `&'static str`.
         if !owned.clone().into_iter().any(|token| token.to_string() == "State") {
             refuse_token(
                 &owned,
                 "&",
-                "only a whole parameter can be a reference; use an owned type here, such as `String`",
+                "only a whole parameter, or what is in its `Option`, can be a reference; use an owned type here, such as `String`",
             )?;
         }
         let source = if !arg.given.is_empty() {
@@ -245,7 +274,9 @@ impl Function {
         Ok(Parameter {
             name,
             owned: nameable(owned, self.owner.as_ref()),
-            is_borrowed,
+            borrowed_within,
+            as_text: as_text(&typed.ty),
+            is_state: is_state(&typed.ty),
             description: docs::description(attrs),
             source,
             is_in_query: false,
@@ -257,12 +288,7 @@ impl Function {
     fn match_uri(&mut self) -> Result<()> {
         let Some(uri) = &self.options.uri else { return Ok(()) };
         let text = uri.value();
-        let variables: Vec<_> = text
-            .split(['{', '}'])
-            .skip(1)
-            .step_by(2)
-            .flat_map(|inside| inside.trim_start_matches(['+', '?']).split(','))
-            .collect();
+        let variables = variables_of(&text);
         let is_name = |name: &&str| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
@@ -309,38 +335,18 @@ impl Function {
     }
 }
 
+/// The names in a URI template, in order.
+pub(crate) fn variables_of(template: &str) -> Vec<&str> {
+    let expressions = template.split(['{', '}']).skip(1).step_by(2);
+    expressions.flat_map(|inside| inside.trim_start_matches(['+', '?']).split(',')).collect()
+}
+
 fn why_not_impl(returned: &Type) -> &'static str {
     let spelled = returned.to_token_stream().to_string();
     if spelled.contains("Iterator") || spelled.contains("Stream") {
         "an iterator or a stream cannot be returned to a client; `collect` it, and return a `Vec`"
     } else {
         "`impl Trait` has no schema; name the type that is returned"
-    }
-}
-
-/// A type that came through `macro_rules!` is wrapped in an invisible group.
-fn ungrouped(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => ungrouped(&group.elem),
-        _ => ty,
-    }
-}
-
-fn owned_form(referent: &Type) -> TokenStream {
-    let span = referent.span();
-    match referent {
-        Type::Slice(slice) => {
-            let item = &slice.elem;
-            quote_spanned!(span=> ::std::vec::Vec<#item>)
-        }
-        Type::Path(path)
-            if path.path.segments.last().is_some_and(|last| {
-                last.ident == "str" || (last.ident == "Path" && last.arguments.is_none())
-            }) =>
-        {
-            quote_spanned!(span=> <#referent as ::std::borrow::ToOwned>::Owned)
-        }
-        _ => referent.to_token_stream(),
     }
 }
 

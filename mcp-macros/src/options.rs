@@ -67,7 +67,8 @@ impl Kind {
             ],
             Kind::Prompt => &["rename_all"],
         };
-        [&["name", "title", "description"], own, &["scopes", "icon", "icons", "meta"]].concat()
+        [&["name", "title", "description"], own, &["scopes", "tags", "icon", "icons", "meta"]]
+            .concat()
     }
 }
 
@@ -163,14 +164,9 @@ impl Options {
                     quote!(.task())
                 });
             }
-            "scopes" => {
-                let fix = |error: Error| {
-                    Error::new(error.span(), "write `scopes = [\"first\", \"second\"]`")
-                };
-                let scopes: Punctuated<Expr, Token![,]> =
-                    value::<syn::ExprArray>(meta).map_err(fix)?.elems;
-                scopes.iter().try_for_each(check_scope)?;
-                self.calls.extend(quote!(.scopes(<[&str]>::iter(&[#scopes]).copied())));
+            "scopes" | "tags" => {
+                let names = names(option, meta)?;
+                self.calls.extend(quote!(.#option(<[&str]>::iter(&[#names]).copied())));
             }
             _ => {
                 if option == "size" {
@@ -183,6 +179,18 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// The list that follows `scopes` or `tags`.
+pub(crate) fn names(option: &Ident, meta: &ParseNestedMeta) -> Result<Punctuated<Expr, Token![,]>> {
+    let fix = |error: Error| {
+        Error::new(error.span(), format!("write `{option} = [\"first\", \"second\"]`"))
+    };
+    let names = value::<syn::ExprArray>(meta).map_err(fix)?.elems;
+    if option == "scopes" {
+        names.iter().try_for_each(check_scope)?;
+    }
+    Ok(names)
 }
 
 fn check_scope(scope: &Expr) -> Result<()> {

@@ -70,7 +70,7 @@ impl Kept {
     }
 }
 
-fn heading(line: &str) -> Option<(usize, &str)> {
+pub(crate) fn heading(line: &str) -> Option<(usize, &str)> {
     let title = line.trim_start_matches('#');
     let level = line.len() - title.len();
     (level > 0 && title.starts_with(' ')).then(|| (level, title.trim().trim_end_matches(':')))

@@ -119,7 +119,8 @@ impl Maker<'_> {
         if let Some(schema) = output_schema {
             item = item.output_schema(schema);
         }
-        Ok(with_hints(item.description(description), method))
+        let tags = strings(&found.own["tags"]);
+        Ok(with_hints(item.description(description).tags(tags), method))
     }
 
     /// A fault in a reply's schema costs only that schema.

@@ -4,11 +4,16 @@ use schemars::Schema;
 use schemars::transform::Transform;
 use serde_json::{Value, json};
 
-use crate::keywords::type_names;
+use crate::keywords::{remove, say, type_names};
 use crate::shown::Shown;
 
 /// Carries serde's aliases from `#[data]` to the checker. It is never published.
 pub const ALIASES: &str = "x-mcpfn-aliases";
+
+/// Carries an `example` to the checker and to the description. It is never published.
+pub const EXAMPLE: &str = "x-mcpfn-example";
+/// Marks a schema whose items have been given bounds. It is never published.
+pub const HAS_EACH: &str = "x-mcpfn-each";
 
 const LENGTH: [&str; 2] = ["minLength", "maxLength"];
 const ITEMS: [&str; 2] = ["minItems", "maxItems"];
@@ -22,6 +27,9 @@ pub struct Bounds {
     pub min_len: Option<usize>,
     pub max_len: Option<usize>,
     pub pattern: Option<&'static str>,
+    /// The bounds of a list's items.
+    pub each: Option<Box<Bounds>>,
+    pub example: Option<Box<Value>>,
     pub aliases: &'static [&'static str],
 }
 
@@ -51,6 +59,9 @@ impl Transform for VariantAliases {
         }
     }
 }
+
+/// Changes nothing, but makes schemars keep a plain variant in its place among documented ones.
+pub fn keep_in_place(_: &mut Schema) {}
 
 /// The Rust numbers that can be a `min` or a `max`.
 #[diagnostic::on_unimplemented(message = "`min` and `max` take a number, not `{Self}`")]
@@ -97,5 +108,27 @@ impl Transform for Bounds {
         }
         set("pattern", self.pattern.map(Value::from));
         set(ALIASES, (!self.aliases.is_empty()).then(|| self.aliases.into()));
+        set(EXAMPLE, self.example.as_deref().cloned());
+        if let Some(each) = &mut self.each {
+            let items = schema.remove("items").and_then(|items| Schema::try_from(items).ok());
+            let mut items = items.unwrap_or_default();
+            each.transform(&mut items);
+            schema.insert("items".to_owned(), items.to_value());
+            schema.insert(HAS_EACH.to_owned(), true.into());
+        }
     }
+}
+
+pub(crate) fn describe_example(example: Option<&Value>, to: &mut Value) {
+    if let Some(example) = example {
+        say(to, &format!("Example: {example}."));
+    }
+}
+
+/// Takes the marks of `#[arg]` out of one schema that is published as it was derived.
+pub(crate) fn remove_marks(schema: &mut Value) {
+    remove(schema, ALIASES);
+    remove(schema, HAS_EACH);
+    let example = remove(schema, EXAMPLE);
+    describe_example(example.as_ref(), schema);
 }

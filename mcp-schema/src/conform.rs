@@ -282,7 +282,9 @@ impl<'s> Walk<'s> {
                 if self.rules.bounds { in_range(node, number) } else { fits_type(node, number) }
             })
         {
-            let range = || notes(node, true).join(", ");
+            // The range of its type is noise, unless that is what was passed.
+            let is_past_type = !Number::parse(raw).is_some_and(|number| fits_type(node, number));
+            let range = || notes(node, is_past_type).join(", ");
             self.fault(path, || {
                 format!("expected a number that is {}, got {}", range(), json::excerpt(raw))
             });
@@ -383,6 +385,10 @@ impl<'s> Walk<'s> {
                 }
                 seen[position] = true;
             }
+            if property.is_some_and(|property| self.is_keep_or_clear(property, value)) {
+                self.fault(&here, || patch::EMPTY_TEXT.to_owned());
+                continue;
+            }
             let meant = property.map_or(Some(*value), |property| self.meaning(property, value));
             changed |= !meant.is_some_and(|meant| std::ptr::eq(meant, *value));
             let Some(value) = meant else { continue };
@@ -418,6 +424,14 @@ impl<'s> Walk<'s> {
             self.mismatch(node, raw, path);
         }
         changed.then(|| json::object(kept))
+    }
+
+    /// Whether `raw` is the empty text, for a patch of something other than text.
+    fn is_keep_or_clear(&self, property: &Property, raw: &str) -> bool {
+        raw == r#""""#
+            && property.node.is_some_and(|id| self.schema[id].is_clearable)
+            && self.rules.repair
+            && repair::means_absent(self.schema, property, raw)
     }
 
     /// What the value that was sent for `property` stands for; `None` if it was left out.

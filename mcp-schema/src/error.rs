@@ -16,6 +16,7 @@ mcpfn_wire::error_enum! {
         InnerId => "an inner `$id` changes what its `$ref`s mean; leave it out",
         MisplacedBound { advice: &'static str } => "{advice}",
         RefusedDefault { name: String, default: String } => "the default of `{name}`, {default}, breaks its own bounds",
+        RefusedExample { name: String, example: String } => "the example of `{name}`, {example}, would be refused",
         RepeatedArgument { name: String } => "two arguments are named `{name}`; rename one",
         NotFlattenable => "arguments that are flattened, or that a closure takes, must be a struct, an enum with data or a map",
         NotForForm { name: String } => "a form cannot ask for `{name}`: use text, a number, a boolean, an enum or a list of an enum",
@@ -31,3 +32,5 @@ pub const NOT_A_NUMBER: &str =
 pub const HAS_NO_LENGTH: &str =
     "`min_len` and `max_len` bound text, lists and maps; for numbers use `min` and `max`";
 pub const NOT_TEXT: &str = "`pattern` applies only to text";
+pub const NOT_A_LIST: &str =
+    "`each` bounds the items of a list; for this type, write the bounds without it";

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use crate::bytes::Base64;
 use crate::compile::{ANY, ARRAY, BOOLEAN, INTEGER, NULL, NUMBER, OBJECT, STRING, Types};
-use crate::error::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT};
+use crate::error::{HAS_NO_LENGTH, NOT_A_LIST, NOT_A_NUMBER, NOT_TEXT};
 use crate::path::RelativePath;
 
 /// Why the build should fail, if it should.
@@ -65,6 +65,10 @@ impl Facts {
 
     pub const fn needs_text(self) -> Fault {
         fault_if(self.lacks(STRING), NOT_TEXT)
+    }
+
+    pub const fn needs_list(self) -> Fault {
+        fault_if(self.lacks(ARRAY), NOT_A_LIST)
     }
 
     pub const fn fits_header(self) -> Fault {

@@ -145,6 +145,7 @@ impl<'a> Flat<'a> {
                 let value = match keyword.as_str() {
                     "required" => self.required().into(),
                     "properties" => self.properties().into_iter().map(merged_property).collect(),
+                    "items" => all_of(&Vec::from_iter(self.all("items"))),
                     _ => value.clone(),
                 };
                 merged.insert(keyword.clone(), value);
@@ -163,9 +164,13 @@ fn bare_reference(schema: &Value) -> Option<&str> {
 }
 
 fn merged_property<'a>((name, schemas): (&'a str, Vec<&Value>)) -> (&'a str, Value) {
-    match schemas[..] {
-        [only] => (name, only.clone()),
-        _ => (name, json!({"allOf": schemas})),
+    (name, all_of(&schemas))
+}
+
+fn all_of(schemas: &[&Value]) -> Value {
+    match schemas {
+        [only] => (*only).clone(),
+        _ => json!({"allOf": schemas}),
     }
 }
 

@@ -3,15 +3,14 @@
 use mcpfn_wire::json::Members;
 use serde_json::{Value, json};
 
-use crate::bounds::ALIASES;
 use crate::compile::Compiled;
 use crate::conform::{Rules, UnknownKeys};
 use crate::error::SchemaError;
 use crate::headers::{self, Mirrored};
-use crate::keywords::{remove, visit};
+use crate::keywords::visit;
 use crate::parameters::Parameters;
 use crate::style::SchemaStyle;
-use crate::{hosts, patch, portable, strict};
+use crate::{bounds, hosts, patch, portable, strict};
 
 pub struct Input {
     pub compiled: Compiled,
@@ -48,6 +47,10 @@ impl Input {
                     default: default.to_string(),
                 });
             }
+            if let Some((name, example)) = compiled.refused_example() {
+                let (name, example) = (name.to_owned(), example.to_owned());
+                return Err(SchemaError::RefusedExample { name, example });
+            }
         }
         // A schema that names no key, for a function that takes any, leaves none unknown.
         let is_free_form =
@@ -80,7 +83,7 @@ impl Input {
 /// A derived schema, with all that it enforces.
 pub fn enforced(mut full: Value) -> Value {
     visit(&mut full, &mut |node| {
-        remove(node, ALIASES);
+        bounds::remove_marks(node);
         // Before 2026-07-28, a property's schema must be an object.
         if *node == true {
             *node = json!({});

@@ -26,6 +26,7 @@ pub mod input;
 pub mod keywords;
 pub mod lint;
 pub mod number;
+pub mod offered;
 mod one_pass;
 pub mod output;
 pub mod parameters;

@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::bounds::ALIASES;
+use crate::bounds::remove_marks;
 use crate::compile::{ANY, Compiled, OBJECT};
 use crate::conform::Rules;
 use crate::derive::{Derive, standalone};
@@ -41,7 +41,7 @@ impl OutputSchema {
             if *node == true {
                 *node = json!({});
             }
-            remove(node, ALIASES);
+            remove_marks(node);
             remove(node, CLEARABLE);
             // Validators warn of formats that they do not know, or refuse the schema.
             if !matches!(node["format"].as_str(), Some("date-time" | "date" | "uuid")) {

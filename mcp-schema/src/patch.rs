@@ -13,6 +13,9 @@ use crate::keywords::{remove, say, visit};
 /// Marks such a value in a derived schema. It is never published.
 pub const CLEARABLE: &str = "x-mcpfn-clearable";
 const CLEAR_KEY: &str = "set_to_null";
+pub(crate) const MEANING: &str = "Null clears it. Leave it out to keep it as it is.";
+pub(crate) const EMPTY_TEXT: &str =
+    "empty text could mean to keep it or to clear it; its description says how to do each";
 
 /// Marks a field's or a parameter's schema.
 pub fn mark_clearable(schema: &mut Schema) {
@@ -32,7 +35,7 @@ where
 pub fn describe_marks(schema: &mut Value) {
     visit(schema, &mut |node| {
         if remove(node, CLEARABLE).is_some() {
-            say(node, "Null clears it. Leave it out to keep it as it is.");
+            say(node, MEANING);
         }
     });
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::bounds::{EXAMPLE, describe_example};
 use crate::compile::Compiled;
 use crate::describe::notes;
 use crate::error::SchemaError;
@@ -85,6 +86,7 @@ impl<'a> Rewriter<'a> {
         if !flat["default"].is_null() {
             say(&mut out, &format!("Default: {}.", flat["default"]));
         }
+        describe_example(flat.get(EXAMPLE), &mut out);
         copy(&flat, &mut out, "x-mcp-header");
         if is_clearable {
             copy(&flat, &mut out, CLEARABLE);

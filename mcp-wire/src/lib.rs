@@ -13,6 +13,7 @@ pub mod envelope;
 pub mod error;
 pub mod event_reader;
 pub mod events;
+pub mod expansion;
 pub mod extension;
 pub mod field;
 pub mod finite;

@@ -1,9 +1,12 @@
 """Checks the example servers with whichever official Python client is installed."""
 
 import asyncio
+import base64
+import subprocess
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from importlib.metadata import version
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import mcp
@@ -147,6 +150,41 @@ async def check_oauth() -> None:
             expect(await call(client, "add", title="Hi"), ('{"id":1,"title":"Hi"}', False))
 
 
+@asynccontextmanager
+async def with_key(url: str, key: str) -> AsyncIterator[Any]:
+    async def agree(_context: object, _question: Any) -> ElicitResult:
+        return ElicitResult(action="accept", content={})
+
+    http = __import__("httpx2" if IS_CURRENT else "httpx")
+    async with http.AsyncClient(headers={"Authorization": f"Bearer {key}"}) as web:
+        streams = streamable_http_client(url, http_client=web)
+        async with connected(streams, elicitation_callback=agree) as (client, _, _):
+            yield client
+
+
+def tracker_key(database: str, user: str) -> str:
+    command = [program("tracker"), "call", "create_key", f"user={user}"]
+    return subprocess.check_output(command, env={"TRACKER_DB": database}, text=True).strip()
+
+
+async def check_tracker(database: str) -> None:
+    keys = [tracker_key(database, user) for user in ("ada", "bob")]
+    with listening("tracker", TRACKER_DB=database) as url:
+        async with with_key(url, keys[0]) as ada, with_key(url, keys[1]) as bob:
+            await call(ada, "open", title="Slow", assignee="bob", due="2027-03-31")
+            edited = plain(await ada.call_tool("edit", {"id": 1, "assignee": None}))
+            issue = edited["structuredContent"]
+            expect((issue.get("assignee"), issue["due"]), (None, "2027-03-31"))
+
+            file = base64.b64encode(bytes(range(256))).decode()
+            attached = await ada.call_tool("attach", {"id": 1, "name": "log #1.bin", "file": file})
+            [link] = plain(attached)["content"]
+            expect(plain(await ada.read_resource(link["uri"]))["contents"][0]["blob"], file)
+
+            expect(await call(bob, "close", ids=[1]), ("There is no issue 1.", True))
+            expect(await call(ada, "close", ids=[1]), ("1", False))
+
+
 async def main() -> None:
     async with asyncio.timeout(120):
         for kind in ("stdio", "http", "sse"):
@@ -155,6 +193,9 @@ async def main() -> None:
             print(f"mcp {version('mcp')} over {kind}: ok")
         await check_oauth()
         print(f"mcp {version('mcp')} with OAuth: ok")
+        with TemporaryDirectory() as folder:
+            await check_tracker(f"{folder}/tracker.db")
+        print(f"mcp {version('mcp')} with the tracker: ok")
 
 
 asyncio.run(main())

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ArgMatches;
-use mcpfn_core::Kind;
+use mcpfn_core::{Caller, Kind};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -30,6 +30,9 @@ pub struct Invocation {
     pub arguments: Vec<String>,
     pub as_json: bool,
     pub output: Option<PathBuf>,
+    pub roots: Vec<PathBuf>,
+    /// Whom to act as, in place of the local user.
+    pub caller: Option<Caller>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +61,8 @@ impl Action {
                 arguments: words.into_iter().flatten().cloned().collect(),
                 as_json: matches.get_flag("json"),
                 output: path("output"),
+                roots: matches.get_many("roots").into_iter().flatten().cloned().collect(),
+                caller: caller(matches),
             }))
         };
         Some(match name {
@@ -77,4 +82,11 @@ impl Action {
             _ => return None,
         })
     }
+}
+
+/// Only a server's own commands have these flags.
+fn caller(matches: &ArgMatches) -> Option<Caller> {
+    let user: &String = matches.try_get_one("as").ok()??;
+    let scopes = matches.get_many::<String>("scope").into_iter().flatten();
+    Some(Caller::new(user).with_scopes(scopes.flat_map(|scopes| scopes.split_whitespace())))
 }

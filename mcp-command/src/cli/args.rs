@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
 use mcpfn_core::Result;
 
@@ -88,15 +89,24 @@ pub fn commands(first: &[Arg]) -> [Command; 10] {
         .long("output")
         .value_name("FILE")
         .value_parser(value_parser!(PathBuf));
-    let results = [
+    let roots = Arg::new("roots")
+        .long("roots")
+        .value_name("DIR")
+        .action(ArgAction::Append)
+        .value_parser(value_parser!(PathBuf))
+        .help("A folder to name if the server asks where to work; may be repeated");
+    let mut invoking = vec![
         json.clone(),
         output.clone().help("Write the binary content, or else the text, to a file"),
+        roots,
     ];
+    // Another server decides for itself who is calling.
+    invoking.extend(caller_flags().into_iter().filter(|_| first.is_empty()));
     let target = |name| Arg::new("target").value_name(name).required(true);
     let arguments = Arg::new("arguments")
         .value_name("KEY=VALUE")
         .num_args(0..)
-        .help("Arguments; or one JSON object; or - to read one from stdin");
+        .help("Arguments, also as KEY:=JSON or KEY@=FILE; or one JSON object; or - for stdin");
     let check =
         Arg::new("check").long("check").value_name("FILE").value_parser(value_parser!(PathBuf));
     let no_open = Arg::new("no-open").long("no-open").action(ArgAction::SetTrue);
@@ -107,9 +117,9 @@ pub fn commands(first: &[Arg]) -> [Command; 10] {
         command("call")
             .about("Call a tool")
             .args([target("NAME"), arguments.clone()])
-            .args(&results),
-        command("read").about("Read a resource").arg(target("URI")).args(&results),
-        command("prompt").about("Get a prompt").args([target("NAME"), arguments]).args(&results),
+            .args(&invoking),
+        command("read").about("Read a resource").arg(target("URI")).args(&invoking),
+        command("prompt").about("Get a prompt").args([target("NAME"), arguments]).args(&invoking),
         command("manifest")
             .about("Print the whole contract as JSON")
             .arg(check.help("Fail if a change since FILE breaks clients")),
@@ -128,6 +138,22 @@ pub fn commands(first: &[Arg]) -> [Command; 10] {
             .about("Pack this program as an MCPB bundle, for one-click install")
             .arg(output.required(true).help("The file to write, such as weather.mcpb")),
     ]
+}
+
+fn caller_flags() -> [Arg; 2] {
+    let user = Arg::new("as")
+        .long("as")
+        .value_name("USER")
+        .value_parser(NonEmptyStringValueParser::new())
+        .help("Act as this user, who has only the scopes given with --scope");
+    let scope = Arg::new("scope")
+        .long("scope")
+        .value_name("SCOPE")
+        .action(ArgAction::Append)
+        .value_delimiter(',')
+        .requires("as")
+        .help("A scope that the user holds; may be repeated");
+    [user, scope]
 }
 
 /// The program's own flags come before a command, and whatever starts it later must pass them too.

@@ -18,6 +18,26 @@ pub(super) fn answer(question: &Elicitation, input: &mut dyn BufRead) -> Answer 
     })
 }
 
+/// Shows what a server asks of a model, and takes one line as the model's reply.
+pub(super) fn reply_as_model(request: &Value, input: &mut dyn BufRead) -> Option<Value> {
+    eprintln!("The server asks a model:");
+    if let Some(system) = request["systemPrompt"].as_str() {
+        eprintln!("  [system] {}", harmless(system));
+    }
+    for message in list(request, "messages") {
+        let content = &message["content"];
+        for block in content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice) {
+            let said = block["text"].as_str().or(block["type"].as_str()).unwrap_or_default();
+            let role = message["role"].as_str().unwrap_or_default();
+            eprintln!("  {}", harmless(&format!("[{role}] {said}")));
+        }
+    }
+    let content = json!({"type": "text", "text": line(input, "Reply as the model:")?});
+    Some(
+        json!({"role": "assistant", "model": "terminal", "stopReason": "endTurn", "content": content}),
+    )
+}
+
 fn converse(question: &Elicitation, input: &mut dyn BufRead) -> Option<Answer> {
     eprintln!("{}", harmless(question.message()));
     let form = question.schema();

@@ -1,7 +1,8 @@
 //! `call`, `read` and `prompt`, on any server.
 
 use std::fs::File;
-use std::io::{BufReader, IsTerminal};
+use std::io::{BufRead, BufReader, IsTerminal};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,6 +11,7 @@ use mcpfn_core::catalog::ItemDetails;
 use mcpfn_core::{Error, ItemInfo, Kind, LogLevel, Result, Server};
 use mcpfn_stdio::{Peer, Pipes};
 use mcpfn_wire::client_info::TASKS;
+use mcpfn_wire::expansion::expand;
 use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -29,11 +31,15 @@ pub async fn on_this_server(server: &Server, invocation: &Invocation, pipes: Pip
     let is_named =
         |item: &Arc<ItemInfo>| item.kind() == invocation.kind && item.name() == invocation.target;
     let item = server.items().into_iter().find(is_named);
-    let console = Console::new(pipes);
+    let console = Console::new(pipes, invocation)?;
     let builder = console.builder(item.as_ref().is_some_and(|item| item.requires_task()));
-    let peer = Peer::local().show_errors(true);
+    let peer = invocation.caller.clone().map_or_else(Peer::local, Peer::new).show_errors(true);
     let (client, _serving) = in_process::connect(builder, server, peer).await?;
-    let schema = item.map(|item| item.simplified_schema()).unwrap_or_default();
+    let mut schema = Value::Null;
+    if let Some(item) = item {
+        schema = item.simplified_schema();
+        values::mark_base64(&mut schema, &item.enforced_schema());
+    }
     let arguments = console.arguments(invocation, &schema)?;
     console.show(console.send(&client, invocation, &arguments).await, invocation)
 }
@@ -43,35 +49,61 @@ pub struct Console {
     input: Arc<Mutex<BufReader<File>>>,
     output: File,
     status: Arc<StatusLine>,
+    /// The URIs of the folders that they named.
+    roots: Vec<String>,
 }
 
 impl Console {
-    pub fn new(Pipes { input, output }: Pipes) -> Console {
-        Console {
+    pub fn new(Pipes { input, output }: Pipes, invocation: &Invocation) -> Result<Console> {
+        Ok(Console {
             input: Arc::new(Mutex::new(BufReader::new(input))),
             output,
             status: Arc::default(),
-        }
+            roots: invocation
+                .roots
+                .iter()
+                .map(|folder| folder_uri(folder))
+                .collect::<Result<_>>()?,
+        })
     }
 
     /// A client that shows them the server's log, and asks them its questions. It should take tasks
     /// only if it must, since an ordinary call reports more: its log, and progress as it happens.
     pub fn builder(&self, takes_tasks: bool) -> ClientBuilder {
-        let mut capabilities = json!({"elicitation": {"form": {}, "url": {}}});
+        let mut capabilities =
+            json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
         if takes_tasks {
             capabilities["extensions"][TASKS] = json!({});
         }
-        let (logs, status, input) = (self.status.clone(), self.status.clone(), self.input.clone());
+        let (logs, roots) = (self.status.clone(), self.roots.clone());
+        let (elicit, sample) = (self.asker(ask::answer), self.asker(ask::reply_as_model));
         Client::builder()
             .only_capabilities(capabilities)
             .on_log(LogLevel::Debug, move |log| logs.show_log(log))
+            .on_roots(move || std::future::ready(Ok(roots.clone())))
             .on_elicitation(move |question| {
-                status.clear();
-                let (input, (answer, answered)) = (input.clone(), oneshot::channel());
-                // The connection is served while they type, and no runtime waits for this thread.
-                std::thread::spawn(move || answer.send(ask::answer(&question, &mut *lock(&input))));
+                let answered = elicit(question);
                 async { Ok(answered.await?) }
             })
+            .on_sampling(move |request| {
+                let answered = sample(request);
+                async { Ok(answered.await?.ok_or("no reply was typed")?) }
+            })
+    }
+
+    /// Puts each question to them, one at a time, with `converse`.
+    fn asker<Q: Send + 'static, A: Send + 'static>(
+        &self,
+        converse: fn(&Q, &mut dyn BufRead) -> A,
+    ) -> impl Fn(Q) -> oneshot::Receiver<A> + use<Q, A> {
+        let (status, input) = (self.status.clone(), self.input.clone());
+        move |question| {
+            status.clear();
+            let (input, (answer, answered)) = (input.clone(), oneshot::channel());
+            // The connection is served while they type, and no runtime waits for this thread.
+            std::thread::spawn(move || answer.send(converse(&question, &mut *lock(&input))));
+            answered
+        }
     }
 
     /// `schema` is that of the arguments, or null if it is not known.
@@ -107,6 +139,16 @@ impl Console {
         }
         Err(Error::msg(harmless(&message)))
     }
+}
+
+fn folder_uri(folder: &Path) -> Result<String> {
+    if !folder.is_dir() {
+        bail!("`--roots` takes a folder, and {} is not one", folder.display());
+    }
+    // On Windows the canonical form is one that few programs read.
+    let path = if cfg!(unix) { folder.canonicalize() } else { std::path::absolute(folder) }?;
+    let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    Ok(expand("file:///{+path}", &[("path", path.trim_start_matches('/').into())]))
 }
 
 /// The bytes and MIME type of an image, audio or a blob.

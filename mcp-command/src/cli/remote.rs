@@ -60,7 +60,7 @@ impl RemoteCommand {
 }
 
 async fn invoke(target: &Target, invocation: &Invocation) -> Result<()> {
-    let console = Console::new(Pipes::take()?);
+    let console = Console::new(Pipes::take()?, invocation)?;
     let mut client = target.connect(console.builder(false)).await?;
     let arguments = console.arguments(invocation, &listed_schema(&client, invocation).await)?;
     let mut outcome = console.send(&client, invocation, &arguments).await;

@@ -1,9 +1,20 @@
 //! Runs a plain `fn` where it may block.
 
+use std::cell::Cell;
+
 use crate::base::batch::run_paced;
 use crate::base::error::{Error, Result};
 use crate::base::pace::Pace;
 use crate::model::ctx::Ctx;
+
+thread_local! {
+    static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this is a thread on which a user's blocking code has been run, and so not the runtime's.
+pub(super) fn may_block() -> bool {
+    MAY_BLOCK.get()
+}
 
 /// Runs `work` on another thread. `pace` is that of the function which it calls.
 pub async fn blocking<T: Send + 'static>(
@@ -17,6 +28,7 @@ pub async fn blocking<T: Send + 'static>(
     let span = tracing::Span::current();
     let running = run_paced(pace, move || {
         let _thread = thread;
+        MAY_BLOCK.set(true);
         if ctx.is_cancelled() { Err(Error::msg("Cancelled.")) } else { span.in_scope(work) }
     });
     running.await?

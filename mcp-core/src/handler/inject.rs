@@ -1,12 +1,10 @@
 //! Parameters that the server supplies.
 
-use std::any::{TypeId, type_name};
-
 use crate::base::caller::Caller;
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
-use crate::model::signature::{NeededState, Signature};
-use crate::model::state::State;
+use crate::model::signature::Signature;
+use crate::model::state::{State, StateType};
 
 /// A parameter that the server supplies, and not the client, like an extractor in a web framework.
 /// It appears in no schema.
@@ -69,7 +67,7 @@ impl<T: Send + Sync + 'static> Inject for State<T> {
     }
 
     fn declare(signature: &mut Signature) {
-        signature.states.push(NeededState { type_id: TypeId::of::<T>(), name: type_name::<T>() });
+        signature.states.push(StateType::of::<T>());
     }
 }
 

@@ -29,3 +29,4 @@ pub(crate) mod run;
 pub(crate) mod sample;
 pub(crate) mod session_state;
 mod step;
+mod waiting;

@@ -157,3 +157,36 @@ must_be_injected! {
 pub fn not_in_uri<T: NotInUri<M>, M>() {}
 
 pub fn unnamed<T: Unnamed<M>, M>() {}
+
+/// [`Param`], for a parameter that is spelled `State<T>`, and so needs other advice if it is none.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be shared between threads",
+    label = "the type inside must be `Send` and `Sync`",
+    note = "put what is not `Sync`, such as a database connection, in a `Mutex`"
+)]
+pub trait StateParam<Marker>: Sized {
+    fn declare(signature: &mut Signature, argument: Argument);
+    fn declare_guard(signature: &mut Signature);
+    fn read(all: &mut Arguments, name: &str, default: Option<fn() -> Self>)
+    -> Option<Option<Self>>;
+    fn finish(read: Option<Self>, ctx: &Ctx) -> Finishing<'_, Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Param<M>, M> StateParam<M> for T {
+    fn declare(signature: &mut Signature, argument: Argument) {
+        <T as Param<M>>::declare(signature, argument);
+    }
+
+    fn declare_guard(signature: &mut Signature) {
+        <T as Param<M>>::declare_guard(signature);
+    }
+
+    fn read(all: &mut Arguments, name: &str, default: Option<fn() -> T>) -> Option<Option<T>> {
+        <T as Param<M>>::read(all, name, default)
+    }
+
+    fn finish(read: Option<T>, ctx: &Ctx) -> Finishing<'_, T> {
+        <T as Param<M>>::finish(read, ctx)
+    }
+}

@@ -212,6 +212,11 @@ impl<T: ToText<M>, M> ToText<InList<M>> for Vec<T> {
     }
 }
 
+/// The text of a parsed variable of a URI.
+pub fn parsed_variable<T: ToText<M>, M>(value: &T) -> serde_json::Value {
+    value.to_text(serde_json::value::Serializer).unwrap_or_default()
+}
+
 struct Written<'a, T, M>(&'a T, PhantomData<M>);
 
 impl<T: ToText<M>, M> Serialize for Written<'_, T, M> {

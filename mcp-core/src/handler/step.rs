@@ -18,6 +18,12 @@ pub(super) fn is_inside_step() -> bool {
     STEP.try_with(|()| ()).is_ok()
 }
 
+/// `work`, which on another thread still knows whether it is inside a step.
+pub(super) fn in_same_step<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let is_inside = is_inside_step();
+    move || if is_inside { STEP.sync_scope((), work) } else { work() }
+}
+
 /// Holds off a pause, which would drop the step half done.
 struct RunningStep<'a>(&'a Control);
 

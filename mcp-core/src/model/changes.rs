@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use mcpfn_wire::kind::{KINDS, Kind};
 
-use super::app;
 use super::catalog::Catalog;
 use super::item::Item;
 use super::item_info::{ItemDetails, ItemInfo};
 use super::prepared::CheckedTypes;
 use super::server::Server;
+use super::{app, needed_state};
 use crate::base::error::BuildError;
 use crate::base::lock;
 
@@ -168,8 +168,8 @@ impl Server {
     ) -> Result<Vec<Arc<ItemInfo>>, BuildError> {
         let mut checked = CheckedTypes::default();
         let mut prepared = Vec::new();
-        let mut faults = Vec::new();
         let mut items = Vec::from_iter(items);
+        let mut faults = needed_state::faults(self.settings(), &items, &[]);
         app::mark_pages(&mut items);
         for item in items {
             match ItemInfo::prepare(item, self.settings(), &mut checked) {

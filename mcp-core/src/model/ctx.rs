@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::link::Link;
 use super::notifier::Notifier;
+use super::progress::{Amount, Total};
 use super::request::{Request, own_envelope};
 use super::resolve;
 use super::server::{Runtime, Server};
@@ -32,7 +33,7 @@ use crate::session::control::Controlled;
 /// #[tool]
 /// fn index(ctx: Ctx, paths: Vec<String>) -> usize {
 ///     for (done, path) in paths.iter().enumerate() {
-///         ctx.progress_with(done as f64, paths.len() as f64, path);
+///         ctx.progress_with(done, paths.len(), path);
 ///     }
 ///     ctx.log(LogLevel::Info, "The index is ready.");
 ///     paths.len()
@@ -51,7 +52,8 @@ pub struct Ctx {
 }
 
 impl Ctx {
-    /// Reports progress: `done` out of `total`, which is `None` if it is unknown.
+    /// Reports progress: `done` out of `total`, which is `None` if it is unknown. They can be
+    /// integers or floats.
     ///
     /// It is sent only if the client asked for progress and `done` has grown. In a task it becomes
     /// the status message.
@@ -62,18 +64,22 @@ impl Ctx {
     /// #[tool]
     /// fn render(ctx: Ctx, frames: u32) {
     ///     for frame in 1..=frames {
-    ///         ctx.progress(f64::from(frame), f64::from(frames));
+    ///         ctx.progress(frame, frames);
     ///     }
     /// }
     /// ```
-    pub fn progress(&self, done: f64, total: impl Into<Option<f64>>) {
+    pub fn progress<N: Amount>(&self, done: N, total: impl Total<N>) {
         self.progress_with(done, total, "");
     }
 
     /// Like [`progress`](Ctx::progress), with a short message about what is being done.
-    pub fn progress_with(&self, done: f64, total: impl Into<Option<f64>>, message: &str) {
+    pub fn progress_with<N: Amount>(&self, done: N, total: impl Total<N>, message: &str) {
+        self.report_progress(done.to_float(), total.to_float(), message);
+    }
+
+    fn report_progress(&self, done: f64, total: Option<f64>, message: &str) {
         let request = &self.request;
-        let total = total.into().filter(|total| total.is_finite());
+        let total = total.filter(|total| total.is_finite());
         // The client asked for the progress of the outer call, which has its own scale.
         if request.depth() > 0 {
             return;

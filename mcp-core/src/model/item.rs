@@ -78,6 +78,7 @@ pub struct Item {
     /// A resource's name.
     pub(crate) name: Option<String>,
     pub(crate) scopes: Vec<String>,
+    pub(crate) tags: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) ttl: Duration,
     pub(crate) public_cache: bool,
@@ -240,6 +241,13 @@ impl Item {
         self
     }
 
+    /// Adds tags, by which `Builder::filter`, `Builder::visible` and middleware can pick out groups
+    /// of items. Clients are not told of them.
+    pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tags.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
     /// Sets how long a tool may run, in place of `Limits::call_timeout`.
     pub fn timeout(self, timeout: Duration) -> Self {
         Item { timeout: Some(timeout), ..self.only_for(Kind::Tool, "timeout") }
@@ -371,6 +379,7 @@ pub fn new_item(
         fields: Vec::new(),
         name: None,
         scopes: Vec::new(),
+        tags: Vec::new(),
         timeout: None,
         ttl: Duration::ZERO,
         public_cache: false,

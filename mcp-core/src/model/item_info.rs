@@ -99,6 +99,16 @@ impl ItemInfo {
         &self.item().scopes
     }
 
+    /// Its tags, which an imported tool takes from its operation.
+    pub fn tags(&self) -> &[String] {
+        &self.item().tags
+    }
+
+    /// Whether it has this tag.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags().iter().any(|own| own == tag)
+    }
+
     /// Whether only clients that support tasks can call it.
     pub fn requires_task(&self) -> bool {
         self.item().task == TaskMode::Required
@@ -343,7 +353,6 @@ impl std::fmt::Debug for ItemInfo {
 
 /// The entry that `item` would have in its list. A `style` wins even over the tool's own.
 pub fn definition(mut item: Item, style: Option<SchemaStyle>) -> Result<Value, BuildError> {
-    item.signature.states.clear();
     item.schema_style = style.or(item.schema_style);
     let prepared = ItemInfo::prepare(item, &Settings::default(), &mut CheckedTypes::default());
     prepared.map(|info| info.definition()).map_err(BuildError::of_all)

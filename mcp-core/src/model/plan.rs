@@ -3,7 +3,6 @@
 use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::method::Method;
 
-use super::app;
 use super::changes::{Change, Editor};
 use super::item::Item;
 use super::item_info::{ItemDetails, ItemInfo};
@@ -11,6 +10,8 @@ use super::lifecycle::{Hooks, Lifecycle};
 use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
 use super::settings::Settings;
+use super::state::StateType;
+use super::{app, needed_state};
 use crate::base::error::BuildError;
 use crate::session::bus::Replicas;
 use crate::store::seal::Keys;
@@ -34,13 +35,25 @@ pub struct Plan {
     pub hooks: Hooks,
     pub keys: Option<String>,
     pub replicas: Option<Replicas>,
+    /// What is needed by something other than an item, each with the name of that.
+    pub needed_states: Vec<(StateType, &'static str)>,
     pub faults: Vec<String>,
 }
 
 impl Plan {
     /// Builds the server, or reports every fault.
     pub fn build(self) -> Result<Server, BuildError> {
-        let Plan { mut settings, mut items, mounts, hooks, keys, replicas, mut faults } = self;
+        let Plan {
+            mut settings,
+            mut items,
+            mounts,
+            hooks,
+            keys,
+            replicas,
+            needed_states,
+            mut faults,
+        } = self;
+        faults.extend(needed_state::faults(&settings, &items, &needed_states));
         faults.extend(settings.limits.check());
         settings.varies_by_caller = settings.hide_forbidden || !settings.visibility.is_empty();
         let own_sources = settings.sources.clone();

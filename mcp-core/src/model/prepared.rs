@@ -54,11 +54,6 @@ impl Prepared {
             Some(fault) => faults.push(fault.to_owned()),
             None => item.key = to_ascii(&item.key).into_owned(),
         }
-        for needed in &item.signature.states {
-            if settings.state(needed.type_id).is_none() {
-                faults.push(format!("it needs `State<{}>`; pass one to `.state(..)`", needed.name));
-            }
-        }
         if let Some(scope) = item.scopes.iter().find(|scope| !is_scope(scope)) {
             faults.push(format!(
                 "the scope {scope:?} must be printable ASCII with no spaces or quotes"

@@ -1,6 +1,6 @@
 //! A built server, and the changes that can be made to it while it runs.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
 use mcpfn_store::memory::Memory;
@@ -19,7 +19,7 @@ use super::lifecycle::{self, Lifecycle};
 use super::resolve;
 use super::settings::Settings;
 use super::source::Source;
-use super::state::State;
+use super::state::{State, StateType};
 use crate::base::budget::Budget;
 use crate::base::caller::Caller;
 use crate::base::error::{BuildError, Error, Result};
@@ -111,7 +111,7 @@ impl Server {
     /// # Ok::<(), mcpfn::Error>(())
     /// ```
     pub fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
-        match self.settings().state(TypeId::of::<T>()) {
+        match self.settings().state(StateType::of::<T>()) {
             Some(slot) => slot.get(),
             None => {
                 Err(Error::msg(format!("no `{}` was passed to `.state(..)`", type_name::<T>())))

@@ -1,6 +1,5 @@
 //! What the builder has said about a server, and the server keeps.
 
-use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use super::middleware::Middleware;
 use super::request::Request;
 use super::signature::Function;
 use super::source::Source;
-use super::state::StateSlot;
+use super::state::{StateSlot, StateType};
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
 use crate::base::error::Result;
@@ -94,7 +93,9 @@ impl Settings {
         self.states.push(slot);
     }
 
-    pub(crate) fn state(&self, type_id: TypeId) -> Option<&StateSlot> {
-        self.states.iter().find(|slot| slot.type_id == type_id)
+    /// That of the very type, or else of an `Arc` of it.
+    pub(crate) fn state(&self, wanted: StateType) -> Option<&StateSlot> {
+        let find = |type_id| self.states.iter().find(|slot| slot.type_id == type_id);
+        find(wanted.id).or_else(|| find(wanted.id_in_arc))
     }
 }

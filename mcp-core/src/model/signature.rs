@@ -1,6 +1,5 @@
 //! What a function declares: its arguments, the state that it needs, and its callbacks.
 
-use std::any::TypeId;
 use std::sync::Arc;
 
 use mcpfn_schema::derive::Derive;
@@ -8,6 +7,7 @@ use mcpfn_schema::parameters::Parameters;
 use mcpfn_wire::listed::Listed;
 
 use super::ctx::Ctx;
+use super::state::StateType;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
 
@@ -17,7 +17,7 @@ pub(crate) type Function<T> = Arc<dyn Fn(Ctx) -> BoxFuture<Result<T>> + Send + S
 #[derive(Default)]
 pub struct Signature {
     pub(crate) parameters: Parameters,
-    pub(crate) states: Vec<NeededState>,
+    pub(crate) states: Vec<StateType>,
     pub(crate) uses_ctx: bool,
     /// Each with the name of the argument that it completes.
     pub(crate) completers: Vec<(String, Function<Vec<String>>)>,
@@ -30,12 +30,6 @@ pub struct Signature {
     pub(crate) sees_caller: bool,
     /// Each injects a parameter that may refuse the caller.
     pub(crate) guards: Vec<Function<()>>,
-}
-
-/// The `T` of a `State<T>` parameter.
-pub(crate) struct NeededState {
-    pub type_id: TypeId,
-    pub name: &'static str,
 }
 
 #[diagnostic::on_unimplemented(

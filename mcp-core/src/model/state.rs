@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use crate::base::BoxFuture;
 use crate::base::error::{Error, Result};
 
-/// Shared state: the value of type `T` that was passed to `Builder::state`.
+/// Shared state: the value of type `T`, or the `Arc<T>`, that was passed to `Builder::state`.
 ///
 /// Take it as a parameter. Every call gets the same value, so use a lock or an atomic for what
 /// changes. It dereferences to `T`, and is cheap to clone.
@@ -71,10 +71,27 @@ impl<T> Deref for State<T> {
 
 type AnyState = Arc<dyn Any + Send + Sync>;
 
+/// The `T` of a `State<T>`.
+#[derive(Clone, Copy)]
+pub struct StateType {
+    pub(super) id: TypeId,
+    pub(super) id_in_arc: TypeId,
+    pub(super) name: &'static str,
+}
+
+impl StateType {
+    /// Describes `T`.
+    pub fn of<T: 'static>() -> StateType {
+        let (id, id_in_arc) = (TypeId::of::<T>(), TypeId::of::<Arc<T>>());
+        StateType { id, id_in_arc, name: type_name::<T>() }
+    }
+}
+
 /// Where a server keeps its state of one type.
 pub struct StateSlot {
     pub(super) type_id: TypeId,
-    type_name: &'static str,
+    pub(super) type_name: &'static str,
+    pub(super) is_internal: bool,
     value: OnceLock<AnyState>,
     /// Makes the value. It is locked while it runs, so that a second `start` waits for the first.
     making: tokio::sync::Mutex<Option<BoxFuture<Result<AnyState>>>>,
@@ -86,9 +103,15 @@ impl StateSlot {
         StateSlot {
             type_id: TypeId::of::<T>(),
             type_name: type_name::<T>(),
+            is_internal: false,
             value: OnceLock::from(Arc::new(value) as AnyState),
             making: Default::default(),
         }
+    }
+
+    /// Holds a value that mcpfn keeps for itself, and that no message should mention.
+    pub fn internal<T: Send + Sync + 'static>(value: T) -> StateSlot {
+        StateSlot { is_internal: true, ..StateSlot::ready(value) }
     }
 
     /// Holds a value that `make` gives when the server starts.
@@ -101,6 +124,7 @@ impl StateSlot {
         StateSlot {
             type_id: TypeId::of::<T>(),
             type_name: type_name::<T>(),
+            is_internal: false,
             value: OnceLock::new(),
             making: tokio::sync::Mutex::new(Some(Box::pin(making))),
         }
@@ -123,7 +147,9 @@ impl StateSlot {
     }
 
     pub(super) fn get<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
-        let value = self.value.get().and_then(|value| value.clone().downcast().ok());
+        let value = self.value.get().and_then(|value| {
+            value.downcast_ref::<Arc<T>>().cloned().or_else(|| value.clone().downcast().ok())
+        });
         value.map(State).ok_or_else(|| {
             Error::msg(format!(
                 "`state_with` has not made the `{}`, as the server was only built: end the builder with `.start().await?`",

@@ -54,7 +54,7 @@ pub(crate) fn verifier(claims: Claims, login: Login) -> Verify {
         accepted: Accepted::default(),
         turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
     });
-    verify::of_token(move |token| Box::pin(introspector.clone().verify(token)))
+    verify::of_token(move |_, token| Box::pin(introspector.clone().verify(token)))
 }
 
 impl Introspector {

@@ -55,7 +55,7 @@ struct Check {
 
 pub(crate) fn verifier(claims: Claims) -> Verify {
     let issuer = Arc::new(Issuer { claims, keys: Mutex::default(), last_attempt: Arc::default() });
-    verify::of_token(move |token| Box::pin(issuer.clone().verify(token)))
+    verify::of_token(move |_, token| Box::pin(issuer.clone().verify(token)))
 }
 
 impl Issuer {

@@ -3,10 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Error, Field, GenericArgument, LitStr, PathArguments, Type, parse_quote};
+use syn::{Error, Field, LitStr, Type, parse_quote};
 
 use super::attrs::{aliases, serde_has};
 use crate::arg::Arg;
+use crate::spelling::inside_option;
 
 /// What a field needs to know of the type that it is in.
 #[derive(Clone, Copy)]
@@ -113,20 +114,5 @@ fn allow_absence(field: &mut Field, container: Container) {
         // A bare `default` would ask that the type's parameters have `Default`.
         let default = format!("<{}>::default", field.ty.to_token_stream());
         field.attrs.push(parse_quote!(#[serde(default = #default)]));
-    }
-}
-
-/// serde's attributes are chosen before types are known, so this goes by spelling.
-fn inside_option(ty: &Type) -> Option<&Type> {
-    let path = match ty {
-        Type::Group(group) => return inside_option(&group.elem),
-        Type::Path(path) => &path.path,
-        _ => return None,
-    };
-    let last = path.segments.last().filter(|last| last.ident == "Option")?;
-    let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
-    match generics.args.first()? {
-        GenericArgument::Type(inner) => Some(inner),
-        _ => None,
     }
 }

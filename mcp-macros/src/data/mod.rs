@@ -63,6 +63,7 @@ pub(crate) fn expand(options: TokenStream, input: &mut DeriveInput) -> Result<To
                     .fields(&mut variant.fields, is_checked && keep_shape(&variant.attrs, TAGGING));
                 expansion.variant(variant, is_untagged);
             }
+            keep_order(data.variants.iter_mut());
         }
         Data::Union(_) => {}
     }
@@ -101,6 +102,23 @@ fn derives(container: Container) -> [Attribute; 3] {
         parse_quote!(#[serde(crate = "mcpfn::__private::serde")]),
         parse_quote!(#[schemars(crate = "mcpfn::__private::schemars")]),
     ]
+}
+
+/// schemars puts the unit variants that have nothing to say for themselves before the others.
+fn keep_order<'a>(variants: impl Iterator<Item = &'a mut Variant>) {
+    let is_plain = |variant: &Variant| {
+        let says = |attr: &Attribute| {
+            ["doc", "schemars", "deprecated"].iter().any(|name| attr.path().is_ident(name))
+        };
+        !variant.attrs.iter().any(says)
+    };
+    let units = variants.filter(|variant| matches!(variant.fields, Fields::Unit));
+    for variant in units.skip_while(|variant| is_plain(variant)) {
+        if is_plain(variant) {
+            let attr = parse_quote!(#[schemars(transform = mcpfn::__private::keep_in_place)]);
+            variant.attrs.push(attr);
+        }
+    }
 }
 
 fn correct_description(attrs: &mut Vec<Attribute>) {

@@ -6,7 +6,7 @@ struct Database;
 fn bare(_db: Database) {}
 
 #[tool]
-fn nested(_name: Option<&str>) {}
+fn nested(_name: Vec<&str>) {}
 
 #[tool]
 fn mutable(_name: &mut String) {}

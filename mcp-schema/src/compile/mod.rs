@@ -9,9 +9,9 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use self::layers::reachable_types;
-use crate::bounds::ALIASES;
+use crate::bounds::{ALIASES, EXAMPLE, HAS_EACH};
 use crate::dialect;
-use crate::error::{HAS_NO_LENGTH, NOT_A_NUMBER, NOT_TEXT, SchemaError};
+use crate::error::{HAS_NO_LENGTH, NOT_A_LIST, NOT_A_NUMBER, NOT_TEXT, SchemaError};
 use crate::keywords::{list, resolve, type_names};
 use crate::number::Number;
 use crate::patch::CLEARABLE;
@@ -46,6 +46,10 @@ pub struct Node {
     pub aliases: Vec<String>,
     /// It is an `Option<Option<T>>`, for which null and absence differ.
     pub is_clearable: bool,
+    /// Its items have been given bounds with `each`.
+    pub has_each: bool,
+    /// As JSON text.
+    pub example: Option<String>,
     pub values: Option<Vec<Value>>,
     /// Each with whether it is exclusive.
     pub minimum: Option<(Number, bool)>,
@@ -178,6 +182,15 @@ impl Compiled {
         })
     }
 
+    /// The name and the example of a property whose own schema refuses that example.
+    pub fn refused_example(&self) -> Option<(&str, &str)> {
+        self.nodes.iter().flat_map(|node| &node.properties).find_map(|property| {
+            let id = property.node?;
+            let example = self[id].example.as_deref()?;
+            (!self.fits(id, example)).then_some((&*property.name, example))
+        })
+    }
+
     /// A bound that no value of its type could break, such as a minimum on a string.
     pub fn misplaced_bound(&self) -> Option<&'static str> {
         self.nodes.iter().find_map(|node| {
@@ -191,6 +204,8 @@ impl Compiled {
                 Some(HAS_NO_LENGTH)
             } else if node.pattern.is_some() && node.types & STRING == 0 {
                 Some(NOT_TEXT)
+            } else if node.has_each && node.types & ARRAY == 0 {
+                Some(NOT_A_LIST)
             } else {
                 None
             }
@@ -321,6 +336,8 @@ impl<'a> Compiler<'a> {
             "default" => node.default = Some(value.to_string()),
             "x-mcp-header" => node.header = value.as_str().map(str::to_owned),
             CLEARABLE => node.is_clearable = true,
+            HAS_EACH => node.has_each = true,
+            EXAMPLE => node.example = Some(value.to_string()),
             ALIASES => node.aliases = serde_json::from_value(value.clone()).unwrap_or_default(),
             "minimum" | "exclusiveMinimum" => tighten(
                 &mut node.minimum,

@@ -1,6 +1,7 @@
 //! `mcpfn::client`, against our own server and against scripted ones that are untidy.
 
 #[cfg(unix)]
+mod agents;
 mod children;
 mod oauth;
 mod own_server;

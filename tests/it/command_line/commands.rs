@@ -396,3 +396,42 @@ fn an_operator_chooses_the_schema_style() {
     assert!(!refusal.status.success());
     assert_has(String::from_utf8_lossy(&refusal.stderr), "portable, full or openai-strict");
 }
+
+#[test]
+fn a_call_acts_as_a_named_user_and_sends_null_text_and_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let tracker = |line: &str| {
+        let mut command = example("tracker");
+        let output =
+            command.current_dir(&folder).args(shlex::split(line).unwrap()).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { code: output.status.code().unwrap(), out, err }
+    };
+    let ada = |line: &str| tracker(&format!("{line} --as ada --scope other,issues"));
+    let field = |run: Run, name: &str| run.ok().parse::<Value>().unwrap()[name].take();
+    std::fs::write(folder.path().join("title.txt"), "\u{feff}Café = 1").unwrap();
+    std::fs::write(folder.path().join("id.txt"), "1\r\n").unwrap();
+    std::fs::write(folder.path().join("bytes"), [255, 0, 1]).unwrap();
+
+    assert_eq!(field(ada("call open title@=title.txt assignee=@bob"), "title"), "Café = 1");
+    assert_eq!(field(ada("call get id@=id.txt"), "assignee"), "@bob");
+    tracker("call get id=1").fails_with("There is no issue 1.");
+    tracker("call get id=1 --as ada").fails_with("Unknown tool");
+    tracker("call get id=1 --scope issues").fails_with("--as <USER>");
+
+    ada("call edit id=1 assignee=null").fails_with("Write `assignee:=null` for null");
+    assert_eq!(field(ada(r#"call edit id=1 assignee:='"null"'"#), "assignee"), "null");
+    assert_eq!(field(ada("call edit id=1 assignee:=null"), "assignee"), Value::Null);
+    ada("call edit id=1 assignee:=bob").fails_with("not valid JSON");
+
+    ada("call open title@=bytes").fails_with("not UTF-8 text");
+    ada("call open title@=absent").fails_with("cannot read absent");
+    assert_eq!(field(ada("call open title@base64=bytes"), "title"), "/wAB");
+    for name in ["bytes", "title.txt"] {
+        let uri = ada(&format!("call attach id=1 name={name} file@={name}")).ok();
+        ada(&format!("read {} -o copy", uri.trim())).ok();
+        let read = |name| std::fs::read(folder.path().join(name)).unwrap();
+        assert_eq!(read("copy"), read(name));
+    }
+}

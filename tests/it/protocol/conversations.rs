@@ -207,7 +207,7 @@ fn typed_answers_are_repaired_and_checked() {
             (json!({"action": "cancel"}), "cancelled"),
             (
                 accept(json!({"years": 200})),
-                "asking: The answer to `age` is not valid:\n- `years`: expected a number that is at least 0, at most 130, got 200",
+                "asking: The answer to `age` is not valid:\n- `years`: expected a number that is at most 130, got 200",
             ),
         ] {
             client.answer(move |_| answer.clone());

@@ -176,7 +176,7 @@ cases! {
     repairs_honour_serde_at_any_depth: Job {
         r#"{"do": "repeat", "dryRun": "", "job": "{\"seconds\": \"5\", \"do\": \"wait\", \"tries\": \"9\"}"}"# =>
             Ok("Job { max_tries: 3, dry_run: None, action: Repeat { job: Job { max_tries: 9, dry_run: None, action: Wait { seconds: 5 } } } }"),
-        r#"{"do": "repeat", "job": {"do": "wait", "seconds": 1, "tries": "10"}}"# => Err("`x.job.tries`: expected a number that is at least 0, at most 9, got 10"),
+        r#"{"do": "repeat", "job": {"do": "wait", "seconds": 1, "tries": "10"}}"# => Err("`x.job.tries`: expected a number that is at most 9, got 10"),
         r#"{"do": "repeat", "job": {"do": "wait", "seconds": 1, "dry_run": true}}"# => Err("`x.job.dry_run`: unknown key; did you mean `dryRun`?"),
         r#"{"do": "sleep"}"# => Err("`do` = \"wait\""),
         r#"{"do": "wait", "seconds": 1, "tries": 1, "maxTries": 2}"# => Err("given twice"),
@@ -194,7 +194,7 @@ cases! {
         "[200]" => Err("expected an object"),
     }
     the_variant_that_serde_will_take_is_the_one_checked: Target {
-        r#"{"id": 5000, "name": "x"}"# => Err("`x.id`: expected a number that is at least 0, at most 100"),
+        r#"{"id": 5000, "name": "x"}"# => Err("`x.id`: expected a number that is at most 100"),
         r#"{"id": 5000, "name": 7}"# => Err("`x.id`"),
         r#"{"id": "none", "name": "x"}"# => Err("`x.id`: unknown key; the keys here are `name`, `size`"),
         r#"{"name": "x"}"# => Ok(r#"ByName { name: "x", size: None }"#),
@@ -296,7 +296,7 @@ fn all_faults_come_at_once() {
         let expected = "Invalid arguments:\n- `q`: expected a string, got []\n- `dry_run`: expected true or false, got \"maybe\"\n- `day`: expected a date such as \"2026-01-31\", got \"soon\"";
         assert_eq!((reply.is_error(), reply.text().as_str()), (true, expected));
         let failure = client.prompt("paint", json!({"coats": "4"})).await.unwrap_err();
-        let expected = "Invalid arguments:\n- `coats`: expected a number that is at least 0, at most 3, got 4\n- `colour`: missing; expected one of \"Red\", \"Blue\"";
+        let expected = "Invalid arguments:\n- `coats`: expected a number that is at most 3, got 4\n- `colour`: missing; expected one of \"Red\", \"Blue\"";
         assert_eq!((failure.code, failure.message.as_str()), (-32602, expected));
     });
 }

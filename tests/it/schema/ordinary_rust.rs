@@ -228,7 +228,7 @@ fn null_clears_a_patch_and_absence_leaves_it() {
             text(json!({"owner": "al", "patch": {"due": "3"}})),
             "Some(Some(\"al\")) Some(Some(3))"
         );
-        assert_eq!(text(json!({"patch": {"due": ""}})), "None None");
+        assert_has(text(json!({"patch": {"due": ""}})), "keep it or to clear it");
         assert_eq!(text(json!({"patch": {"due": "null"}})), "None Some(None)");
 
         let schema = &definition(&server, "edit")["inputSchema"];

@@ -118,7 +118,7 @@ fn build_reports_every_fault_at_once_with_its_place() {
     for fault in [
         "`outer::empty` holds no annotated function",
         "it clashes with tool `first` at tests/it/server/catalog.rs:",
-        "it needs `State<it::server::catalog::Greeting>`",
+        "need `State<it::server::catalog::Greeting>`",
         "for text and lists use `min_len`",
         "the default of `n`, 0, breaks its own bounds",
         "the pattern `(` cannot be used",

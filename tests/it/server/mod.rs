@@ -5,6 +5,7 @@
 mod allocations;
 mod apps;
 mod catalog;
+mod everyday;
 #[cfg(unix)]
 mod examples;
 mod lifecycle;
@@ -18,7 +19,7 @@ mod replacing;
 mod search;
 #[cfg(feature = "skills")]
 mod skills;
+mod team_api_example;
 mod telemetry;
 mod test_client;
-mod tracker_example;
 mod visibility;

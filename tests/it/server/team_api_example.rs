@@ -1,6 +1,6 @@
-//! The `tracker` example, against a mock of the API that it wraps.
+//! The `team_api` example, against a mock of the API that it wraps.
 
-#[path = "../../../examples/tracker"]
+#[path = "../../../examples/team_api"]
 mod tracker {
     mod api;
     pub mod server;
@@ -251,14 +251,14 @@ async fn describing_it_needs_no_upstream_but_starting_it_does() {
 async fn the_program_flushes_at_the_end_of_input_and_on_a_signal() {
     use crate::support::process::{Process, example};
 
-    let manifest = example("tracker").env_clear().arg("manifest").output().unwrap();
+    let manifest = example("team_api").env_clear().arg("manifest").output().unwrap();
     assert!(manifest.status.success());
     assert_has(String::from_utf8(manifest.stdout).unwrap(), "search_issues");
 
     let mock = Mock::start().await;
     let client = tokio::task::spawn_blocking(move || {
         for is_signalled in [false, true] {
-            let mut command = example("tracker");
+            let mut command = example("team_api");
             command.env("TRACKER_URL", &mock.url).env("TRACKER_KEYS", mock.keys.path());
             let mut process = Process::start(&mut command);
             assert_eq!(text(&process.ask(tool_call(1, "list_projects", json!({})))), "web");
