@@ -898,7 +898,11 @@ impl Builder {
         add_http_options(&mut plan, self.http);
         #[cfg(feature = "proxy")]
         if !self.upstreams.is_empty() {
-            add_source(&mut plan, mcpfn_proxy::Gateway::new(self.upstreams));
+            let has_neighbours = !plan.items.is_empty() || !plan.mounts.is_empty();
+            #[cfg(feature = "openapi")]
+            let has_neighbours = has_neighbours || !self.apis.is_empty();
+            plan.faults.extend(self.upstreams.iter().filter_map(mcpfn_proxy::fault_of));
+            add_source(&mut plan, mcpfn_proxy::Gateway::new(self.upstreams, has_neighbours));
         }
         #[cfg(feature = "openapi")]
         for api in self.apis {
@@ -948,7 +952,7 @@ fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
 /// It starts with the server, which does not wait for it, and stops after the user's own hooks.
 #[cfg(feature = "proxy")]
 fn add_source(plan: &mut Plan, source: Arc<dyn mcpfn_core::catalog::Source>) {
-    plan.settings.sources.push(source.clone());
+    plan.settings.own_source = Some(source.clone());
     let starting = source.clone();
     plan.hooks.on_start.push(Box::new(move |_| {
         tokio::spawn(starting.prepare(None));

@@ -104,7 +104,7 @@ pub mod openapi {
 #[cfg(feature = "proxy")]
 pub mod proxy {
     #[doc(inline)]
-    pub use mcpfn_proxy::{Upstream, from_file};
+    pub use mcpfn_proxy::{Check, Upstream, check_file, from_file};
 }
 
 /// Serving over standard input and output, or any other pair of byte streams.

@@ -28,6 +28,7 @@ pages! {
     shipping "docs/shipping.md"
     client "docs/client.md"
     gateway "docs/gateway.md"
+    gateway_file "docs/gateway-file.md"
     openapi "docs/openapi.md"
     large "docs/large.md"
     apps "docs/apps.md"

@@ -1,10 +1,12 @@
 //! `mcpfn proxy`.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use mcpfn::Result;
+use mcpfn::command::harmless;
 
 use crate::serve;
 
@@ -13,16 +15,46 @@ pub(crate) fn command() -> Command {
         Arg::new("file").value_name("FILE").required(true).value_parser(value_parser!(PathBuf));
     Command::new("proxy")
         .about("Serve all the servers of a host's configuration as one")
-        .arg(file.help("JSON with `mcpServers`, or VS Code's `servers`"))
+        .arg(file.help("A host's list of servers, in JSON, TOML or YAML"))
+        .arg(
+            Arg::new("check").long("check").action(ArgAction::SetTrue).help(
+                "Start each entry once, print what would be served and every fault, and exit",
+            ),
+        )
+        .arg(
+            serve::flag("max-connections", "COUNT")
+                .value_parser(value_parser!(usize))
+                .help("The most processes and connections kept for single callers [default: 512]"),
+        )
+        .arg(
+            serve::flag("idle-timeout", "TIME")
+                .value_parser(humantime::parse_duration)
+                .help("End a caller's process after this long without use [default: 30m]"),
+        )
         .args(serve::flags())
 }
 
 pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
-    let mut builder = serve::builder().dynamic();
-    if let Some(file) = matches.get_one::<PathBuf>("file") {
-        for (prefix, upstream) in mcpfn::proxy::from_file(file)? {
-            builder = builder.proxy(prefix, upstream);
-        }
+    let Some(file) = matches.get_one::<PathBuf>("file") else { return Ok(ExitCode::FAILURE) };
+    if matches.get_flag("check") {
+        return check(file);
+    }
+    let mut builder = serve::builder().dynamic().limits(|limits| {
+        let most = matches.get_one("max-connections").copied();
+        limits.max_upstream_connections = most.unwrap_or(limits.max_upstream_connections);
+        let idle = matches.get_one("idle-timeout").copied();
+        limits.upstream_idle_timeout = idle.unwrap_or(limits.upstream_idle_timeout);
+    });
+    for (prefix, upstream) in mcpfn::proxy::from_file(file)? {
+        builder = builder.proxy(prefix, upstream);
     }
     serve::run(builder, matches)
+}
+
+fn check(file: &Path) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let check = runtime.block_on(mcpfn::proxy::check_file(file))?;
+    // A reader that stops early, such as `head`, does not change the verdict.
+    let _ = write!(std::io::stdout(), "{}", harmless(&check.to_string()));
+    Ok(if check.faults().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

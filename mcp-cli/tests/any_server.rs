@@ -103,3 +103,54 @@ fn it_answers_sampling_and_roots() {
     assert!(mcpfn(&["call", &url, "survey"]).2.contains("no reply was typed"));
     assert!(mcpfn(&["call", &url, "survey", "--roots", "absent"]).2.contains("takes a folder"));
 }
+
+fn file_of(name: &str, servers: Value) -> String {
+    let path = format!("{}/{name}.json", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(&path, json!({"mcpServers": servers}).to_string()).unwrap();
+    path
+}
+
+#[test]
+fn a_check_fails_on_any_fault() {
+    let entry = json!({"url": serve(server!(repeat))});
+    let good = mcpfn(&["proxy", &file_of("good", json!({"up": entry})), "--check"]);
+    assert_eq!(good, (true, "up\n  tool     up_repeat\n".to_owned(), String::new()));
+    let file = file_of("bad", json!({"up": entry, "typo": {"command": "/no/such/program"}}));
+    let (has_passed, stdout, _) = mcpfn(&["proxy", &file, "--check"]);
+    assert!(
+        !has_passed && stdout.contains("up_repeat") && stdout.contains("fault: `typo`"),
+        "{stdout}"
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_killed_gateway_takes_its_children_and_theirs_with_it() {
+    use std::time::{Duration, Instant};
+
+    let ids = format!("{}/children", env!("CARGO_TARGET_TMPDIR"));
+    let _ = std::fs::remove_file(&ids);
+    // It writes its id and its child's once it has been spoken to, and heeds neither EOF nor a signal.
+    let script = r#"trap '' TERM HUP IO; sleep 60 & read -r line; echo $$ $! >"$0"; wait"#;
+    let file = file_of("stubborn", json!({"up": {"command": "sh", "args": ["-c", script, ids]}}));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcpfn"));
+    let mut gateway = command.args(["proxy", &file]).stdin(Stdio::piped()).spawn().unwrap();
+    let until = |holds: &dyn Fn() -> bool| {
+        let start = Instant::now();
+        while !holds() && start.elapsed() < Duration::from_secs(30) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        holds()
+    };
+    let running = || {
+        let ids = std::fs::read_to_string(&ids).unwrap_or_default();
+        let statuses = ids
+            .split_whitespace()
+            .flat_map(|id| std::fs::read_to_string(format!("/proc/{id}/status")));
+        statuses.filter(|status| !status.contains("zombie")).count()
+    };
+    let has_started = until(&|| running() == 2);
+    gateway.kill().unwrap();
+    gateway.wait().unwrap();
+    assert!(has_started && until(&|| running() == 0));
+}

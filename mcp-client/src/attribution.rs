@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::shared::BoxFuture;
 use tokio::time::Instant;
 
@@ -17,6 +18,9 @@ const AFTERMATH: Duration = Duration::from_secs(10);
 pub trait Relay: Send + Sync {
     /// Calls with the same owner may hear each other's messages. `None` shares with no other.
     fn owner(&self) -> Option<&str>;
+
+    /// Hears how many bytes of the reply are held as they are read, and fails if that is too many.
+    fn count(&self, size: usize) -> Result<(), RpcError>;
 
     /// Passes on a notification. `params` is JSON text.
     fn notify(&self, method: &str, params: &str);

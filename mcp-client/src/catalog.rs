@@ -36,7 +36,8 @@ impl Catalog {
         Catalog { link, tools: Mutex::default() }
     }
 
-    /// The JSON text of each item, from every page. A server that has no such list has no items.
+    /// The JSON text of each item, from every page. A server that has no such list has no items. One
+    /// that nests too deeply is a string.
     pub(crate) async fn list(&self, method: Method) -> Result<Vec<String>> {
         let key = match method {
             Method::ListTools => "tools",
@@ -78,7 +79,6 @@ impl Catalog {
             let cursor = member(page.json(), "nextCursor");
             let is_repeat = cursor.is_some_and(|cursor| !cursors.insert(cursor.to_owned()));
             let mut on_page = items(member(page.json(), key));
-            on_page.retain(|item| item.starts_with('{'));
             if is_repeat {
                 let known: HashSet<_> = all.iter().map(String::as_str).collect();
                 on_page.retain(|item| !known.contains(item));

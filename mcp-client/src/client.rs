@@ -149,7 +149,15 @@ impl Client {
     }
 
     async fn list_as<T: DeserializeOwned>(&self, method: Method) -> Result<Vec<T>> {
-        Ok(self.catalog.list(method).await?.iter().flat_map(|item| decode(item)).collect())
+        let read = |item: &String| {
+            let definition = decode(item).ok().filter(|_| item.starts_with('{'));
+            if definition.is_none() {
+                let item = json::excerpt(item);
+                tracing::warn!(target: "mcpfn::client", "an item is left out, as it is not an object or nests too deeply: {item}");
+            }
+            definition
+        };
+        Ok(self.catalog.list(method).await?.iter().filter_map(read).collect())
     }
 
     /// Calls a tool. Its arguments are anything that serializes to an object, or `()` for none.

@@ -6,7 +6,7 @@ use mcpfn_wire::json;
 use mcpfn_wire::scan::Scanner;
 
 /// As deep as `serde_json` goes, with room for the message around a result.
-const MAX_DEPTH: usize = 132;
+pub(crate) const MAX_DEPTH: usize = 132;
 
 /// A response, a request or a notification. Members that we do not know are passed over.
 pub(crate) struct Message {

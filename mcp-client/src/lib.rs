@@ -14,6 +14,9 @@ mod call;
 mod catalog;
 mod client;
 mod clock;
+#[cfg(feature = "process")]
+mod confinement;
+mod deep;
 mod error;
 mod for_model;
 mod handlers;

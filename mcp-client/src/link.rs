@@ -1,5 +1,6 @@
 //! One request and its reply, over any transport.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use mcpfn_wire::client_info::TASKS;
@@ -37,6 +38,7 @@ pub(crate) struct Link {
     pub agreement: OnceLock<Agreement>,
     /// Is held while a session is being replaced.
     pub renewal: RwLock<()>,
+    pub sessions_lost: AtomicU64,
     /// Is held while a resource is being subscribed to, or unsubscribed from.
     pub subscribing: Mutex<()>,
     pub background: BackgroundJobs,
@@ -74,6 +76,7 @@ impl Link {
             identity,
             agreement: OnceLock::new(),
             renewal: RwLock::new(()),
+            sessions_lost: AtomicU64::new(0),
             subscribing: Mutex::new(()),
             background,
             stateless_meta,
@@ -110,7 +113,7 @@ impl Link {
         observer: Option<Observer>,
     ) -> Result<Reply> {
         let wants_progress = observer.is_some() && !request.is(Method::Listen);
-        let (id, mut reply) = self.router.expect(observer, request.relay.clone())?;
+        let (id, mut reply) = self.router.expect(request, observer)?;
         let _cancellation = Cancellation { link: self, id };
         let is_stateless =
             self.agreement.get().map_or(request.is(Method::Discover), |_| self.is_stateless());

@@ -1,5 +1,6 @@
 //! What to start as a server.
 
+use std::path::PathBuf;
 use std::{env, process};
 
 use tokio::process::Command;
@@ -46,6 +47,16 @@ pub fn words_of(line: &str) -> Vec<String> {
     shlex::split(&line).unwrap_or_default()
 }
 
+/// The program that a shell would start for `name`. On Windows, the standard library would find
+/// only an `.exe`, and `npx` is `npx.cmd`.
+pub fn located(name: &str) -> PathBuf {
+    #[cfg(windows)]
+    if let Ok(found) = which::which(name) {
+        return found;
+    }
+    name.into()
+}
+
 impl From<&str> for Program {
     fn from(line: &str) -> Program {
         let words = words_of(line);
@@ -54,7 +65,7 @@ impl From<&str> for Program {
                 "The command line is empty, or has a quote that is not closed.",
             )));
         };
-        let mut command = Command::new(name);
+        let mut command = Command::new(located(name));
         command.args(arguments);
         command.into()
     }

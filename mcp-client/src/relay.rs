@@ -1,6 +1,7 @@
 //! What a proxy needs of a client: single rounds as JSON text, and a call's own questions.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use mcpfn_wire::field::Field;
 use mcpfn_wire::json::{self, Members};
@@ -12,12 +13,16 @@ use serde_json::json;
 pub use crate::attribution::Relay;
 use crate::client::Client;
 use crate::error::Result;
-#[cfg(feature = "process")]
-pub use crate::program::words_of;
 use crate::reply::Reply;
 use crate::request::{Request, push_member};
 use crate::router::Observer;
 use crate::util::member;
+#[cfg(feature = "process")]
+pub use crate::{
+    builder::confined,
+    confinement::Confinement,
+    program::{located, words_of},
+};
 use crate::{call, polling, rounds};
 
 /// One round of a call, a read or a get. Its parts are JSON text.
@@ -61,6 +66,10 @@ pub trait Relaying {
     fn definitions(&self, method: Method) -> impl Future<Output = Result<Vec<String>>> + Send;
     /// Whether a forwarded request is under way.
     fn is_relaying(&self) -> bool;
+    /// Whether the server can tell this client's requests from another's with the same credentials.
+    fn has_session(&self) -> bool;
+    /// How often the server has forgotten its session, which was then replaced.
+    fn sessions_lost(&self) -> u64;
 }
 
 impl Relaying for Client {
@@ -123,5 +132,14 @@ impl Relaying for Client {
 
     fn is_relaying(&self) -> bool {
         self.connection.link.router.is_relaying()
+    }
+
+    fn has_session(&self) -> bool {
+        let link = &self.connection.link;
+        !link.is_stateless() || link.transport.stream().is_some()
+    }
+
+    fn sessions_lost(&self) -> u64 {
+        self.connection.link.sessions_lost.load(Ordering::SeqCst)
     }
 }

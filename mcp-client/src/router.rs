@@ -14,14 +14,16 @@ use tokio_util::sync::CancellationToken;
 use crate::attribution::{Relay, Relays};
 use crate::cache::Cache;
 use crate::clock::Clock;
+use crate::deep::without_deep_definitions;
 use crate::error::{Error, Result};
 use crate::handlers::{Handlers, Traffic};
-use crate::incoming::{Message, own_id, to_text};
+use crate::incoming::{MAX_DEPTH, Message, own_id, to_text};
 use crate::limits::Limits;
 use crate::notice::{Change, Log};
 use crate::outbox::Outbox;
 use crate::questions::Questions;
 use crate::reply::Reply;
+use crate::request::Request;
 use crate::util::{items, member};
 use crate::watchers::Watchers;
 
@@ -56,6 +58,7 @@ struct State {
 struct Waiter {
     reply: oneshot::Sender<Result<Reply>>,
     observer: Option<Observer>,
+    is_for_list: bool,
 }
 
 impl Router {
@@ -85,8 +88,8 @@ impl Router {
     /// The id for a new request, and where its reply will arrive.
     pub(crate) fn expect(
         &self,
+        request: &Request,
         observer: Option<Observer>,
-        relay: Option<Arc<dyn Relay>>,
     ) -> Result<(u64, oneshot::Receiver<Result<Reply>>)> {
         let (reply, receiver) = oneshot::channel();
         let mut state = lock(&self.state);
@@ -95,9 +98,10 @@ impl Router {
         }
         state.last_id += 1;
         let id = state.last_id;
-        state.waiting.insert(id, Waiter { reply, observer });
-        if let Some(relay) = relay {
-            state.relays.insert(id, relay);
+        let is_for_list = request.method.ends_with("/list");
+        state.waiting.insert(id, Waiter { reply, observer, is_for_list });
+        if let Some(relay) = &request.relay {
+            state.relays.insert(id, relay.clone());
         }
         Ok((id, receiver))
     }
@@ -116,6 +120,10 @@ impl Router {
         let id = state.last_id;
         state.relays.insert(id, relay);
         id
+    }
+
+    pub(crate) fn relay_of(&self, id: u64) -> Option<Arc<dyn Relay>> {
+        lock(&self.state).relays.find(Some(id))
     }
 
     pub(crate) fn is_relaying(&self) -> bool {
@@ -172,6 +180,16 @@ impl Router {
         }
         if let Some(rest) = text.strip_prefix('\u{feff}') {
             return self.take_in(rest.trim_start_matches('\u{feff}').into(), origin);
+        }
+        let is_list = |message: &Message| {
+            let id = message.id().and_then(own_id).filter(|_| message.method().is_none());
+            id.is_some_and(|id| {
+                lock(&self.state).waiting.get(&id).is_some_and(|one| one.is_for_list)
+            })
+        };
+        let shallow = text.starts_with('{').then(|| without_deep_definitions(&text, MAX_DEPTH));
+        if let Some(list) = shallow.and_then(|text| Message::parse(text).ok()).filter(is_list) {
+            return self.route(list, origin);
         }
         // A `print` with no line break may come before a reply. But a log line may also quote what
         // we sent, which must not be taken for the server's own word.

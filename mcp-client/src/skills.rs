@@ -28,7 +28,7 @@ impl Client {
             return Ok(Vec::new());
         }
         let entries = self.catalog.list_named(LIST_SKILLS, "skills").await?;
-        Ok(entries.iter().flat_map(|entry| decode(entry)).collect())
+        Ok(entries.iter().flat_map(|entry| decode(entry)).filter(Value::is_object).collect())
     }
 
     /// Gets the skill whose SKILL.md is at `uri`, which need not be listed.

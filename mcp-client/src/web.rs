@@ -5,7 +5,7 @@ use mcpfn_web::http::{Body, WebError};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Response, Url};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Whether `url` is `base`, or lies under it.
 pub(crate) fn is_within(url: &Url, base: &Url) -> bool {
@@ -17,6 +17,7 @@ pub(crate) fn is_within(url: &Url, base: &Url) -> bool {
 pub(crate) fn failure(error: impl Into<WebError>) -> Error {
     match error.into() {
         error @ WebError::Setup { .. } => Error::invalid_input(sentence(error)),
+        WebError::NoRoom { why } => Error::new(ErrorKind::Limit, why),
         error => Error::connection(sentence(error)),
     }
 }

@@ -92,16 +92,20 @@ pub mod setup {
 /// What makes items of other things than functions, and what describes items.
 #[doc(hidden)]
 pub mod catalog {
+    pub use crate::base::budget::ReplyMeter;
     pub use crate::base::error::foreign_error;
+    pub use crate::base::share::Share;
     pub use crate::handler::imported::imported_tool;
     pub use crate::handler::relayed::Relayed;
+    pub use crate::model::host::Host;
     pub use crate::model::item::{ItemSetup, foreign_item, new_item};
     pub use crate::model::item_info::{ItemDetails, definition};
     pub use crate::model::notifier::server_of;
     pub use crate::model::output::{foreign_output, output_from_json};
     pub use crate::model::signature::Signature;
     pub use crate::model::skill::SkillFile;
-    pub use crate::model::source::{Source, UpstreamItem};
+    pub use crate::model::source::{Source, Unlisted, UpstreamItem};
+    pub use crate::session::subscribers::Following;
     pub use crate::store::seal::random_id;
 }
 

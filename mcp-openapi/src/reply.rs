@@ -1,7 +1,7 @@
 //! Turns an API's reply into a tool's result.
 
 use encoding_rs::{Encoding, UTF_8};
-use mcpfn_core::catalog::output_from_json;
+use mcpfn_core::catalog::{ReplyMeter, output_from_json};
 use mcpfn_core::{Audio, Blob, Error, Image, Output, Result};
 use mcpfn_web::http::Body;
 use mcpfn_wire::unescape::without_lone_surrogates;
@@ -20,7 +20,12 @@ const ERROR_SHOWN: usize = 2000;
 /// JSON that nests deeper is passed on as text, since clients would refuse the message.
 const MAX_DEPTH: usize = 100;
 
-pub(crate) async fn read(response: Response, limit: usize, secrets: &Secrets) -> Result<Output> {
+pub(crate) async fn read(
+    response: Response,
+    limit: usize,
+    secrets: &Secrets,
+    mut meter: ReplyMeter,
+) -> Result<Output> {
     let status = response.status();
     let headers = response.headers().clone();
     let media_type = header(&headers, CONTENT_TYPE.as_str()).and_then(|value| value.parse().ok());
@@ -34,7 +39,7 @@ pub(crate) async fn read(response: Response, limit: usize, secrets: &Secrets) ->
         lines.push(json::shorten(&as_json(&text).unwrap_or(text), ERROR_SHOWN));
         return Err(Error::msg(lines.join("\n").trim_end()));
     }
-    let body = Body::read(response, limit).await;
+    let body = Body::read_counted(response, limit, |size| meter.count(size)).await;
     let body = body
         .map_err(|why| Error::msg(format!("The API answered {status}, and then failed: {why}")))?;
     if body.is_cut {

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpfn_core::catalog::imported_tool;
+use mcpfn_core::catalog::{Relayed, imported_tool};
 use mcpfn_core::{Ctx, Error, Item, Output, Result};
 use mcpfn_schema::input::largest_published_size;
 use mcpfn_schema::keywords::type_names;
@@ -158,7 +158,7 @@ async fn call(
     let response = connection.http.send(request, &secrets.always).await;
     let response = response
         .map_err(|why| Error::msg(secrets.always.hide(format!("The request failed: {why}."))))?;
-    reply::read(response, connection.max_reply_size, &secrets).await
+    reply::read(response, connection.max_reply_size, &secrets, ctx.reply_meter()).await
 }
 
 /// Takes a user's name and password out of `url`, to be treated like any other credential.

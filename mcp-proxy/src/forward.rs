@@ -18,61 +18,36 @@ use mcpfn_wire::method::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::connection::Connection;
-use crate::names;
-use crate::pool::Pool;
-use crate::upstream_call::{Parked, Stop, UpstreamCall};
+use crate::links::{with_our_links, with_uris};
+use crate::pool::InUse;
+use crate::route::Target;
+use crate::upstream_call::{Stop, UpstreamCall};
 
-/// Where an item's requests go.
-pub(crate) struct Target {
-    pub pool: Arc<Pool>,
-    pub parked: Parked,
-    pub kind: Kind,
-    /// Its name, URI or template upstream.
-    pub theirs: String,
-    /// The same here.
-    pub ours: String,
+/// In a result's `_meta`, for programs.
+const STATE_LOST: &str = "mcpfn/stateLost";
+
+fn uri_asked(params: &str) -> Cow<'_, str> {
+    find_member(params, "uri")[0].and_then(json::text).unwrap_or_default()
 }
 
-impl Target {
-    /// A host may match contents to its request by their URI, which here is another resource's.
-    fn with_our_uri<'a>(&self, result: &'a str, ctx: &Ctx) -> Cow<'a, str> {
-        if self.kind != Kind::Resource || self.ours == self.theirs {
-            return result.into();
-        }
-        let (ours, theirs) = self.uris(&ctx.params_but_arguments());
-        let mut uris = Vec::new();
-        json::each_item(find_member(result, "contents")[0].unwrap_or_default(), &mut |contents| {
-            uris.extend(
-                find_member(contents, "uri")[0]
-                    .filter(|uri| json::text(uri).is_some_and(|uri| uri == theirs)),
-            );
-        });
-        let mut renamed = result.to_owned();
-        for uri in uris.into_iter().rev() {
-            let start = json::offset(result, uri);
-            renamed.replace_range(start..start + uri.len(), &quoted(&ours));
-        }
-        renamed.into()
+/// A host may match contents to its request by their URI, which may be another here.
+fn with_uri_asked<'a>(result: &'a str, target: &Target, ctx: &Ctx) -> Cow<'a, str> {
+    let params = ctx.params_but_arguments();
+    let ours = uri_asked(&params);
+    let theirs = target.their_uri(&ours);
+    if ours == theirs {
+        return result.into();
     }
+    let mut uris = Vec::new();
+    json::each_item(find_member(result, "contents")[0].unwrap_or_default(), &mut |contents| {
+        uris.extend(find_member(contents, "uri")[0]);
+    });
+    with_uris(result, uris, |uri| if uri == theirs { &ours } else { uri }.to_owned())
+}
 
-    /// What a read with these parameters is of, here and upstream.
-    fn uris(&self, params: &str) -> (String, String) {
-        if !self.theirs.contains('{') {
-            return (self.ours.clone(), self.theirs.clone());
-        }
-        let asked = find_member(params, "uri")[0].and_then(json::text).unwrap_or_default();
-        (asked.to_string(), self.their_uri(&asked))
-    }
-
-    /// The upstream's form of a URI that this resource or template serves.
-    pub(crate) fn their_uri(&self, uri: &str) -> String {
-        let (scheme, theirs) = names::split_before_label(&self.theirs);
-        match self.ours.strip_suffix(theirs).and_then(|start| uri.strip_prefix(start)) {
-            Some(rest) => format!("{scheme}{rest}"),
-            None => uri.to_owned(),
-        }
-    }
+fn connection_for(ctx: &Ctx, target: &Target) -> Result<InUse> {
+    let route = &target.route;
+    route.pool.carrying(&route.origin, ctx).map_err(|refusal| Error::msg(refusal.message))
 }
 
 /// Why a step ended before the call did. It travels in the sealed `requestState`.
@@ -101,7 +76,7 @@ enum Next {
 }
 
 /// How far a call has come.
-enum Flown {
+enum Progress {
     Paused(Pause),
     Ended(mcpfn_client::Result<Forwarded>),
 }
@@ -124,14 +99,14 @@ impl From<AskError> for End {
 struct Call {
     ctx: Ctx,
     target: Arc<Target>,
-    connection: Arc<Connection>,
+    connection: InUse,
     call: Option<UpstreamCall>,
     /// The keys of the questions so far. An upstream may use one again in a later round.
     keys: HashSet<String>,
 }
 
 pub(crate) async fn invoke(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
-    let connection = target.pool.carrying(&ctx)?;
+    let connection = connection_for(&ctx, &target)?;
     let mut call = Call { ctx: ctx.clone(), target, connection, call: None, keys: HashSet::new() };
     let mut next = Next::Send(Vec::new());
     let most = ctx.server().limits().max_rounds;
@@ -154,58 +129,81 @@ impl Call {
                 let has_tasks = self.ctx.client().capabilities()["extensions"][TASKS].is_object()
                     && self.ctx.is_stateless();
                 let first = self.send(&more, has_tasks).await?;
-                match self.fly(first).await? {
+                match self.run_on(first).await? {
                     // The call has not run. An old client has no tasks, so we follow this one for it.
-                    Flown::Ended(Err(error))
+                    Progress::Ended(Err(error))
                         if asks_for_tasks(&error) && !self.ctx.is_stateless() =>
                     {
                         let second = self.send(&more, true).await?;
-                        self.fly(second).await?
+                        self.run_on(second).await?
                     }
                     outcome => outcome,
                 }
             }
             Next::Follow(id) => {
                 let client = self.connection.client().await?;
-                self.fly(UpstreamCall::start(&self.ctx, |relay| client.follow(id, relay))).await?
+                self.run_on(UpstreamCall::start(&self.ctx, &self.connection, |relay| {
+                    client.follow(id, relay)
+                }))
+                .await?
             }
             Next::Answer { answers, parked } => {
                 let mut call = match self.call.take() {
                     Some(call) => call,
-                    None => self.target.parked.claim(&parked.unwrap_or_default(), &self.ctx)?,
+                    None => {
+                        self.target.route.parked.claim(&parked.unwrap_or_default(), &self.ctx)?
+                    }
                 };
                 call.answer(answers);
-                self.fly(call).await?
+                self.run_on(call).await?
             }
-            Next::End(outcome) => Flown::Ended(outcome),
+            Next::End(outcome) => Progress::Ended(outcome),
         };
         match outcome {
-            Flown::Paused(pause) => Ok(pause),
-            Flown::Ended(Ok(Forwarded::InputRequired(reply))) => {
+            Progress::Paused(pause) => Ok(pause),
+            Progress::Ended(Ok(Forwarded::InputRequired(reply))) => {
                 Ok(Pause::InputRequired(reply.json().to_owned()))
             }
-            Flown::Ended(Ok(Forwarded::Task(id))) => Ok(Pause::Task(id)),
-            Flown::Ended(Ok(Forwarded::Complete(reply))) => {
-                Err(End(foreign_output(&self.target.with_our_uri(reply.json(), &self.ctx))))
+            Progress::Ended(Ok(Forwarded::Task(id))) => Ok(Pause::Task(id)),
+            Progress::Ended(Ok(Forwarded::Complete(reply))) => {
+                Err(End(self.output_of(reply.json())))
             }
-            Flown::Ended(Err(error)) => Err(self.connection.failed(&error).into()),
+            Progress::Ended(Err(error)) => Err(self.connection.failed(&error).into()),
         }
     }
 
+    fn output_of(&self, result: &str) -> Result<Output> {
+        let Call { ctx, target, connection, .. } = self;
+        let origin = &target.route.origin;
+        let output = foreign_output(&match target.kind {
+            Kind::Resource => with_uri_asked(result, target, ctx),
+            _ => with_our_links(result, &target.route, ctx.caller()),
+        })?;
+        if origin.upstream.is_shared || !connection.take_loss() {
+            return Ok(output);
+        }
+        let notice = format!(
+            "Note: the upstream `{}` has been started afresh since you last used it. Any state that it kept in memory for you is gone.",
+            origin.label
+        );
+        Ok(output.and(notice).with_meta(STATE_LOST, true))
+    }
+
     /// Goes on until the call has a question, or else gives how it ended.
-    async fn fly(&mut self, mut call: UpstreamCall) -> Result<Flown> {
+    async fn run_on(&mut self, mut call: UpstreamCall) -> Result<Progress> {
         let questions = match call.next().await {
-            Stop::Ended(outcome) => return Ok(Flown::Ended(outcome)),
+            Stop::Ended(outcome) => return Ok(Progress::Ended(outcome)),
             Stop::Asked(questions) => questions,
         };
         let mut parked = None;
         if self.ctx.pauses_to_ask() {
-            parked =
-                Some(self.target.parked.park(call, self.ctx.server().limits().answer_timeout)?);
+            parked = Some(
+                self.target.route.parked.park(call, self.ctx.server().limits().answer_timeout)?,
+            );
         } else {
             self.call = Some(call);
         }
-        Ok(Flown::Paused(Pause::Asked { questions, parked }))
+        Ok(Progress::Paused(Pause::Asked { questions, parked }))
     }
 
     async fn send(
@@ -221,7 +219,7 @@ impl Call {
         let (method, target) = match kind {
             Kind::Tool => (Method::CallTool, theirs.clone()),
             Kind::Prompt => (Method::GetPrompt, theirs.clone()),
-            _ => (Method::ReadResource, self.target.uris(&params).1),
+            _ => (Method::ReadResource, self.target.their_uri(&uri_asked(&params))),
         };
         if *kind != Kind::Resource {
             members.push(("arguments", ctx.raw_arguments().to_owned()));
@@ -241,7 +239,7 @@ impl Call {
             log_level: ctx.log_level(),
             wants_progress,
         };
-        Ok(UpstreamCall::start(ctx, |relay| client.forward(forward, relay)))
+        Ok(UpstreamCall::start(ctx, &self.connection, |relay| client.forward(forward, relay)))
     }
 
     /// Does what the upstream is waiting for.
@@ -333,7 +331,7 @@ fn capabilities(ctx: &Ctx, has_tasks: bool) -> String {
 
 /// The JSON text of the result of `completion/complete`.
 pub(crate) async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
-    let connection = target.pool.carrying(&ctx)?;
+    let connection = connection_for(&ctx, &target)?;
     let client = connection.client().await?;
     if client.server_capabilities().completions.is_none()
         && client.revision() > mcpfn_core::Revision::V2024_11_05
@@ -360,7 +358,7 @@ pub(crate) async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
         wants_progress: false,
     };
     // As an `UpstreamCall`, it counts as this caller's, so that what the upstream says reaches no other.
-    let mut call = UpstreamCall::start(&ctx, |relay| client.forward(forward, relay));
+    let mut call = UpstreamCall::start(&ctx, &connection, |relay| client.forward(forward, relay));
     loop {
         match call.next().await {
             Stop::Asked(_) => call.answer(Vec::new()),

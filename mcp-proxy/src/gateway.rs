@@ -1,192 +1,206 @@
 //! All the upstreams of one server, as a source of its items.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::join_all;
-use mcpfn_core::catalog::{ItemDetails, Source, UpstreamItem, server_of};
-use mcpfn_core::{Caller, Kind, Notifier, Result, Server};
+use mcpfn_core::catalog::{Source, Unlisted};
+use mcpfn_core::{Caller, Kind, Notifier, Result};
+use mcpfn_wire::json::{excerpt, shorten};
 use mcpfn_wire::shared::{BoxFuture, lock};
 
-use crate::connection::Connection;
-use crate::items::{self, Proxied, Shown};
-use crate::names::{Given, Taken};
-use crate::pool::Pool;
+use crate::items;
+use crate::links::subject_of;
+use crate::origin::Origin;
+use crate::pool::{InUse, Pool};
 use crate::report::{Report, Reporter};
+use crate::route::Route;
+use crate::served::Served;
+use crate::status::Status;
 use crate::upstream::Upstream;
 use crate::upstream_call::Parked;
 
-/// What is served of one kind.
-#[derive(Default)]
-struct Served {
-    /// Each item's origin and definitions.
-    items: Vec<(String, BTreeMap<Option<String>, Shown>)>,
-    /// For each upstream. One that is down keeps its names, so that none comes to mean another item.
-    given: Vec<Given>,
-}
+/// The characters of one upstream's instructions, which every conversation pays for.
+const LONGEST_INSTRUCTIONS: usize = 16_000;
 
-/// The upstreams of a server, in the order in which they win a name that several want.
+/// The upstreams of a server.
 pub struct Gateway {
-    pools: Vec<Arc<Pool>>,
-    parked: Parked,
-    server: OnceLock<Notifier>,
-    served: Mutex<HashMap<Kind, Served>>,
-    /// Nothing is named until every upstream has had time to come up, or the quickest would win.
-    has_started: AtomicBool,
-    this: Weak<Gateway>,
+    pub(crate) routes: Vec<Arc<Route>>,
+    pool: Arc<Pool>,
+    pub(crate) served: Arc<tokio::sync::Mutex<Served>>,
+    /// For each upstream, its tools' and prompts' names by their other names. Requests read these,
+    /// and must not wait for `served`.
+    aliases: Vec<Mutex<HashMap<(Kind, String), String>>>,
 }
 
 impl Gateway {
-    /// Each upstream comes with its prefix.
-    pub fn new(upstreams: Vec<(String, Upstream)>) -> Arc<Gateway> {
+    /// Each upstream comes with its prefix. `has_neighbours` says that the server has other items too.
+    pub fn new(upstreams: Vec<(String, Upstream)>, has_neighbours: bool) -> Arc<Gateway> {
+        let origins =
+            Vec::from_iter(Origin::all(upstreams, has_neighbours).into_iter().map(Arc::new));
         Arc::new_cyclic(|gateway: &Weak<Gateway>| {
-            let this = gateway.clone();
             let gateway = gateway.clone();
-            let reporter: Reporter = Arc::new(move |report| {
-                gateway.upgrade().iter().for_each(|gateway| gateway.take_in(&report))
-            });
-            let pool = |(index, (prefix, upstream)): (usize, (String, Upstream))| {
-                let named = upstream
-                    .label
-                    .clone()
-                    .or(Some(prefix.clone()))
-                    .filter(|label| !label.is_empty());
-                let label = named.unwrap_or_else(|| format!("upstream{}", index + 1));
-                Arc::new(Pool::new(prefix, label, upstream, reporter.clone()))
+            let reporter: Reporter =
+                Arc::new(move |report| Box::pin(take_in(gateway.clone(), report)));
+            let pool = Arc::new(Pool::new(&origins, &reporter));
+            let route = |origin| {
+                Arc::new(Route {
+                    origin,
+                    pool: pool.clone(),
+                    parked: Parked::default(),
+                    tools: Mutex::default(),
+                })
             };
+            let routes: Vec<_> = origins.into_iter().map(route).collect();
             Gateway {
-                pools: upstreams.into_iter().enumerate().map(pool).collect(),
-                parked: Parked::default(),
-                server: OnceLock::new(),
-                served: Mutex::default(),
-                has_started: AtomicBool::new(false),
-                this,
+                served: Arc::new(Served::new(routes.clone()).into()),
+                aliases: routes.iter().map(|_| Mutex::default()).collect(),
+                routes,
+                pool,
             }
         })
     }
 
-    fn take_in(&self, report: &Report) {
-        let Some(notifier) = self.server.get() else { return };
-        match report {
-            Report::Updated(uri) => notifier.resource_updated(uri),
-            _ if !self.has_started.load(Ordering::SeqCst) => {}
-            Report::Announced(kind) => notifier.list_changed(*kind),
-            Report::ListsChanged => self.serve_all(&mut lock(&self.served)),
-        }
+    /// The connections that give this caller's lists.
+    pub(crate) fn connections(&self, caller: Option<&Caller>) -> Vec<(&Origin, InUse)> {
+        let origins = self.routes.iter().map(|route| &*route.origin);
+        origins
+            .filter_map(|origin| Some((origin, self.pool.listing_for(origin, caller)?)))
+            .collect()
     }
 
-    fn finish_starting(&self) {
-        let mut served = lock(&self.served);
-        if !self.has_started.swap(true, Ordering::SeqCst) {
-            self.serve_all(&mut served);
-        }
+    /// The upstreams that this caller may use, and that are not up.
+    fn absent(&self, caller: Option<&Caller>) -> Vec<(&Origin, Status)> {
+        let all = self.connections(caller).into_iter().map(|(origin, one)| (origin, one.status()));
+        all.filter(|(origin, status)| origin.allows(caller) && status.client().is_none()).collect()
     }
 
-    fn serve_all(&self, served: &mut HashMap<Kind, Served>) {
-        let Some(server) = self.server.get().and_then(server_of) else { return };
-        // Resources come first, since a tool may name one as its page.
-        let resources = served.entry(Kind::Resource).or_default();
-        self.serve(&server, Kind::Resource, resources, &[]);
-        let pages = resources.given.clone();
-        for kind in [Kind::Tool, Kind::Prompt] {
-            self.serve(&server, kind, served.entry(kind).or_default(), &pages);
-        }
-    }
-
-    /// Puts the items of this kind in the server's catalog, if they have changed.
-    fn serve(&self, server: &Server, kind: Kind, served: &mut Served, pages: &[Given]) {
-        let all = self.named_items(server, kind, &mut served.given, pages);
-        let summary =
-            all.iter().map(|item| (item.origin().to_owned(), item.shown.clone())).collect();
-        if served.items == summary {
-            return;
-        }
-        let items = all.into_iter().map(Proxied::into_item);
-        match server.replace(|item| item.kind() == kind && item.is_from_own_source(), items) {
-            Ok(()) => served.items = summary,
-            Err(error) => {
-                tracing::error!(target: "mcpfn", ?error, "the upstreams' {kind}s could not be served")
+    fn unlisted_resource(&self, uri: &str, caller: Option<&Caller>) -> Option<Unlisted> {
+        let link = (subject_of(caller).to_owned(), uri.to_owned());
+        for route in &self.routes {
+            if let Some(theirs) = lock(&route.origin.links).get(&link).cloned() {
+                return Some(Unlisted::Item(Box::new(items::linked(route, uri, theirs))));
             }
         }
+        let absent = self.absent(caller);
+        let mut origins = self.pool.origins();
+        if let Some((origin, key)) =
+            origins.find_map(|one| Some((one, one.naming.unqualified_uri(uri)?)))
+        {
+            return Some(match absent.iter().find(|(other, _)| other.index == origin.index) {
+                Some((_, status)) => {
+                    Unlisted::Unavailable(format!("{}.", is_absent(origin, status)))
+                }
+                None => Unlisted::Alias { key, origin: origin.label.clone() },
+            });
+        }
+        let (origin, status) =
+            absent.iter().find(|(_, status)| matches!(status, Status::Connecting))?;
+        Some(Unlisted::Unavailable(format!(
+            "Resource not found: `{}`. {}, and until it is known which URIs it has, the others' start with their names. List them again.",
+            excerpt(uri),
+            is_absent(origin, status)
+        )))
     }
 
-    fn named_items(
-        &self,
-        server: &Server,
-        kind: Kind,
-        given: &mut Vec<Given>,
-        pages: &[Given],
-    ) -> Vec<Proxied> {
-        let mut own = server.items();
-        own.retain(|item| item.kind() == kind && !item.is_from_own_source());
-        let mut taken = Taken::default();
-        for item in &own {
-            taken.take(kind, item.key());
-        }
-        given.resize(self.pools.len(), Given::new());
-        for names in given.iter_mut() {
-            names.retain(|_, ours| taken.take(kind, ours));
-        }
-        let mut all = Vec::new();
-        let no_pages = Given::new();
-        for (index, (pool, before)) in self.pools.iter().zip(given).enumerate() {
-            let pages = pages.get(index).unwrap_or(&no_pages);
-            let mut now = Given::new();
-            all.extend(items::of_pool(pool, &self.parked, kind, pages, |theirs| {
-                let ours = before.remove(theirs).unwrap_or_else(|| match kind {
-                    Kind::Resource => {
-                        let is_served_here = own.iter().any(|item| item.template_matches(theirs));
-                        taken.uri(&pool.label, theirs, is_served_here)
-                    }
-                    _ => taken.name(kind, &pool.prefix, theirs),
-                });
-                now.insert(theirs.to_owned(), ours.clone());
-                ours
-            }));
-            if !now.is_empty() {
-                *before = now;
+    fn unlisted_name(&self, kind: Kind, name: &str, caller: Option<&Caller>) -> Option<Unlisted> {
+        let alias = (kind, name.to_owned());
+        for (origin, aliases) in self.pool.origins().zip(&self.aliases) {
+            if let Some(key) = lock(aliases).get(&alias).cloned() {
+                return Some(Unlisted::Alias { key, origin: origin.label.clone() });
             }
         }
-        all
+        let reach = |origin: &Origin| origin.naming.reach(kind, name);
+        let longest = self.pool.origins().filter_map(reach).max()?;
+        let (origin, status) =
+            self.absent(caller).into_iter().find(|(one, _)| reach(one) == Some(longest))?;
+        let is_absent = is_absent(origin, &status);
+        Some(Unlisted::Unavailable(match longest {
+            0 => format!("Unknown {kind}: `{}`. {is_absent}, and may have it.", excerpt(name)),
+            _ => format!("{is_absent}. Try again later."),
+        }))
     }
+}
 
-    fn connections(&self, caller: Option<&Caller>) -> Vec<Arc<Connection>> {
-        self.pools.iter().filter_map(|pool| pool.listing_for(caller)?.ok()).collect()
-    }
+fn is_absent(origin: &Origin, status: &Status) -> String {
+    let how = if matches!(status, Status::Connecting) { "still starting" } else { "down" };
+    format!("The upstream `{}` is {how}", origin.label)
+}
+
+async fn take_in(gateway: Weak<Gateway>, report: Report) {
+    let Some(gateway) = gateway.upgrade() else { return };
+    let Some(server) = gateway.pool.server() else { return };
+    let index = match report {
+        Report::Announced(kind) => return server.notifier().list_changed(kind),
+        Report::Listed(index) => index,
+    };
+    let mut served = gateway.served.clone().lock_owned().await;
+    // Calls are served on this thread, and an upstream may have thousands of items.
+    let updating = tokio::task::spawn_blocking(move || {
+        for index in served.update(&server, index) {
+            let aliases = served.names_of(index).flat_map(|(kind, _, name)| {
+                name.aliases.iter().map(move |alias| ((kind, alias.clone()), name.key.clone()))
+            });
+            let aliases = aliases.collect();
+            *lock(&gateway.aliases[index]) = aliases;
+        }
+    });
+    let _ = updating.await;
 }
 
 impl Source for Gateway {
     fn attach(&self, server: Notifier) {
-        self.server.get_or_init(|| server);
+        self.pool.attach(server);
     }
 
     fn varies_by_caller(&self) -> bool {
-        self.pools.iter().any(|pool| pool.upstream.is_per_caller)
+        self.pool.origins().any(|origin| origin.upstream.is_per_caller)
     }
 
     fn prepare(&self, caller: Option<&Caller>) -> BoxFuture<()> {
-        let connections = self.connections(caller);
-        let this = self.this.clone();
+        let connections = Vec::from_iter(self.connections(caller).into_iter().map(|(_, one)| one));
         Box::pin(async move {
             join_all(connections.iter().map(|connection| connection.settled())).await;
-            this.upgrade().iter().for_each(|gateway| gateway.finish_starting());
         })
     }
 
     fn load(&self, caller: Option<&Caller>) -> BoxFuture<Result<()>> {
-        let connections = self.connections(caller);
-        let this = self.this.clone();
+        let connections = Vec::from_iter(self.connections(caller).into_iter().map(|(_, one)| one));
         Box::pin(async move {
-            let attempts = connections.iter().map(|connection| connection.first_attempt());
-            let outcomes = join_all(attempts).await;
-            this.upgrade().iter().for_each(|gateway| gateway.finish_starting());
-            outcomes.into_iter().collect()
+            join_all(connections.iter().map(|connection| connection.first_attempt()))
+                .await
+                .into_iter()
+                .collect()
         })
     }
 
+    fn unlisted(&self, kind: Kind, key: &str, caller: Option<&Caller>) -> Option<Unlisted> {
+        match kind {
+            Kind::Resource => self.unlisted_resource(key, caller),
+            _ => self.unlisted_name(kind, key, caller),
+        }
+    }
+
+    fn instructions(&self, caller: Option<&Caller>) -> Vec<String> {
+        let section = |(origin, connection): (&Origin, InUse)| {
+            let text = connection.listing().instructions.filter(|_| origin.allows(caller))?;
+            let text =
+                Some(shorten(text.trim(), LONGEST_INSTRUCTIONS)).filter(|text| !text.is_empty())?;
+            let names = match origin.naming.prefix(Kind::Tool) {
+                prefix if prefix.is_empty() => String::new(),
+                prefix => format!("Here its tools' names start with `{prefix}`.\n\n"),
+            };
+            Some(format!("## {}\n\n{names}{text}", origin.label))
+        };
+        self.connections(caller).into_iter().filter_map(section).collect()
+    }
+
+    fn session_ended(&self, id: &str) {
+        self.pool.end_session(id);
+    }
+
     fn close(&self) -> BoxFuture<()> {
-        let connections: Vec<_> = self.pools.iter().flat_map(|pool| pool.take_all()).collect();
+        let connections = self.pool.take_all();
         Box::pin(async move {
             join_all(connections.iter().map(|connection| connection.close())).await;
         })

@@ -1,88 +1,160 @@
 //! Makes items of what the upstreams list.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use mcpfn_core::catalog::{ItemSetup, SkillFile, UpstreamItem, foreign_item};
+use mcpfn_core::catalog::{Following, ItemSetup, Share, SkillFile, UpstreamItem, foreign_item};
 use mcpfn_core::{Caller, Ctx, Item, Kind, Output, Result};
-use mcpfn_schema::input::portable_text;
-use mcpfn_wire::definition::{Tool, unlisted_resources};
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::extension::files_of;
-use mcpfn_wire::json::{self, quoted};
-use mcpfn_wire::shared::BoxFuture;
+use mcpfn_wire::json::{self, excerpt, quoted};
+use mcpfn_wire::shared::{BoxFuture, lock};
 use serde_json::Value;
 
 use crate::definition::{page_of, text_of};
-use crate::forward::{self, Target};
-use crate::lists::Lists;
-use crate::names::{self, Given};
-use crate::pool::Pool;
-use crate::upstream_call::Parked;
+use crate::forward;
+use crate::mend::Mended;
+use crate::pool::InUse;
+use crate::route::{Route, Target};
+use crate::subscriptions::Follower;
+use crate::view::View;
 
 const DEEPEST_SKILL: usize = 32;
 
+/// What one item is called here.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Name {
+    pub key: String,
+    /// What it would be called, but for an upstream that has not been heard from.
+    pub usual: Option<String>,
+    /// Other names that reach it.
+    pub aliases: Vec<String>,
+}
+
+/// The names of an upstream's items of one kind, by what they are called there.
+pub(crate) type Names = HashMap<String, Name>;
+
+/// Which of an upstream's views each caller sees, by its index.
+#[derive(Default)]
+pub(crate) struct Audience {
+    pub common: Option<usize>,
+    pub own: Mutex<HashMap<String, usize>>,
+}
+
+impl Audience {
+    fn view_of(&self, caller: Option<&Caller>) -> Option<usize> {
+        caller.and_then(|caller| lock(&self.own).get(caller.subject()).copied()).or(self.common)
+    }
+}
+
+/// All that is served of one kind of an upstream's items.
+pub(crate) struct Offer<'a> {
+    pub route: &'a Arc<Route>,
+    pub kind: Kind,
+    pub views: &'a [Arc<View>],
+    pub audience: &'a Arc<Audience>,
+    pub names: &'a Names,
+    /// The names of its resources, of which a tool may have one as its page.
+    pub pages: &'a Names,
+}
+
 /// An item of an upstream's, under our name for it.
 #[derive(Clone)]
-pub(crate) struct Proxied {
-    pub key: String,
+struct Proxied {
+    key: String,
+    aliases: Vec<String>,
     target: Arc<Target>,
-    /// By the subject who may see it; `None` is everybody.
-    pub shown: BTreeMap<Option<String>, Shown>,
+    audience: Arc<Audience>,
+    /// For each view.
+    shown: Vec<Option<Shown>>,
     /// For a file of a skill, that skill's SKILL.md.
     skill_head: Option<Arc<Proxied>>,
 }
 
 /// What a caller is told of an item.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Shown {
+#[derive(Clone)]
+struct Shown {
     definition: String,
     /// For a SKILL.md, its entry in `skills/list`.
     skill: Option<Value>,
 }
 
-/// The items of one kind that the pool's connections list. `key_for` gives our name or URI for each,
-/// and `pages` has our URIs for the pool's resources.
-pub(crate) fn of_pool(
-    pool: &Arc<Pool>,
-    parked: &Parked,
-    kind: Kind,
-    pages: &Given,
-    mut key_for: impl FnMut(&str) -> String,
-) -> Vec<Proxied> {
-    let mut items: Vec<Proxied> = Vec::new();
-    let mut positions = HashMap::new();
-    for (subject, connection) in pool.listing() {
-        let lists = connection.lists();
-        for definition in definitions(&lists, kind, pool) {
-            let field = key_field(kind, &definition);
-            let Some(theirs) = text_of(&definition, field) else { continue };
-            if kind == Kind::Tool && !pool.upstream.serves_tool(&theirs) {
-                continue;
-            }
-            let position = *positions.entry(theirs.clone()).or_insert_with(|| {
-                items.push(Proxied::new(pool, parked, kind, key_for(&theirs), theirs));
-                items.len() - 1
-            });
-            let item = &mut items[position];
-            let definition = renamed(&definition, field, &item.key, pool, pages);
-            item.shown.insert(subject.clone(), Shown { definition, skill: None });
+impl Offer<'_> {
+    pub(crate) fn items(&self) -> Vec<Item> {
+        let served = self.proxied(|name| &name.key);
+        if self.names.values().all(|name| name.usual.is_none()) {
+            return served.into_iter().map(Proxied::into_item).collect();
         }
-        if kind == Kind::Resource {
-            mark_skills(&mut items, &positions, lists.skills, &subject, &pool.label);
-        }
+        let usual = self.proxied(|name| name.usual.as_ref().unwrap_or(&name.key));
+        let item = |(served, usual): (Proxied, Proxied)| match served.key == usual.key {
+            true => served.into_item(),
+            false => served.into_item().in_place_of(usual.into_item()),
+        };
+        served.into_iter().zip(usual).map(item).collect()
     }
-    items
+
+    fn proxied(&self, key_of: fn(&Name) -> &String) -> Vec<Proxied> {
+        let mut items: Vec<Proxied> = Vec::new();
+        let mut positions = HashMap::new();
+        for (index, view) in self.views.iter().enumerate() {
+            for entry in &view.entries {
+                let Some(name) = self.names.get(&entry.key) else { continue };
+                let position = *positions.entry(entry.key.as_str()).or_insert_with(|| {
+                    let target = Target {
+                        route: self.route.clone(),
+                        kind: self.kind,
+                        theirs: entry.key.clone(),
+                    };
+                    items.push(Proxied {
+                        key: key_of(name).clone(),
+                        aliases: name.aliases.clone(),
+                        target: Arc::new(target),
+                        audience: self.audience.clone(),
+                        shown: vec![None; self.views.len()],
+                        skill_head: None,
+                    });
+                    items.len() - 1
+                });
+                let definition = renamed(entry, key_of(name), self.pages);
+                items[position].shown[index] = Some(Shown { definition, skill: None });
+            }
+            for uri in mark_skills(&mut items, &positions, view.skills.clone(), index) {
+                if self.names.get(&uri).is_none_or(|name| name.usual.is_none()) {
+                    let why = format!(
+                        "the skill `{}` is left out, since a URI of it is taken",
+                        excerpt(&uri)
+                    );
+                    self.route.origin.note_fault(why);
+                }
+            }
+        }
+        items
+    }
+}
+
+/// The resource at a URI that one of the upstream's results has linked to.
+pub(crate) fn linked(route: &Arc<Route>, ours: &str, theirs: String) -> Item {
+    let definition = json::object([("uri", quoted(ours)), ("name", quoted(ours))]);
+    let proxied = Proxied {
+        key: ours.to_owned(),
+        aliases: Vec::new(),
+        target: Arc::new(Target { route: route.clone(), kind: Kind::Resource, theirs }),
+        audience: Arc::new(Audience { common: Some(0), ..Audience::default() }),
+        shown: vec![Some(Shown { definition, skill: None })],
+        skill_head: None,
+    };
+    proxied.into_item()
 }
 
 /// Gives each SKILL.md its entry, and each other file its SKILL.md. `positions` has the index of each
-/// item by the upstream's URI for it.
+/// item by the upstream's URI for it. Returns the URIs of the skills that cannot be served.
 fn mark_skills(
     items: &mut [Proxied],
-    positions: &HashMap<String, usize>,
+    positions: &HashMap<&str, usize>,
     mut skills: Vec<Value>,
-    subject: &Option<String>,
-    label: &str,
-) {
+    view: usize,
+) -> Vec<String> {
+    let mut left_out = Vec::new();
     let position_of = |file: &Value| positions.get(file["uri"].as_str()?).copied();
     // A skill comes before those that lie in it.
     skills.sort_by_key(|skill| skill["uri"].as_str().map(str::len));
@@ -92,7 +164,7 @@ fn mark_skills(
         let Some(position) = position_of(&skill)
             .filter(|_| keeps_uri(&skill) && files_of(&skill).iter().all(keeps_uri))
         else {
-            tracing::warn!(target: "mcpfn", uri = %skill["uri"], "a skill of the upstream `{label}` is left out, since its URI is taken");
+            left_out.push(skill["uri"].as_str().unwrap_or_default().to_owned());
             continue;
         };
         let head = Arc::new(items[position].clone());
@@ -110,49 +182,24 @@ fn mark_skills(
         for file in inner.filter_map(position_of).filter(|file| *file != position) {
             items[file].skill_head = Some(head.clone());
         }
-        if let Some(shown) = items[position].shown.get_mut(subject) {
+        if let Some(shown) = &mut items[position].shown[view] {
             shown.skill = Some(skill);
         }
     }
+    left_out
 }
 
-fn definitions(lists: &Lists, kind: Kind, pool: &Pool) -> Vec<String> {
-    match kind {
-        Kind::Tool => lists.tools.clone(),
-        Kind::Prompt => lists.prompts.clone(),
-        _ => [&lists.resources[..], &lists.templates, &unlisted(lists, pool)].concat(),
-    }
-}
-
-fn unlisted(lists: &Lists, pool: &Pool) -> Vec<String> {
-    let mut tools: Vec<Tool> = lists.tools.iter().flat_map(|raw| json::decode(raw)).collect();
-    tools.retain(|tool| pool.upstream.serves_tool(&tool.name));
-    let listed: Vec<_> = lists.resources.iter().flat_map(|raw| json::decode(raw)).collect();
-    unlisted_resources(&tools, &lists.skills, &listed)
-        .iter()
-        .flat_map(serde_json::to_string)
-        .collect()
-}
-
-fn key_field(kind: Kind, definition: &str) -> &'static str {
-    match kind {
-        Kind::Resource if text_of(definition, "uriTemplate").is_some() => "uriTemplate",
-        Kind::Resource => "uri",
-        _ => "name",
-    }
-}
-
-/// The definition as it came, but for its name, its page and what the user asked to have rewritten.
-fn renamed(definition: &str, field: &str, key: &str, pool: &Pool, pages: &Given) -> String {
+/// The definition, but for its name and its page.
+fn renamed(entry: &Mended, key: &str, pages: &Names) -> String {
     let mut members = Vec::new();
-    json::each_member(definition, &mut |name, raw| {
+    json::each_member(&entry.definition, &mut |name, raw| {
         let raw = match name {
-            _ if name == field => quoted(key),
-            "inputSchema" if pool.upstream.has_portable_schemas => portable_text(raw),
+            _ if name == entry.field => quoted(key),
             "_meta" => {
-                let page = page_of(definition).and_then(|theirs| pages.get_key_value(&theirs));
-                match page.filter(|(theirs, ours)| theirs != ours) {
-                    Some((theirs, ours)) => with_page_renamed(raw, theirs, ours),
+                let page =
+                    page_of(&entry.definition).and_then(|theirs| pages.get_key_value(&theirs));
+                match page.filter(|(theirs, ours)| **theirs != ours.key) {
+                    Some((theirs, ours)) => with_page_renamed(raw, theirs, &ours.key),
                     None => raw.to_owned(),
                 }
             }
@@ -164,7 +211,11 @@ fn renamed(definition: &str, field: &str, key: &str, pool: &Pool, pages: &Given)
         };
         members.push((name.to_owned(), raw));
     });
-    json::on_one_line(json::object(members))
+    let is_recognizable = entry.field != "name" || key.ends_with(&entry.key);
+    if !is_recognizable && !members.iter().any(|(name, _)| name == "title") {
+        members.push(("title".to_owned(), quoted(&entry.key)));
+    }
+    json::object(members)
 }
 
 /// Hosts look for the page under several keys. Parsing first evens out how its URI is escaped.
@@ -173,20 +224,13 @@ fn with_page_renamed(meta: &str, theirs: &str, ours: &str) -> String {
 }
 
 impl Proxied {
-    fn new(pool: &Arc<Pool>, parked: &Parked, kind: Kind, key: String, theirs: String) -> Proxied {
-        let target =
-            Target { pool: pool.clone(), parked: parked.clone(), kind, theirs, ours: key.clone() };
-        Proxied { key, target: Arc::new(target), shown: BTreeMap::new(), skill_head: None }
-    }
-
     fn shown_to(&self, caller: Option<&Caller>) -> Option<&Shown> {
-        let own = || self.shown.get(&Some(caller?.subject().to_owned()));
-        self.shown.get(&None).or_else(own)
+        self.shown.get(self.audience.view_of(caller)?)?.as_ref()
     }
 
-    pub(crate) fn into_item(mut self) -> Item {
+    fn into_item(mut self) -> Item {
         let head = self.skill_head.take().map(|head| Arc::unwrap_or_clone(head).into_item());
-        let scopes = self.target.pool.upstream.scopes.clone();
+        let scopes = self.target.route.origin.upstream.scopes.clone();
         let item = foreign_item(self.target.kind, self.key.clone(), Arc::new(self)).scopes(scopes);
         if head.is_some() { item.skill_file(SkillFile { entry: None, head }) } else { item }
     }
@@ -194,7 +238,7 @@ impl Proxied {
 
 impl UpstreamItem for Proxied {
     fn definition(&self) -> &str {
-        self.shown.values().next().map_or("{}", |shown| &shown.definition)
+        self.shown.iter().flatten().next().map_or("{}", |shown| &shown.definition)
     }
 
     fn definition_for(&self, caller: Option<&Caller>) -> Option<&str> {
@@ -205,16 +249,24 @@ impl UpstreamItem for Proxied {
         self.shown_to(caller)?.skill.as_ref()
     }
 
+    fn has_alias(&self, name: &str) -> bool {
+        self.aliases.iter().any(|alias| alias == name)
+    }
+
+    fn share(&self) -> Option<&Share> {
+        self.target.route.origin.share.as_ref()
+    }
+
     fn origin_has_tool(&self, name: &str) -> bool {
-        self.target.pool.listing().into_iter().any(|(_, connection)| connection.has_tool(name))
+        lock(&self.target.route.tools).iter().any(|view| view.has(name))
     }
 
     fn tool_prefix(&self) -> String {
-        names::valid_prefix(&self.target.pool.prefix)
+        self.target.route.origin.naming.prefix(Kind::Tool)
     }
 
     fn origin(&self) -> &str {
-        &self.target.pool.label
+        &self.target.route.origin.label
     }
 
     fn invoke(&self, ctx: Ctx) -> BoxFuture<Result<Output>> {
@@ -225,18 +277,34 @@ impl UpstreamItem for Proxied {
         Box::pin(forward::complete(ctx, self.target.clone()))
     }
 
-    fn subscribe(&self, uri: &str) -> BoxFuture<()> {
-        let pool = &self.target.pool;
-        let ours = uri.to_owned();
-        let theirs = self.target.their_uri(uri);
-        // A change is announced to every subscriber, so none comes from one caller's own connection.
-        let shared = pool.listing_for(None).and_then(Result::ok);
+    fn follow(&self, ctx: Ctx, uri: &str) -> BoxFuture<Result<Box<dyn Following>, RpcError>> {
+        let Route { origin, pool, .. } = &*self.target.route;
+        let most = ctx.server().limits().max_subscriptions;
         // It starts at once, so that the waits for several do not add up.
-        let subscribing = tokio::spawn(async move {
-            if let Some(connection) = shared {
-                connection.subscribe(ours, theirs).await;
-            }
+        let started = pool.carrying(origin, &ctx).and_then(|connection| {
+            let follower = connection.follow(&self.target.their_uri(uri), most).ok_or_else(|| {
+                RpcError::invalid_params(format!(
+                    "{most} resources of the upstream `{}` are subscribed to already (`Limits::max_subscriptions`).",
+                    origin.label
+                ))
+            })?;
+            Ok((connection.until_followed(&follower), Subscription { follower, _connection: connection }))
         });
-        Box::pin(async { drop(subscribing.await) })
+        Box::pin(async {
+            let (followed, subscription) = started?;
+            followed.await;
+            Ok(Box::new(subscription) as _)
+        })
+    }
+}
+
+struct Subscription {
+    follower: Follower,
+    _connection: InUse,
+}
+
+impl Following for Subscription {
+    fn on_change(&self, notify: Arc<dyn Fn() + Send + Sync>) {
+        self.follower.on_change(notify);
     }
 }

@@ -1,6 +1,8 @@
 //! The proxy of [mcpfn](https://docs.rs/mcpfn). Depend on `mcpfn` with its `proxy` feature, not on
 //! this crate.
 
+mod caller_name;
+mod check;
 mod connection;
 mod definition;
 mod failure;
@@ -8,16 +10,27 @@ mod file;
 mod forward;
 mod gateway;
 mod items;
+mod links;
 mod lists;
+mod mend;
+mod mend_schema;
 mod names;
+mod origin;
+mod pacing;
 mod pool;
+mod recent;
 mod report;
+mod route;
+mod rules;
 mod secrets;
+mod served;
+mod status;
 mod subscriptions;
 mod upstream;
 mod upstream_call;
-mod variables;
+mod view;
 
+pub use check::{Check, check_file};
 pub use file::from_file;
 pub use gateway::Gateway;
-pub use upstream::Upstream;
+pub use upstream::{Upstream, fault_of};

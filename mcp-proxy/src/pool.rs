@@ -1,140 +1,253 @@
-//! The connections to one upstream: one for everybody, or one for each caller or session.
+//! All of a gateway's connections: one to each upstream for everybody, and those of single callers and
+//! sessions.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use mcpfn_core::catalog::Relayed;
-use mcpfn_core::{Caller, Ctx, Error, Result};
+use mcpfn_client::Client;
+use mcpfn_client::relay::Relaying;
+use mcpfn_core::catalog::{Relayed, server_of};
+use mcpfn_core::{Caller, Ctx, Error, Limits, Notifier, Result, Server};
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::shared::lock;
-use tokio::time::Instant;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Listing, Owner, Shared};
+use crate::origin::Origin;
+use crate::recent::Recent;
 use crate::report::Reporter;
-use crate::upstream::Upstream;
+use crate::view::ViewCache;
 
-const MOST_CONNECTIONS: usize = 256;
-const MOST_FOR_ONE_CALLER: usize = MOST_CONNECTIONS / 4;
-/// A caller's or a session's connection is closed once it has not been used for this long.
-const IDLE: Duration = Duration::from_secs(30 * 60);
+/// A connection that has been idle for this long gives up its place, if another needs it.
 const IDLE_WHEN_FULL: Duration = Duration::from_secs(60);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+const LOSSES_SIZE: usize = 16 << 20;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
-    Everybody,
-    Caller(String),
-    Session { key: String, holder: Option<String> },
+pub(crate) struct Pool {
+    upstreams: Vec<Arc<Shared>>,
+    attached: OnceLock<Attached>,
+    table: Mutex<Table>,
 }
 
-impl Key {
-    /// The caller whose session this is.
-    fn holder(&self) -> Option<&str> {
-        let Key::Session { holder, .. } = self else { return None };
-        holder.as_deref()
+struct Attached {
+    server: Notifier,
+    limits: Limits,
+    /// One for each own connection, until its process has ended.
+    places: Arc<Semaphore>,
+}
+
+struct Table {
+    /// For each upstream.
+    connections: Vec<HashMap<Owner, Arc<Entry>>>,
+    /// The owners whose connection to an upstream was ended, and who have not come back since.
+    losses: Recent<(usize, Owner), ()>,
+}
+
+struct Entry {
+    connection: Arc<Connection>,
+    usage: Mutex<Usage>,
+}
+
+struct Usage {
+    /// Calls and subscriptions.
+    running: usize,
+    last_used: Instant,
+}
+
+impl Entry {
+    fn idle_time(&self) -> Duration {
+        let usage = lock(&self.usage);
+        if usage.running > 0 { Duration::ZERO } else { usage.last_used.elapsed() }
     }
 }
 
-/// Each with the time of its last use.
-type Table = HashMap<Key, (Arc<Connection>, Instant)>;
-type Connections = Arc<Mutex<Table>>;
+/// A connection, which is kept open for as long as this is.
+pub(crate) struct InUse {
+    entry: Arc<Entry>,
+    /// It is everybody's, and was chosen only because it has no session.
+    needs_no_session: bool,
+}
 
-pub(crate) struct Pool {
-    pub prefix: String,
-    pub label: String,
-    pub upstream: Upstream,
-    reporter: Reporter,
-    connections: Connections,
+impl InUse {
+    fn new(entry: Arc<Entry>, needs_no_session: bool) -> InUse {
+        lock(&entry.usage).running += 1;
+        InUse { entry, needs_no_session }
+    }
+
+    pub(crate) async fn client(&self) -> Result<Client> {
+        let client = self.entry.connection.client().await?;
+        if self.needs_no_session && client.has_session() {
+            return Err(Error::msg("The upstream has changed since this call began. Try again."));
+        }
+        Ok(client)
+    }
+}
+
+impl Clone for InUse {
+    fn clone(&self) -> InUse {
+        InUse::new(self.entry.clone(), self.needs_no_session)
+    }
+}
+
+impl Deref for InUse {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.entry.connection
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        let mut usage = lock(&self.entry.usage);
+        *usage = Usage { running: usage.running - 1, last_used: Instant::now() };
+    }
 }
 
 impl Pool {
-    pub(crate) fn new(
-        prefix: String,
-        label: String,
-        upstream: Upstream,
-        reporter: Reporter,
-    ) -> Pool {
-        Pool { prefix, label, upstream, reporter, connections: Connections::default() }
+    pub(crate) fn new(origins: &[Arc<Origin>], reporter: &Reporter) -> Pool {
+        let shared = |origin: &Arc<Origin>| {
+            Arc::new(Shared {
+                origin: origin.clone(),
+                views: ViewCache::default(),
+                reporter: reporter.clone(),
+            })
+        };
+        let connections = origins.iter().map(|_| HashMap::new()).collect();
+        Pool {
+            upstreams: origins.iter().map(shared).collect(),
+            attached: OnceLock::new(),
+            table: Mutex::new(Table { connections, losses: Recent::new(LOSSES_SIZE) }),
+        }
     }
 
-    /// The connection whose items this caller sees; `None` if they see none.
-    pub(crate) fn listing_for(&self, caller: Option<&Caller>) -> Option<Result<Arc<Connection>>> {
-        match self.upstream.is_per_caller {
-            true => Some(self.get(Key::Caller(caller?.subject().to_owned()), caller, true)),
-            false => Some(self.get(Key::Everybody, None, true)),
+    pub(crate) fn attach(&self, server: Notifier) {
+        let limits = server_of(&server).map(|server| server.limits().clone()).unwrap_or_default();
+        let places = Arc::new(Semaphore::new(limits.max_upstream_connections));
+        self.attached.get_or_init(|| Attached { server, limits, places });
+    }
+
+    pub(crate) fn server(&self) -> Option<Server> {
+        server_of(&self.attached.get()?.server)
+    }
+
+    pub(crate) fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.upstreams.iter().map(|shared| &*shared.origin)
+    }
+
+    /// The connection without which this caller has no lists. It is opened if need be.
+    pub(crate) fn listing_for(
+        self: &Arc<Self>,
+        origin: &Origin,
+        caller: Option<&Caller>,
+    ) -> Option<InUse> {
+        if !origin.upstream.is_per_caller {
+            return self.get(origin, Owner::Everybody, None).ok();
         }
+        let owner = Owner::Caller(caller.filter(|_| origin.allows(caller))?.subject().to_owned());
+        self.get(origin, owner, caller).ok()
     }
 
     /// The connection that carries this request.
-    pub(crate) fn carrying(&self, ctx: &Ctx) -> Result<Arc<Connection>> {
-        match self.upstream.is_per_session.then(|| ctx.conversation_key()).flatten() {
-            Some(key) => {
-                self.get(Key::Session { key, holder: ctx.holder_subject() }, ctx.caller(), false)
+    pub(crate) fn carrying(
+        self: &Arc<Self>,
+        origin: &Origin,
+        ctx: &Ctx,
+    ) -> Result<InUse, RpcError> {
+        let upstream = &origin.upstream;
+        let refusal =
+            |why: &str| RpcError::invalid_request(format!("The upstream `{}` {why}", origin.label));
+        let needs_caller = upstream.is_per_caller || upstream.names_caller;
+        let owner = match (ctx.session_id(), ctx.holder_subject(), ctx.caller()) {
+            _ if upstream.is_shared => Owner::Everybody,
+            (_, _, None) if needs_caller => {
+                return Err(refusal(
+                    "is set up for each caller, and the gateway authenticates nobody.",
+                ));
             }
-            None => self
-                .listing_for(ctx.caller())
-                .unwrap_or_else(|| Err(Error::msg("There is no caller."))),
+            (Some(id), holder, _) if upstream.is_per_session => {
+                Owner::Session { id: id.to_owned(), holder }
+            }
+            (_, Some(subject), _) => Owner::Caller(subject),
+            _ if upstream.is_per_session => {
+                return Err(refusal(
+                    "keeps each session apart (`perSession`), but this client has no session, and no login by which to tell it from others.",
+                ));
+            }
+            (_, _, Some(caller)) if needs_caller => Owner::Caller(caller.subject().to_owned()),
+            _ => Owner::Everybody,
+        };
+        if owner != Owner::Everybody && !needs_caller {
+            let mut common = self.get(origin, Owner::Everybody, None)?;
+            common.needs_no_session = true;
+            if common.has_no_session() {
+                return Ok(common);
+            }
         }
+        let caller = ctx.caller().filter(|_| owner != Owner::Everybody);
+        self.get(origin, owner, caller)
     }
 
-    /// Those whose items are served, each with the subject that alone may see them, in a fixed order.
-    pub(crate) fn listing(&self) -> Vec<(Option<String>, Arc<Connection>)> {
-        let listed = |(key, (connection, _)): (&Key, &(Arc<Connection>, Instant))| match key {
-            Key::Everybody => Some((None, connection.clone())),
-            Key::Caller(subject) => Some((Some(subject.clone()), connection.clone())),
-            Key::Session { .. } => None,
+    /// What each of an upstream's connections lists, with the subject that alone sees it.
+    pub(crate) fn listings(&self, index: usize) -> Vec<(Option<String>, Listing)> {
+        let listing = |(owner, entry): (&Owner, &Arc<Entry>)| match owner {
+            Owner::Everybody => Some((None, entry.connection.listing())),
+            Owner::Caller(subject) => Some((Some(subject.clone()), entry.connection.listing())),
+            Owner::Session { .. } => None,
         };
-        let mut all: Vec<_> = lock(&self.connections).iter().filter_map(listed).collect();
+        let mut all: Vec<_> =
+            lock(&self.table).connections[index].iter().filter_map(listing).collect();
         all.sort_by(|(one, _), (other, _)| one.cmp(other));
         all
     }
 
-    pub(crate) fn take_all(&self) -> Vec<Arc<Connection>> {
-        lock(&self.connections).drain().map(|(_, (connection, _))| connection).collect()
+    pub(crate) fn end_session(&self, ended: &str) {
+        let is_its = |owner: &Owner| matches!(owner, Owner::Session { id, .. } if id == ended);
+        let mut table = lock(&self.table);
+        for origin in self.origins().filter(|origin| origin.upstream.is_per_session) {
+            let ended = table.connections[origin.index].extract_if(|owner, _| is_its(owner));
+            ended.for_each(|(_, entry)| entry.connection.stop.cancel());
+        }
     }
 
-    fn get(&self, key: Key, caller: Option<&Caller>, lists: bool) -> Result<Arc<Connection>> {
-        let mut all = lock(&self.connections);
-        if let Some((connection, last_used)) = all.get_mut(&key) {
-            *last_used = Instant::now();
-            connection.set_caller(caller);
-            return Ok(connection.clone());
+    pub(crate) fn take_all(&self) -> Vec<Arc<Connection>> {
+        let mut table = lock(&self.table);
+        let all = table.connections.iter_mut().flat_map(HashMap::drain);
+        all.map(|(_, entry)| entry.connection.clone()).collect()
+    }
+
+    fn get(
+        self: &Arc<Self>,
+        origin: &Origin,
+        owner: Owner,
+        caller: Option<&Caller>,
+    ) -> Result<InUse, RpcError> {
+        let mut table = lock(&self.table);
+        if let Some(entry) = table.connections[origin.index].get(&owner) {
+            entry.connection.set_caller(caller);
+            return Ok(InUse::new(entry.clone(), false));
         }
-        let is_own = |other: &Key| key.holder().is_some() && other.holder() == key.holder();
-        let has_its_share =
-            |all: &Table| all.keys().filter(|other| is_own(other)).count() >= MOST_FOR_ONE_CALLER;
-        if has_its_share(&all) {
-            close_stalest(&mut all, is_own);
+        let own = self.attached.get().filter(|_| owner != Owner::Everybody);
+        if let Some(attached) = own {
+            table.make_room(origin, &owner, attached.limits.max_upstream_connections)?;
         }
-        if has_its_share(&all) {
-            return Err(Error::msg(format!(
-                "You have {MOST_FOR_ONE_CALLER} connections to the upstream `{}`, which is the most.",
-                self.label
-            )));
+        let has_lost_state = table.losses.remove(&(origin.index, owner.clone())).is_some();
+        let places = own.map(|attached| attached.places.clone());
+        let shared = &self.upstreams[origin.index];
+        let connection =
+            Connection::open(shared, owner.clone(), caller.cloned(), places, has_lost_state);
+        let usage = Mutex::new(Usage { running: 0, last_used: Instant::now() });
+        let entry = Arc::new(Entry { connection, usage });
+        table.connections[origin.index].insert(owner, entry.clone());
+        if let Some(attached) = own {
+            let longest = attached.limits.upstream_idle_timeout;
+            let closing =
+                close_when_idle(Arc::downgrade(self), origin.index, entry.clone(), longest);
+            tokio::spawn(entry.connection.stop.clone().run_until_cancelled_owned(closing));
         }
-        if all.len() >= MOST_CONNECTIONS {
-            close_stalest(&mut all, |other| *other != Key::Everybody);
-        }
-        if all.len() >= MOST_CONNECTIONS && key != Key::Everybody {
-            return Err(Error::msg(format!(
-                "The upstream `{}` has {MOST_CONNECTIONS} connections, which is the most.",
-                self.label
-            )));
-        }
-        let reporter = lists.then(|| self.reporter.clone());
-        let connection = Connection::open(
-            &self.label,
-            &self.upstream,
-            caller.cloned(),
-            key != Key::Everybody,
-            reporter,
-        );
-        all.insert(key.clone(), (connection.clone(), Instant::now()));
-        if key != Key::Everybody {
-            let closing = close_when_idle(self.connections.clone(), key);
-            tokio::spawn(connection.stop.clone().run_until_cancelled_owned(closing));
-        }
-        Ok(connection)
+        Ok(InUse::new(entry, false))
     }
 }
 
@@ -144,30 +257,78 @@ impl Drop for Pool {
     }
 }
 
-/// The table holds one reference and its own task another. Any more are those of calls.
-fn has_calls(connection: &Arc<Connection>) -> bool {
-    Arc::strong_count(connection) > 2
-}
+impl Table {
+    /// The own connections that `is_wanted` picks, each with the index of its upstream.
+    fn own(&self, is_wanted: &dyn Fn(usize, &Owner) -> bool) -> Vec<(usize, &Arc<Entry>)> {
+        let all = self.connections.iter().enumerate();
+        let all = all
+            .flat_map(|(index, own)| own.iter().map(move |(owner, entry)| (index, owner, entry)));
+        let own =
+            all.filter(|(index, owner, _)| **owner != Owner::Everybody && is_wanted(*index, owner));
+        own.map(|(index, _, entry)| (index, entry)).collect()
+    }
 
-/// Makes room for a new connection, if one has been idle for a while.
-fn close_stalest(all: &mut Table, may_close: impl Fn(&Key) -> bool) {
-    let idle = all.iter().filter(|(key, (connection, last_used))| {
-        may_close(key) && last_used.elapsed() > IDLE_WHEN_FULL && !has_calls(connection)
-    });
-    let stalest = idle.min_by_key(|(_, (_, last_used))| *last_used).map(|(key, _)| key.clone());
-    if let Some((connection, _)) = stalest.and_then(|key| all.remove(&key)) {
-        connection.stop.cancel();
+    /// No one caller, and no one upstream, may take all of the `most` places.
+    fn make_room(&mut self, origin: &Origin, owner: &Owner, most: usize) -> Result<(), RpcError> {
+        let holder_of = |owner: &Owner| match owner {
+            Owner::Session { holder, .. } => holder.clone(),
+            _ => None,
+        };
+        let holder = holder_of(owner);
+        let is_callers = |_, other: &Owner| holder.is_some() && holder_of(other) == holder;
+        let of_others = self.own(&|index, _| index != origin.index).len();
+        let share = if self.connections.len() > 1 {
+            most.saturating_sub(of_others).div_ceil(2)
+        } else {
+            most
+        };
+        let of_upstream = format!("The upstream `{}` has", origin.label);
+        let bounds: [(&dyn Fn(usize, &Owner) -> bool, usize, &str); 3] = [
+            (&is_callers, most.div_ceil(8), "Your sessions have"),
+            (&|_, _| true, most, "The gateway has"),
+            (&|index, _| index == origin.index, share.max(1), &of_upstream),
+        ];
+        for (is_counted, most, who) in bounds {
+            let counted = self.own(is_counted);
+            if counted.len() < most {
+                continue;
+            }
+            let stalest = counted.iter().max_by_key(|(_, entry)| entry.idle_time());
+            let Some((index, entry)) =
+                stalest.filter(|(_, entry)| entry.idle_time() > IDLE_WHEN_FULL)
+            else {
+                return Err(RpcError::unavailable(format!(
+                    "{who} {} processes or connections for callers, which is all that `Limits::max_upstream_connections` allows. Try again in a minute.",
+                    counted.len()
+                )));
+            };
+            let (index, owner) = (*index, entry.connection.owner.clone());
+            self.close(index, owner);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, index: usize, owner: Owner) {
+        let Some(entry) = self.connections[index].remove(&owner) else { return };
+        entry.connection.stop.cancel();
+        if entry.connection.may_hold_state() {
+            let size = match &owner {
+                Owner::Caller(subject) => subject.len(),
+                _ => 128,
+            };
+            self.losses.insert((index, owner), (), size);
+        }
     }
 }
 
-async fn close_when_idle(connections: Connections, key: Key) {
+async fn close_when_idle(pool: Weak<Pool>, index: usize, entry: Arc<Entry>, longest: Duration) {
     loop {
-        tokio::time::sleep(SWEEP_INTERVAL).await;
-        let mut all = lock(&connections);
-        let Some((connection, last_used)) = all.get(&key) else { return };
-        if last_used.elapsed() > IDLE && !has_calls(connection) {
-            connection.stop.cancel();
-            all.remove(&key);
+        sleep(longest.saturating_sub(entry.idle_time()).max(Duration::from_millis(10))).await;
+        let Some(pool) = pool.upgrade() else { return };
+        let mut table = lock(&pool.table);
+        // With the table locked, no request can take it meanwhile.
+        if entry.idle_time() > longest && !entry.connection.stop.is_cancelled() {
+            return table.close(index, entry.connection.owner.clone());
         }
     }
 }

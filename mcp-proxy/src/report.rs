@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use mcpfn_core::Kind;
+use mcpfn_wire::shared::BoxFuture;
 
 /// What a connection reports.
 pub(crate) enum Report {
-    ListsChanged,
+    /// What is listed by the upstream with this index may have changed.
+    Listed(usize),
     /// The upstream says that a list has changed, though it looks the same by now.
     Announced(Kind),
-    /// The resource with this URI of ours has changed.
-    Updated(String),
 }
 
-pub(crate) type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+/// It resolves once the change is served.
+pub(crate) type Reporter = Arc<dyn Fn(Report) -> BoxFuture<()> + Send + Sync>;

@@ -1,87 +1,136 @@
-//! Follows the upstream's resources that callers have subscribed to, across reconnections.
+//! Follows the upstream's resources for as long as anyone subscribes to them, across reconnections.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use mcpfn_client::{Client, ErrorKind};
+use mcpfn_client::ErrorKind;
 use mcpfn_wire::shared::lock;
-use tokio::task::AbortHandle;
-use tokio::time::timeout;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::failure::is_about_connection;
-use crate::report::{Report, Reporter};
+use crate::status::Status;
 
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(4);
-const MOST_SUBSCRIPTIONS: usize = 1000;
+const RETRY: Duration = Duration::from_secs(5);
 
-pub(crate) struct Subscriptions {
-    label: String,
-    reporter: Option<Reporter>,
-    /// By our URI: the upstream's, and the task that follows it.
-    by_uri: Mutex<HashMap<String, (String, Option<AbortHandle>)>>,
+type Notify = Arc<dyn Fn() + Send + Sync>;
+
+/// One connection's, by the upstream's URI. Clones share the one table.
+#[derive(Clone, Default)]
+pub(crate) struct Subscriptions(Arc<Mutex<Table>>);
+
+#[derive(Default)]
+struct Table {
+    last_id: u64,
+    by_uri: HashMap<String, Followed>,
+}
+
+struct Followed {
+    followers: HashMap<u64, Option<Notify>>,
+    /// It is cancelled once the upstream has first been asked.
+    was_tried: CancellationToken,
+    _task: DropGuard,
+}
+
+/// One subscriber's part in a subscription, which ends with the last of them.
+pub(crate) struct Follower {
+    table: Subscriptions,
+    uri: String,
+    id: u64,
+    pub was_tried: CancellationToken,
 }
 
 impl Subscriptions {
-    pub(crate) fn new(label: &str, reporter: Option<Reporter>) -> Subscriptions {
-        Subscriptions { label: label.to_owned(), reporter, by_uri: Mutex::default() }
-    }
-
-    /// Takes note of a URI to follow. Returns false if it is known already, or there is no room.
-    pub(crate) fn add(&self, ours: &str, theirs: &str) -> bool {
-        let mut all = lock(&self.by_uri);
-        if all.contains_key(ours) {
-            return false;
+    /// `None` if `most` other URIs are followed already.
+    pub(crate) fn add(
+        &self,
+        uri: &str,
+        most: usize,
+        statuses: watch::Receiver<Status>,
+    ) -> Option<Follower> {
+        let mut table = lock(&self.0);
+        if table.by_uri.len() >= most && !table.by_uri.contains_key(uri) {
+            return None;
         }
-        if all.len() >= MOST_SUBSCRIPTIONS {
-            tracing::warn!(target: "mcpfn", "the upstream `{}` has {MOST_SUBSCRIPTIONS} subscriptions, and gets no more", self.label);
-            return false;
-        }
-        all.insert(ours.to_owned(), (theirs.to_owned(), None));
-        true
-    }
-
-    /// Subscribes to `theirs`, and reports its changes as those of `ours`.
-    pub(crate) async fn follow(&self, client: &Client, ours: String, theirs: String) {
-        let subscribed = timeout(SUBSCRIBE_TIMEOUT, client.subscribe(&theirs)).await;
-        let mut changes = match subscribed {
-            Ok(Ok(changes)) => changes,
-            Ok(Err(error)) if !is_about_connection(&error) => {
-                lock(&self.by_uri).remove(&ours);
-                return;
-            }
-            // It is tried again with the next list.
-            _ => return,
-        };
-        let Some(report) = self.reporter.clone() else { return };
-        let uri = ours.clone();
-        let following = tokio::spawn(async move {
-            while changes.next().await.err().is_none_or(|error| error.kind() == ErrorKind::Limit) {
-                report(Report::Updated(uri.clone()));
-            }
+        table.last_id += 1;
+        let id = table.last_id;
+        let followed = table.by_uri.entry(uri.to_owned()).or_insert_with(|| {
+            let (stop, was_tried) = (CancellationToken::new(), CancellationToken::new());
+            let following =
+                follow(Arc::downgrade(&self.0), uri.to_owned(), statuses, was_tried.clone());
+            tokio::spawn(stop.clone().run_until_cancelled_owned(following));
+            Followed { followers: HashMap::new(), was_tried, _task: stop.drop_guard() }
         });
-        let earlier = lock(&self.by_uri).insert(ours, (theirs, Some(following.abort_handle())));
-        earlier.into_iter().filter_map(|(_, task)| task).for_each(|task| task.abort());
+        followed.followers.insert(id, None);
+        Some(Follower {
+            table: self.clone(),
+            uri: uri.to_owned(),
+            id,
+            was_tried: followed.was_tried.clone(),
+        })
     }
+}
 
-    /// Ends the tasks, which follow a client that is gone. The URIs are kept for `resubscribe`.
-    pub(crate) fn stop_following(&self) {
-        for (_, task) in lock(&self.by_uri).values_mut() {
-            task.take().iter().for_each(AbortHandle::abort);
+impl Follower {
+    pub(crate) fn on_change(&self, notify: Notify) {
+        if let Some(followed) = lock(&self.table.0).by_uri.get_mut(&self.uri) {
+            followed.followers.insert(self.id, Some(notify));
         }
     }
+}
 
-    /// Subscribes to each URI that is not being followed, and says that it may have changed.
-    pub(crate) async fn resubscribe(&self, client: &Client) {
-        let mut lapsed = lock(&self.by_uri).clone();
-        lapsed.retain(|_, (_, task)| task.as_ref().is_none_or(AbortHandle::is_finished));
-        let follow = |(ours, (theirs, _)): (String, _)| async move {
-            self.follow(client, ours.clone(), theirs).await;
-            if let Some(report) = &self.reporter {
-                report(Report::Updated(ours));
+impl Drop for Follower {
+    fn drop(&mut self) {
+        let mut table = lock(&self.table.0);
+        let Some(followed) = table.by_uri.get_mut(&self.uri) else { return };
+        followed.followers.remove(&self.id);
+        if followed.followers.is_empty() {
+            table.by_uri.remove(&self.uri);
+        }
+    }
+}
+
+async fn follow(
+    table: Weak<Mutex<Table>>,
+    uri: String,
+    mut statuses: watch::Receiver<Status>,
+    was_tried: CancellationToken,
+) {
+    let announce = || {
+        let Some(table) = table.upgrade() else { return };
+        let followers = lock(&table).by_uri.get(&uri).map(|followed| followed.followers.clone());
+        followers.into_iter().flat_map(HashMap::into_values).flatten().for_each(|notify| notify());
+    };
+    loop {
+        let up = statuses.wait_for(|status| status.client().is_some()).await.map(|up| up.clone());
+        let Ok(Status::Up(client)) = up else { return };
+        let subscribed = timeout(SUBSCRIBE_TIMEOUT, client.subscribe(&uri)).await;
+        // It may have changed while nothing followed it. A new subscriber is not listening yet.
+        if matches!(subscribed, Ok(Ok(_))) {
+            announce();
+        }
+        was_tried.cancel();
+        match subscribed {
+            Ok(Ok(mut changes)) => {
+                while changes
+                    .next()
+                    .await
+                    .err()
+                    .is_none_or(|error| error.kind() == ErrorKind::Limit)
+                {
+                    announce();
+                }
             }
-        };
-        join_all(lapsed.into_iter().map(follow)).await;
+            // This server reports no changes of it.
+            Ok(Err(error)) if !is_about_connection(&error) => drop(client.closed().await),
+            _ => {}
+        }
+        tokio::select! {
+            _ = client.closed() => {}
+            () = sleep(RETRY) => {}
+        }
     }
 }

@@ -1,13 +1,16 @@
 //! Describes a server whose items are served.
 
+use std::process::Command;
 use std::sync::Arc;
 
-use mcpfn_client::relay::words_of;
+use mcpfn_client::relay::{Confinement, located, words_of};
 use mcpfn_client::{Client, ClientBuilder, Program};
 use mcpfn_core::{Caller, Error, Result};
 use mcpfn_wire::redact::Redactor;
 use mcpfn_wire::shared::BoxFuture;
 
+use crate::caller_name::{Text, VARIABLE};
+use crate::rules::ToolRules;
 use crate::secrets;
 
 type Connect =
@@ -15,6 +18,10 @@ type Connect =
 
 /// Another server, whose tools, resources and prompts `Builder::proxy` serves. A URL or a command
 /// line converts into one.
+///
+/// Each caller who can be told from the others gets a process or a session of their own, unless it is
+/// [`shared`](Upstream::shared). In a command line's arguments, `${caller}` stands for a name that is
+/// theirs alone. A child gets only the basic environment variables, and those that you give it.
 ///
 /// ```no_run
 /// use mcpfn::prelude::*;
@@ -30,15 +37,21 @@ type Connect =
 pub struct Upstream {
     pub(crate) connect: Connect,
     pub(crate) is_per_caller: bool,
+    /// `${caller}` stands somewhere in it.
+    pub(crate) names_caller: bool,
     pub(crate) is_per_session: bool,
-    pub(crate) included: Option<Vec<String>>,
-    pub(crate) excluded: Vec<String>,
+    pub(crate) is_shared: bool,
+    /// It is not started again after a failure.
+    pub(crate) is_tried_once: bool,
+    pub(crate) confinement: Confinement,
+    pub(crate) rules: ToolRules,
     pub(crate) scopes: Vec<String>,
     pub(crate) has_portable_schemas: bool,
     /// What it is called in errors and logs, if not by its prefix.
     pub(crate) label: Option<String>,
     /// What to hide in the log, in case the server repeats it.
     pub(crate) secrets: Redactor,
+    fault: Option<&'static str>,
 }
 
 impl Upstream {
@@ -92,22 +105,55 @@ impl Upstream {
         Upstream { is_per_caller: true, ..upstream }
     }
 
+    /// `connect` gets no caller for the connection that is everybody's.
+    pub(crate) fn for_any_caller<F>(
+        connect: impl Fn(ClientBuilder, Option<Caller>) -> F + Send + Sync + 'static,
+    ) -> Upstream
+    where
+        F: Future<Output = Result<Client>> + Send + 'static,
+    {
+        Upstream::of(Arc::new(move |builder, caller| Box::pin(connect(builder, caller))))
+    }
+
     fn of(connect: Connect) -> Upstream {
         Upstream {
             connect,
             is_per_caller: false,
+            names_caller: false,
             is_per_session: false,
-            included: None,
-            excluded: Vec::new(),
+            is_shared: false,
+            is_tried_once: false,
+            confinement: Confinement::default(),
+            rules: ToolRules::default(),
             scopes: Vec::new(),
             has_portable_schemas: false,
             label: None,
             secrets: Redactor::default(),
+            fault: None,
         }
     }
 
-    /// Gives each of the proxy's sessions a connection of its own, for an upstream that keeps
-    /// state. A client with no session gets one for its caller.
+    /// Sets what it is called in errors and logs, and in the names that it gets if its own clash with
+    /// another's. The default is its prefix.
+    ///
+    /// ```
+    /// let prod = mcpfn::proxy::Upstream::from("https://prod.example.com/mcp").name("prod");
+    /// ```
+    pub fn name(self, name: impl Into<String>) -> Upstream {
+        Upstream { label: Some(name.into()), ..self }
+    }
+
+    /// Has all callers use one process or session. Whatever it keeps for one, the others may read.
+    ///
+    /// ```
+    /// let weather = mcpfn::proxy::Upstream::from("./weather-server").shared();
+    /// ```
+    pub fn shared(self) -> Upstream {
+        Upstream { is_shared: true, ..self }
+    }
+
+    /// Gives each session a process or a connection of its own, which ends with it. A client with no
+    /// session gets one for its caller, and is refused if it cannot be told from others.
     ///
     /// ```
     /// let browser = mcpfn::proxy::Upstream::from("./browser-server").per_session();
@@ -116,22 +162,56 @@ impl Upstream {
         Upstream { is_per_session: true, ..self }
     }
 
-    /// Serves only the tools with these names, as the upstream spells them. A second call narrows
-    /// the first.
+    /// Sets an environment variable of its child process. The value is hidden in the log.
     ///
     /// ```
-    /// let notes = mcpfn::proxy::Upstream::from("./notes").include(["search", "read_note"]);
+    /// let notes = mcpfn::proxy::Upstream::from("./notes").env("NOTES_DB", "notes.db");
     /// ```
-    pub fn include(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Upstream {
-        let mut included: Vec<String> = tools.into_iter().map(Into::into).collect();
-        // Like a second filter, a second list can only narrow the first.
-        included.retain(|tool| self.included.as_ref().is_none_or(|earlier| earlier.contains(tool)));
-        Upstream { included: Some(included), ..self }
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Upstream {
+        let value = value.into();
+        if value.contains(VARIABLE) {
+            self.fault =
+                Some("in Rust, `${caller}` goes in a command line's arguments, and not in `env`");
+        }
+        self.secrets.add(&value);
+        self.confinement.variables.push((name.into(), value));
+        self
     }
 
-    /// Leaves out the tools with these names, as the upstream spells them.
+    /// Passes these of the gateway's environment variables on to its child process.
+    ///
+    /// ```
+    /// let aws = mcpfn::proxy::Upstream::from("./aws-server").inherit_env(["AWS_PROFILE"]);
+    /// ```
+    pub fn inherit_env(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Upstream {
+        for name in names.into_iter().map(Into::into) {
+            std::env::var(&name).iter().for_each(|value| self.secrets.add(value));
+            self.confinement.inherited.push(name);
+        }
+        self
+    }
+
+    /// Passes all of the gateway's environment on to its child process, but for mcpfn's own secrets.
+    pub fn inherit_all_env(mut self) -> Upstream {
+        self.confinement.inherits_all = true;
+        self
+    }
+
+    /// Serves only the tools with these names, as they are spelled upstream or here. `*` stands for any
+    /// text. A second call narrows the first.
+    ///
+    /// ```
+    /// let notes = mcpfn::proxy::Upstream::from("./notes").include(["search", "read_*"]);
+    /// ```
+    pub fn include(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Upstream {
+        self.rules.included.push(tools.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Leaves out the tools with these names, upstream or here, whatever their case and separators. `*`
+    /// stands for any text.
     pub fn exclude(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Upstream {
-        self.excluded.extend(tools.into_iter().map(Into::into));
+        self.rules.excluded.extend(tools.into_iter().map(Into::into));
         self
     }
 
@@ -155,25 +235,44 @@ impl Upstream {
         Upstream { has_portable_schemas: true, ..self }
     }
 
-    pub(crate) fn serves_tool(&self, name: &str) -> bool {
-        let names = |list: &[String]| list.iter().any(|listed| listed == name);
-        self.included.as_deref().is_none_or(names) && !names(&self.excluded)
+    pub(crate) fn fault(&self) -> Option<&'static str> {
+        let is_apart = self.is_per_caller || self.names_caller || self.is_per_session;
+        let both = "it cannot be `shared`, and also be set up for each caller or session";
+        self.fault.or((self.is_shared && is_apart).then_some(both))
     }
+}
+
+/// Why an upstream, which comes with its prefix, cannot be served.
+pub fn fault_of((prefix, upstream): &(String, Upstream)) -> Option<String> {
+    let name = upstream.label.as_ref().unwrap_or(prefix);
+    upstream.fault().map(|fault| format!("the upstream `{name}`: {fault}"))
 }
 
 impl From<&str> for Upstream {
     fn from(target: &str) -> Upstream {
         let target = target.trim().to_owned();
+        let misplaced = "`${caller}` cannot be part of a URL or of a program's name";
         if target.starts_with("http://") || target.starts_with("https://") {
-            let secrets = secrets::in_url(&target).into_iter().collect();
             return Upstream {
-                secrets,
+                secrets: secrets::in_url(&target).into_iter().collect(),
+                fault: target.contains(VARIABLE).then_some(misplaced),
                 ..Upstream::new(move |builder| builder.connect(target.clone()))
             };
         }
-        let secrets = secrets::in_arguments(&words_of(&target)).into_iter().collect();
-        let spawn = move |builder: ClientBuilder| builder.spawn(Program::from(&target));
-        Upstream { secrets, ..Upstream::new(spawn) }
+        let words = words_of(&target);
+        let secrets = secrets::in_arguments(&words).into_iter().collect();
+        let names_caller = target.contains(VARIABLE);
+        let fault = words.first().filter(|program| program.contains(VARIABLE)).map(|_| misplaced);
+        let spawn = move |builder: ClientBuilder, caller: Option<Caller>| {
+            let program = words.split_first().map_or(Program::from(""), |(program, arguments)| {
+                let mut command = Command::new(located(program));
+                command
+                    .args(arguments.iter().map(|word| Text::of(word).for_caller(caller.as_ref())));
+                command.into()
+            });
+            async { Ok(builder.spawn(program).await?) }
+        };
+        Upstream { secrets, names_caller, fault, ..Upstream::for_any_caller(spawn) }
     }
 }
 

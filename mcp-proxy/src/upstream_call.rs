@@ -9,13 +9,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mcpfn_client::relay::{Forwarded, Relay};
-use mcpfn_core::catalog::{Relayed, random_id};
+use mcpfn_core::catalog::{Relayed, ReplyMeter, random_id};
 use mcpfn_core::{Ctx, Error, LogLevel, Result};
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::shared::{BoxFuture, lock};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::pool::InUse;
+
+/// For each upstream.
 const MOST_PARKED: usize = 1024;
 const MOST_PARKED_FOR_ONE: usize = MOST_PARKED / 4;
 /// The questions of one call that may wait their turn.
@@ -34,11 +38,16 @@ struct CallRelay {
     caller: Option<String>,
     ctx: Mutex<Option<Ctx>>,
     questions: mpsc::Sender<Question>,
+    meter: Mutex<ReplyMeter>,
 }
 
 impl Relay for CallRelay {
     fn owner(&self) -> Option<&str> {
         self.owner.as_deref()
+    }
+
+    fn count(&self, size: usize) -> Result<(), RpcError> {
+        lock(&self.meter).count(size)
     }
 
     fn notify(&self, method: &str, params: &str) {
@@ -82,6 +91,7 @@ pub(crate) struct UpstreamCall {
     outcome: BoxFuture<mcpfn_client::Result<Forwarded>>,
     questions: mpsc::Receiver<Question>,
     open_questions: Vec<oneshot::Sender<String>>,
+    _connection: InUse,
 }
 
 pub(crate) enum Stop {
@@ -93,16 +103,29 @@ pub(crate) enum Stop {
 impl UpstreamCall {
     pub(crate) fn start(
         ctx: &Ctx,
+        connection: &InUse,
         send: impl FnOnce(Arc<dyn Relay>) -> BoxFuture<mcpfn_client::Result<Forwarded>>,
     ) -> UpstreamCall {
         let (sender, questions) = mpsc::channel(MOST_WAITING);
+        let caller = ctx.holder_subject();
+        let of_session = ctx.session_id().map(|id| format!("session {id}"));
+        let owner =
+            of_session.or_else(|| caller.as_ref().map(|subject| format!("caller {subject}")));
         let relay = Arc::new(CallRelay {
-            caller: ctx.holder_subject(),
-            owner: ctx.conversation_key(),
+            caller,
+            owner,
             ctx: Mutex::new(Some(ctx.clone())),
             questions: sender,
+            meter: Mutex::new(ctx.reply_meter()),
         });
-        UpstreamCall { outcome: send(relay.clone()), relay, questions, open_questions: Vec::new() }
+        let outcome = send(relay.clone());
+        UpstreamCall {
+            outcome,
+            relay,
+            questions,
+            open_questions: Vec::new(),
+            _connection: connection.clone(),
+        }
     }
 
     pub(crate) async fn next(&mut self) -> Stop {

@@ -13,6 +13,7 @@ mcpfn_wire::error_enum! {
         OtherDraft { named: String } => "`$schema` is {named}, but only JSON Schema 2020-12 can be enforced; see that the schema means the same in it, and leave `$schema` out",
         BooleanBound { keyword: &'static str } => "in JSON Schema 2020-12, `{keyword}` is the bound itself",
         RecursiveRef => "`$recursiveRef` is of an older draft; use `$ref`",
+        TooLargeToRewrite => "it would grow too large in the portable style",
         InnerId => "an inner `$id` changes what its `$ref`s mean; leave it out",
         MisplacedBound { advice: &'static str } => "{advice}",
         RefusedDefault { name: String, default: String } => "the default of `{name}`, {default}, breaks its own bounds",

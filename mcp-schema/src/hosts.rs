@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::ecma;
-use crate::keywords::{list, remove, say, visit};
+use crate::keywords::{list, remove, required_names, say, visit};
 use crate::portable::ANY_VALUE;
 
 /// The largest integer that a JavaScript host passes on unchanged.
@@ -84,12 +84,12 @@ pub fn drop_refused_keywords(schema: &mut Value) {
 
 /// Says outright where a portable schema takes anything, since hosts read silence in other ways.
 pub fn spell_out_open_values(schema: &mut Value) {
-    let required = list(schema, "required").to_vec();
+    let required = required_names(schema);
     for (keyword, inner) in schema.as_object_mut().into_iter().flatten() {
         match (keyword.as_str(), inner) {
             ("properties", Value::Object(properties)) => {
                 for (name, property) in properties {
-                    spell_out(property, required.iter().any(|entry| entry == name));
+                    spell_out(property, required.contains(name));
                 }
             }
             ("anyOf", Value::Array(branches)) => {

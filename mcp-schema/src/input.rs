@@ -112,17 +112,12 @@ pub fn published(derived: Value, style: SchemaStyle) -> Value {
     published
 }
 
-/// An input schema in the subset that hosts accept. One that cannot be understood stays as it is.
-pub fn portable_text(raw: &str) -> String {
-    let schema = raw
-        .parse()
-        .ok()
-        .filter(|schema: &Value| schema["type"] == "object" && Compiled::new(schema).is_ok());
-    let Some(schema) = schema else { return raw.to_owned() };
-    let mut published = portable::input(&schema);
+/// Another server's input schema, in the subset that hosts accept.
+pub fn made_portable(schema: &Value) -> Result<Value, SchemaError> {
+    let mut published = portable::foreign_input(schema)?;
     hosts::drop_refused_keywords(&mut published);
     hosts::spell_out_open_values(&mut published);
-    published.to_string()
+    Ok(published)
 }
 
 /// At least the bytes that `schema` is published in, whatever the style. Up to `enough` it may be a

@@ -1,5 +1,7 @@
 //! Reads and edits the keywords of one schema.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 /// The target of a reference within the same schema.
@@ -60,24 +62,34 @@ pub fn say(schema: &mut Value, sentence: &str) {
     if sentence.is_empty() {
         return;
     }
-    schema["description"] = match schema["description"].as_str() {
-        Some(held) if held.ends_with(['.', '!', '?', ':']) => format!("{held} {sentence}"),
-        Some(held) => format!("{held}. {sentence}"),
-        None => sentence.to_owned(),
+    match &mut schema["description"] {
+        Value::String(held) => {
+            held.push_str(if held.ends_with(['.', '!', '?', ':']) { " " } else { ". " });
+            held.push_str(sentence);
+        }
+        other => *other = sentence.into(),
     }
-    .into();
 }
 
 /// Adds to a keyword's list the entries that it lacks, making no empty list.
 pub fn append(schema: &mut Value, keyword: &str, entries: impl IntoIterator<Item = Value>) {
-    for entry in entries {
-        match &mut schema[keyword] {
-            Value::Array(held) if held.contains(&entry) => {}
-            Value::Array(held) => held.push(entry),
-            absent @ Value::Null => *absent = json!([entry]),
-            _ => {}
-        }
+    let mut entries = entries.into_iter().peekable();
+    if entries.peek().is_none() {
+        return;
+    } else if schema[keyword].is_null() {
+        schema[keyword] = json!([]);
     }
+    let Some(held) = schema[keyword].as_array_mut() else { return };
+    held.extend(entries);
+    let mut seen = HashSet::new();
+    let is_first: Vec<_> = held.iter().map(|entry| seen.insert(entry)).collect();
+    let mut is_first = is_first.into_iter();
+    held.retain(|_| is_first.next() == Some(true));
+}
+
+/// The names that a schema requires.
+pub fn required_names(schema: &Value) -> HashSet<String> {
+    list(schema, "required").iter().filter_map(Value::as_str).map(String::from).collect()
 }
 
 pub fn copy(from: &Value, to: &mut Value, keyword: &str) {

@@ -6,7 +6,7 @@ use crate::compile::Compiled;
 use crate::conform::{Rules, UnknownKeys};
 use crate::error::SchemaError;
 use crate::flatten::alternatives;
-use crate::keywords::{list, remove, visit};
+use crate::keywords::{remove, required_names, visit};
 use crate::patch::{CLEARABLE, MEANING};
 use crate::style::SchemaStyle;
 use crate::{hosts, portable, strict};
@@ -53,7 +53,7 @@ impl ModelSchema {
         let original = Compiled::new(&marked).map_err(UnusableSchema)?;
         let shown = match style {
             SchemaStyle::Full => input_schema.clone(),
-            _ => rewritten(&marked, style),
+            _ => rewritten(&marked, style).map_err(UnusableSchema)?,
         };
         Ok(ModelSchema { shown, original, style })
     }
@@ -76,8 +76,8 @@ impl ModelSchema {
     }
 }
 
-fn rewritten(marked: &Value, style: SchemaStyle) -> Value {
-    let mut shown = portable::input(marked);
+fn rewritten(marked: &Value, style: SchemaStyle) -> Result<Value, SchemaError> {
+    let mut shown = portable::foreign_input(marked)?;
     hosts::drop_refused_keywords(&mut shown);
     if style == SchemaStyle::OpenAiStrict {
         // An mcpfn server says this of a patch, and in this style null does not clear.
@@ -91,18 +91,18 @@ fn rewritten(marked: &Value, style: SchemaStyle) -> Value {
         hosts::spell_out_open_values(&mut shown);
     }
     visit(&mut shown, &mut |node| drop(remove(node, CLEARABLE)));
-    shown
+    Ok(shown)
 }
 
 /// Marks each optional property for which null may differ from absence, so that both can be sent.
 fn mark_meaningful_nulls(root: &Value, object: &mut Value) {
-    let required = list(object, "required").to_vec();
+    let required = required_names(object);
     let Some(Value::Object(properties)) = object.get_mut("properties") else { return };
     for (name, property) in properties.iter_mut().filter(|(_, property)| property.is_object()) {
         let branches = alternatives(root, property).unwrap_or_default();
         let takes_null = branches.iter().any(|branch| branch.types().contains(&"null"));
         let is_null_by_default = property.get("default").is_some_and(Value::is_null);
-        if takes_null && !is_null_by_default && !required.iter().any(|entry| entry == name) {
+        if takes_null && !is_null_by_default && !required.contains(name) {
             property[CLEARABLE] = true.into();
         }
     }

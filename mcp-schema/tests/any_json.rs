@@ -41,7 +41,7 @@ fn no_json_makes_anything_panic() {
             assert!(flat.unions.is_empty(), "{schema}");
         }
         assert_eq!(portable::input(&schema)["type"], "object", "{schema}");
-        assert!(input::portable_text(&schema.to_string()).parse::<Value>().is_ok(), "{schema}");
+        assert!(input::made_portable(&schema).into_iter().all(|made| made["type"] == "object"));
         for direction in [Direction::Input, Direction::Output] {
             // Each is worded for a person.
             assert!(breaks(&schema, &other, direction).iter().all(|change| change.contains(' ')));

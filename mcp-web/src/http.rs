@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::host;
 use reqwest::header::{ACCEPT_ENCODING, HeaderValue};
 use reqwest::redirect::Policy;
@@ -19,6 +20,7 @@ mcpfn_wire::error_enum! {
         Setup { cause: String } => "HTTP cannot be set up: {cause}",
         Unreachable { origin: String, cause: String } => "the connection to {origin} could not be made: {cause}",
         Broken { origin: String, cause: String } => "the connection to {origin} broke: {cause}",
+        NoRoom { why: String } => "{why}",
     }
 }
 
@@ -103,9 +105,20 @@ pub struct Body {
 
 impl Body {
     /// Reads at most `limit` bytes.
-    pub async fn read(mut response: Response, limit: usize) -> Result<Body, WebError> {
+    pub async fn read(response: Response, limit: usize) -> Result<Body, WebError> {
+        Body::read_counted(response, limit, |_| Ok(())).await
+    }
+
+    /// The same, but it tells `count` how many it holds as they come, and stops if that fails.
+    pub async fn read_counted(
+        mut response: Response,
+        limit: usize,
+        mut count: impl FnMut(usize) -> Result<(), RpcError>,
+    ) -> Result<Body, WebError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {
+            count(bytes.len() + chunk.len())
+                .map_err(|refusal| WebError::NoRoom { why: refusal.message })?;
             bytes.extend_from_slice(&chunk);
             if bytes.len() > limit {
                 bytes.truncate(limit);

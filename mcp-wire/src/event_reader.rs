@@ -71,6 +71,12 @@ impl EventReader {
         Ok(())
     }
 
+    /// The bytes of the events that have not been taken, whole or not.
+    pub fn held(&self) -> usize {
+        let ready = self.ready.iter().map(|event| event.data.len());
+        self.line.len() + self.event.data.len() + ready.sum::<usize>()
+    }
+
     /// Forgets an event that a broken stream left unfinished.
     pub fn discard_unfinished(&mut self) {
         self.line.clear();

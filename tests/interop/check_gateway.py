@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import mcp
+from issuer import issuing, token_for
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 from others import FASTMCP, clean_environment, everything, free_port, serving
@@ -70,6 +71,46 @@ def check_token(home: Path) -> None:
         assert "docs_search_docs" in run(
             home, MCPFN, "list", url, "-H", f"Authorization: Bearer {SECRET}"
         )
+
+
+def check_two_users(home: Path) -> None:
+    """The official memory server keeps one graph, in the file that its environment names."""
+    package = Path(os.environ["NODE_MODULES"], "@modelcontextprotocol/server-memory")
+    memory = {
+        "command": "node",
+        "args": [str(package / "dist/index.js")],
+        "env": {"MEMORY_FILE_PATH": str(home / "${caller}.jsonl")},
+    }
+    file = home / "memory.json"
+    file.write_text(json.dumps({"mcpServers": {"memory": memory}}))
+    assert "memory_read_graph" in run(home, MCPFN, "proxy", str(file), "--check")
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/mcp"
+    secrets = {"ada": "the-plan-of-ada", "../Ada": "the-plan-of-another"}
+    with issuing() as issuer:
+
+        def call(user: str, *words: str) -> str:
+            header = f"Authorization: Bearer {token_for(issuer, user, aud=url)}"
+            return run(home, MCPFN, "call", url, *words, "-H", header)
+
+        gateway = [MCPFN, "proxy", str(file), "--http", str(port)]
+        gateway += ["--issuer", issuer, "--public-url", url]
+        with serving(gateway, port, home):
+            for user, secret in secrets.items():
+                entity = {"name": secret, "entityType": "plan", "observations": []}
+                call(user, "memory_create_entities", f"entities:={json.dumps([entity])}")
+        # After a restart, each finds their own graph.
+        with serving(gateway, port, home):
+            for user, secret in secrets.items():
+                graph = call(user, "memory_read_graph")
+                assert [one for one in secrets.values() if one in graph] == [secret], graph
+    assert len(list(home.glob("*.jsonl"))) == 2
+
+
+def check_bad_tools(home: Path) -> None:
+    """The official TypeScript client refuses a whole list for one bad tool."""
+    packages = Path(os.environ["NODE_MODULES"]).parent
+    run(home, "node", str(packages / "check_bad_tools.mjs"), MCPFN, str(home))
 
 
 def descendants(parent: int) -> dict[int, str]:
@@ -159,7 +200,14 @@ def check_secrets(home: Path) -> None:
     assert "bad (hidden)" in done.stderr and SECRET not in done.stderr + done.stdout, done
 
 
-for check in (check_commands, check_token, check_secrets, check_gateway):
+for check in (
+    check_commands,
+    check_token,
+    check_two_users,
+    check_bad_tools,
+    check_secrets,
+    check_gateway,
+):
     with tempfile.TemporaryDirectory() as folder:
         check(Path(folder))
     print(f"mcpfn: {check.__name__} passed")

@@ -15,6 +15,11 @@ from jwt.algorithms import RSAAlgorithm
 KEY = rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
+def token_for(issuer: str, subject: str, **claims: object) -> str:
+    standard = {"iss": issuer, "sub": subject, "exp": int(time.time()) + 600}
+    return jwt.encode(claims | standard, KEY, algorithm="RS256", headers={"kid": "1"})
+
+
 class Issuer(BaseHTTPRequestHandler):
     def url(self) -> str:
         return f"http://{self.headers['Host']}"
@@ -42,9 +47,7 @@ class Issuer(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
         # The client can have learned both only from the server's metadata.
-        claims = {"aud": form["resource"][0], "scope": form["scope"][0]}
-        standard = {"iss": self.url(), "sub": "python", "exp": int(time.time()) + 600}
-        token = jwt.encode(claims | standard, KEY, algorithm="RS256", headers={"kid": "1"})
+        token = token_for(self.url(), "python", aud=form["resource"][0], scope=form["scope"][0])
         self.reply(200, {"access_token": token, "token_type": "Bearer", "expires_in": 600})
 
     def log_message(self, format: str, *args: object) -> None:

@@ -255,6 +255,20 @@ pub const CASES: &[Case] = &[
         plan: Plan::Own(gateway::against_mcp_proxy),
     },
     Case {
+        name: "gateway-callers",
+        title: "The gateway's memory after 200 callers have listed, against one",
+        unit: Unit::Memory,
+        rounds: 1,
+        plan: Plan::Own(gateway::memory_over_callers),
+    },
+    Case {
+        name: "gateway-change",
+        title: "A change in a one-tool upstream beside 10,000 tools, against 1,000: CPU",
+        unit: Unit::Time,
+        rounds: 5,
+        plan: Plan::Own(|| Ok([gateway::change_beside(1_000)?, gateway::change_beside(10_000)?])),
+    },
+    Case {
         name: "search",
         title: "A search among 10,000 tools, against FastMCP's",
         unit: Unit::Time,

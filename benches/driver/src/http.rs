@@ -52,6 +52,7 @@ impl Client {
 
     /// Sends this bearer token from now on.
     pub fn authorize(&mut self, token: &str) {
+        self.head.truncate(self.head.find("Authorization: ").unwrap_or(self.head.len()));
         self.head += &format!("Authorization: Bearer {token}\r\n");
     }
 
@@ -82,6 +83,12 @@ impl Client {
             call.method,
             name.unwrap_or_default()
         ))
+    }
+
+    /// Sends one request and returns the reply, unchecked.
+    pub fn ask(&mut self, head: &str, body: &str) -> Result<&[u8]> {
+        self.connections[0].send(head, body.as_bytes())?;
+        self.connections[0].receive()
     }
 
     /// Makes `count` calls, keeping one in flight on each connection.

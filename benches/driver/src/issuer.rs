@@ -1,4 +1,4 @@
-//! An OAuth issuer on loopback, with one key and one token.
+//! An OAuth issuer on loopback, with one key.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -12,7 +12,7 @@ use serde_json::json;
 
 pub struct Issuer {
     pub url: String,
-    pub token: String,
+    key: EcdsaKeyPair,
 }
 
 impl Issuer {
@@ -25,13 +25,6 @@ impl Issuer {
         let key = EcdsaKeyPair::from_pkcs8(&ES256, key.as_ref(), &random);
         let key = key.map_err(|error| anyhow!(error))?;
 
-        let expiry = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() + 3600;
-        let header = json!({"alg": "ES256", "kid": "only"});
-        let claims =
-            json!({"iss": url, "aud": "bench", "sub": "ada", "exp": expiry, "scope": "read write"});
-        let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
-        let signature = key.sign(&random, signed.as_bytes()).map_err(|error| anyhow!(error))?;
-
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
         let public = json!({"kty": "EC", "crv": "P-256", "kid": "only", "x": BASE64.encode(x), "y": BASE64.encode(y)});
         // One document serves as both the metadata and the set of keys.
@@ -41,7 +34,16 @@ impl Issuer {
                 let _ = answer(&socket, &document);
             }
         });
-        Ok(Issuer { url, token: format!("{signed}.{}", BASE64.encode(signature)) })
+        Ok(Issuer { url, key })
+    }
+
+    pub fn token_for(&self, subject: &str) -> Result<String> {
+        let expiry = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() + 3600;
+        let header = json!({"alg": "ES256", "kid": "only"});
+        let claims = json!({"iss": self.url, "aud": "bench", "sub": subject, "exp": expiry, "scope": "read write"});
+        let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        let signature = self.key.sign(&SystemRandom::new(), signed.as_bytes());
+        Ok(format!("{signed}.{}", BASE64.encode(signature.map_err(|error| anyhow!(error))?)))
     }
 }
 

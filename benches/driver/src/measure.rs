@@ -40,7 +40,7 @@ pub fn with_jwt() -> Result<[f64; 2]> {
     let mut command = program("mcpfn", "typical-oauth")?;
     command.env("ISSUER", &issuer.url);
     let mut client = http::Client::start(command, Cores::One)?;
-    client.authorize(&issuer.token);
+    client.authorize(&issuer.token_for("ada")?);
     Ok([open, cpu_per_call(client, Revision::Stateless, Call::add("add"))?])
 }
 

@@ -107,6 +107,14 @@ impl Server {
         Ok(nanoseconds as f64 / 1e9)
     }
 
+    pub fn children(&self) -> Result<usize> {
+        let mut count = 0;
+        for task in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            count += fs::read_to_string(task?.path().join("children"))?.split_whitespace().count();
+        }
+        Ok(count)
+    }
+
     /// Resident memory, in bytes.
     pub fn memory(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;

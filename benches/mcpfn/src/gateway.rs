@@ -1,11 +1,29 @@
-//! A gateway on its default settings, in front of the program in `UPSTREAM`.
+//! A gateway on its default settings, in front of the program in `UPSTREAM`. With `ISSUER` it asks for
+//! that issuer's tokens, and with `TOOLS_BESIDE` it runs the program again with that argument.
 
+use std::env::var;
+use std::process::Command;
+
+use mcpfn::http::{Auth, Options};
 use mcpfn::prelude::*;
+use mcpfn::proxy::Upstream;
+
+fn upstream(argument: Option<String>) -> Result<Upstream> {
+    let program = var("UPSTREAM")?;
+    Ok(Upstream::new(move |client| {
+        let mut command = Command::new(&program);
+        command.args(&argument);
+        client.spawn(command)
+    }))
+}
 
 fn main() -> Result<ExitCode> {
-    let program = std::env::var("UPSTREAM")?;
-    let upstream = mcpfn::proxy::Upstream::new(move |client| {
-        client.spawn(std::process::Command::new(&program))
-    });
-    Ok(server!().proxy("up", upstream).run())
+    let mut builder = server!().proxy("up", upstream(None)?);
+    if let Ok(tools) = var("TOOLS_BESIDE") {
+        builder = builder.proxy("beside", upstream(Some(tools))?);
+    }
+    if let Ok(issuer) = var("ISSUER") {
+        builder = builder.http(Options::new().auth(Auth::oauth(issuer).audience("bench")));
+    }
+    Ok(builder.run())
 }

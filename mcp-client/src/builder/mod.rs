@@ -5,6 +5,9 @@ mod http;
 #[cfg(feature = "process")]
 mod process;
 
+#[cfg(feature = "process")]
+pub use process::confined;
+
 use std::sync::Arc;
 
 use mcpfn_wire::log_level::LogLevel;
@@ -44,6 +47,8 @@ pub struct ClientBuilder {
     only_capabilities: Option<Value>,
     #[cfg(feature = "http")]
     http: http::HttpSettings,
+    #[cfg(feature = "process")]
+    confinement: Option<crate::confinement::Confinement>,
     fault: Option<Error>,
 }
 
@@ -59,6 +64,8 @@ impl Client {
             only_capabilities: None,
             #[cfg(feature = "http")]
             http: http::HttpSettings::default(),
+            #[cfg(feature = "process")]
+            confinement: None,
             fault: None,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::ClientBuilder;
 use crate::client::Client;
+use crate::confinement::Confinement;
 use crate::error::Result;
 use crate::program::Program;
 use crate::transport::process::Launcher;
@@ -24,6 +25,12 @@ impl ClientBuilder {
     /// Starts a server as a child process, and connects to it.
     pub async fn spawn(self, program: impl Into<Program>) -> Result<Client> {
         let Program(command) = program.into();
-        Box::pin(self.handshake()?.with_process(Launcher::new(command?))).await.map(Client::new)
+        let launcher = Launcher::new(command?, self.confinement.as_ref());
+        Box::pin(self.handshake()?.with_process(launcher)).await.map(Client::new)
     }
+}
+
+/// A builder whose child, if it starts one, is a gateway's.
+pub fn confined(builder: ClientBuilder, confinement: Confinement) -> ClientBuilder {
+    ClientBuilder { confinement: Some(confinement), ..builder }
 }

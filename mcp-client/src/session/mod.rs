@@ -4,6 +4,7 @@
 mod streamable;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
@@ -19,6 +20,9 @@ use crate::router::Observer;
 #[cfg(feature = "http")]
 use crate::transport::Transport;
 use crate::util::field;
+
+/// Some servers declare logging, and then never answer its one method.
+const SET_LEVEL_WAIT: Duration = Duration::from_secs(1);
 
 /// The handshake, asking for `wanted`.
 pub(crate) async fn open(link: &Arc<Link>, wanted: Revision) -> Result<()> {
@@ -55,7 +59,7 @@ pub(crate) async fn open(link: &Arc<Link>, wanted: Revision) -> Result<()> {
         // Many servers that log have no such method. Their messages are filtered here instead.
         let request =
             Request::new(Method::SetLevel.as_str()).with("level", &json!(level).to_string());
-        let _ = link.exchange(&request, None).await;
+        let _ = tokio::time::timeout(SET_LEVEL_WAIT, link.exchange(&request, None)).await;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 //! forgotten.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mcpfn_wire::method::Method;
@@ -71,6 +72,7 @@ fn renew(link: &Arc<Link>, streamable: &Arc<Streamable>, ended: Session) -> BoxF
 
 async fn reopen(link: &Arc<Link>, revision: Revision) -> Result<()> {
     open(link, revision).await?;
+    link.sessions_lost.fetch_add(1, Ordering::SeqCst);
     for watcher in link.router.watchers.all() {
         let subscribed = match &watcher.uri {
             Some(uri) => link.exchange(&subscription(Method::Subscribe, uri), None).await.map(drop),

@@ -7,6 +7,8 @@ pub(crate) mod http;
 #[cfg(feature = "process")]
 pub(crate) mod process;
 pub(crate) mod stream;
+#[cfg(feature = "process")]
+mod tether;
 
 use std::sync::Arc;
 

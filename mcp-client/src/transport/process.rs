@@ -13,6 +13,8 @@ use tokio::time::timeout;
 
 use super::descendants::Descendants;
 use super::stream::{ByteStream, LAST_WORDS, read};
+use super::tether::Tether;
+use crate::confinement::Confinement;
 use crate::error::{Error, Result};
 use crate::handlers::Traffic;
 use crate::router::Router;
@@ -26,10 +28,12 @@ const STDERR_KEPT: usize = 2 << 10;
 pub(crate) struct Launcher {
     command: CommandWrap,
     name: String,
+    is_tethered: bool,
 }
 
 impl Launcher {
-    pub(crate) fn new(mut command: Command) -> Launcher {
+    pub(crate) fn new(mut command: Command, confinement: Option<&Confinement>) -> Launcher {
+        confinement.into_iter().for_each(|confinement| confinement.apply(&mut command));
         let name = command.as_std().get_program().to_string_lossy().into_owned();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut command = CommandWrap::from(command);
@@ -38,7 +42,7 @@ impl Launcher {
         command.wrap(process_wrap::tokio::ProcessGroup::leader());
         #[cfg(windows)]
         command.wrap(process_wrap::tokio::JobObject);
-        Launcher { command, name }
+        Launcher { command, name, is_tethered: confinement.is_some() }
     }
 
     /// The child runs until the router is closed, and closes the router if it ends first.
@@ -52,7 +56,10 @@ impl Launcher {
             return Err(failure(io::ErrorKind::BrokenPipe.into()));
         };
         let process = ByteStream::new(self.name.clone(), router);
-        let group = Group { child, descendants: Descendants::default(), is_killed: false };
+        let leader = child.id().filter(|_| self.is_tethered);
+        let mut group =
+            Group { child, descendants: Descendants::default(), is_killed: false, tether: None };
+        group.tether = leader.map(Tether::to_group).transpose().map_err(failure)?;
         tokio::spawn(process.clone().supervise(group, (stdin, stdout, stderr), router.clone()));
         Ok(process)
     }
@@ -117,6 +124,7 @@ struct Group {
     child: Box<dyn ChildWrapper>,
     descendants: Descendants,
     is_killed: bool,
+    tether: Option<Tether>,
 }
 
 impl Group {

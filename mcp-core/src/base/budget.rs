@@ -6,6 +6,8 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::Charge;
 
 use super::pool::{Held, Holder, Pool};
+use super::share::Share;
+use super::tracker::Tracked;
 
 /// So little is not counted. The limits on connections, calls and streams bound how many there are.
 pub const UNCOUNTED: usize = 4 << 10;
@@ -63,6 +65,44 @@ impl Budget {
     fn ceiling(&self, is_small: bool) -> usize {
         let is_open = is_small || self.holder != Holder::Anyone;
         self.pool.limit() - if is_open { 0 } else { self.pool.reserve() }
+    }
+}
+
+/// Counts the bytes of another server's reply as they are read, until it is dropped.
+pub struct ReplyMeter {
+    budget: Budget,
+    share: Option<Share>,
+    counted: usize,
+    held: Vec<(Held, Option<Tracked>)>,
+}
+
+impl ReplyMeter {
+    pub(crate) fn new(budget: Budget, share: Option<Share>) -> ReplyMeter {
+        ReplyMeter { budget, share, counted: 0, held: Vec::new() }
+    }
+
+    /// Says that `size` bytes are held now, and fails if there is no room for them.
+    pub fn count(&mut self, size: usize) -> Result<(), RpcError> {
+        let pool = &self.budget.pool;
+        // However large it is, it can be read if little else is held.
+        let size = size.min(pool.limit() / 3);
+        if size < self.counted {
+            self.held.clear();
+            self.counted = 0;
+        }
+        let more = size - self.counted;
+        if more > UNCOUNTED {
+            let refusal = || {
+                RpcError::unavailable(
+                    "This ran, but there is no room for its reply just now (`Limits::max_buffered_size`).",
+                )
+            };
+            let portion = self.share.as_ref().map(|share| share.bytes.take(pool, more));
+            let portion = portion.map(|taken| taken.ok_or_else(refusal)).transpose()?;
+            self.held.push((self.budget.hold_for(size, more).map_err(|_| refusal())?, portion));
+            self.counted = size;
+        }
+        Ok(())
     }
 }
 

@@ -65,6 +65,9 @@ pub struct Limits {
     /// Bytes in the messages that one process keeps in case they must be sent again. Default: 256
     /// MiB.
     pub max_replay_size: usize,
+    /// The processes and connections that a gateway keeps for single callers or sessions. Default:
+    /// 512.
+    pub max_upstream_connections: usize,
     /// Items in one page of a list. Default: 1,000.
     pub page_size: usize,
     /// How long a call may run, unless its tool has a `timeout`. Default: 10 minutes.
@@ -81,6 +84,9 @@ pub struct Limits {
     pub page_ttl: Duration,
     /// How long a message is kept in case it must be sent again. Default: 5 minutes.
     pub replay_ttl: Duration,
+    /// How long a gateway keeps a caller's process or connection that is not used. Default: 30
+    /// minutes.
+    pub upstream_idle_timeout: Duration,
     /// How long a replica may be silent before the others treat it as dead. Give every replica the
     /// same value. Default: 15 seconds; at least 1.
     pub lease: Duration,
@@ -109,6 +115,7 @@ impl Default for Limits {
             max_handles: 10_000,
             max_paged_size: 64 << 20,
             max_replay_size: 256 << 20,
+            max_upstream_connections: 512,
             page_size: 1000,
             call_timeout: 10 * MINUTE,
             answer_timeout: 30 * MINUTE,
@@ -117,6 +124,7 @@ impl Default for Limits {
             handle_ttl: 24 * 60 * MINUTE,
             page_ttl: 60 * MINUTE,
             replay_ttl: 5 * MINUTE,
+            upstream_idle_timeout: 30 * MINUTE,
             lease: Duration::from_secs(15),
             shutdown_timeout: Duration::from_secs(10),
         }
@@ -151,6 +159,7 @@ impl Limits {
             ("max_tasks", &mut self.max_tasks),
             ("max_records", &mut self.max_records),
             ("max_handles", &mut self.max_handles),
+            ("max_upstream_connections", &mut self.max_upstream_connections),
             ("page_size", &mut self.page_size),
         ] {
             *count = (*count).min(1 << 28);
@@ -166,6 +175,7 @@ impl Limits {
             &mut self.handle_ttl,
             &mut self.page_ttl,
             &mut self.replay_ttl,
+            &mut self.upstream_idle_timeout,
             &mut self.lease,
             &mut self.shutdown_timeout,
         ] {

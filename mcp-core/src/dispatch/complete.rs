@@ -39,6 +39,7 @@ pub(super) async fn complete(request: &Request) -> Result<RpcResponse, RpcError>
         }
     }
     if let Some(item) = info.foreign() {
+        let _within_share = request.admit_to_upstream(&info)?;
         let result = callback::run(request, Some(&info), |ctx| item.complete(ctx)).await?;
         return render_foreign::render(request, &result, &Output::default(), request.writer());
     }

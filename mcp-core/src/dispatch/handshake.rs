@@ -7,13 +7,18 @@ use mcpfn_wire::{client_info, log_level};
 use serde_json::{Value, json};
 
 use crate::model::request::Request;
-use crate::model::server::{Runtime, Server};
+use crate::model::server::Runtime;
 
 /// Adds to `result` what both `initialize` and `server/discover` say.
-fn introduce(server: &Server, revision: Revision, result: &mut Value) {
+fn introduce(request: &Request, revision: Revision, result: &mut Value) {
+    let server = &request.server;
     result["capabilities"] = json!(server.capabilities().declare(server.settings(), revision));
-    if let Some(instructions) = &server.settings().instructions {
-        result["instructions"] = instructions.as_str().into();
+    let settings = server.settings();
+    let of_upstreams =
+        settings.own_source.iter().flat_map(|one| one.instructions(request.caller()));
+    let all: Vec<_> = settings.instructions.iter().cloned().chain(of_upstreams).collect();
+    if !all.is_empty() {
+        result["instructions"] = all.join("\n\n").into();
     }
 }
 
@@ -25,14 +30,14 @@ pub(super) async fn initialize(request: &Request) -> Result<RpcResponse, RpcErro
     server.sessions().initialize(request.session()?, revision, client).await?;
     let mut result =
         json!({"protocolVersion": revision.as_str(), "serverInfo": server.settings().info});
-    introduce(server, revision, &mut result);
+    introduce(request, revision, &mut result);
     Ok(request.result(&result, ResultType::Complete))
 }
 
 pub(super) fn discover(request: &Request) -> RpcResponse {
     let settings = request.server.settings();
     let mut result = json!({"supportedVersions": supported_dates()});
-    introduce(&request.server, Revision::LATEST, &mut result);
+    introduce(request, Revision::LATEST, &mut result);
     let cache = Cache { ttl: settings.list_ttl, public: request.caller().is_none() };
     // Other results carry only the name and version: an icon can be large.
     let info = settings.info.to_string();

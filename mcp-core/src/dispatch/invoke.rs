@@ -46,6 +46,7 @@ pub(super) async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcErr
     if request.revision.is_stateless() {
         rounds::resume(request)?;
     }
+    let _within_share = request.admit_to_upstream(info)?;
     let _admitted = request.server.admission().admit_call(request.holder())?;
     if request.envelope.raw(Field::RequestState).is_some() {
         Box::pin(rounds::spend(request)).await?;

@@ -76,7 +76,7 @@ fn with_page<T>(
     if let Some(pinned) = pinned.filter(|_| request.method() == Method::ListTools) {
         // A proxy has no tools to check them against until now.
         request.server.settings().pins_checked.get_or_init(|| {
-            for name in pinned.iter().filter(|name| list.get(name).is_none()) {
+            for name in pinned.iter().filter(|name| !list.iter().any(|info| is_named(info, name))) {
                 tracing::warn!(target: "mcpfn", "there is no tool `{name}` to pin; a name includes its prefix");
             }
         });
@@ -84,7 +84,7 @@ fn with_page<T>(
     let listed = list
         .after(after.as_deref())
         .filter(|info| pinned.is_none_or(|pinned| is_listed(info, pinned)));
-    let visible = listed.filter(|info| is_visible(request, info));
+    let visible = listed.filter(|info| is_listed_to(request, info));
     let size = request.server.limits().page_size;
     if request.server.sources().is_empty() {
         return Ok(use_page(ListPage::take(
@@ -102,7 +102,18 @@ fn is_listed(info: &ItemInfo, pinned: &[String]) -> bool {
     info.kind() != Kind::Tool
         || info.is_built_in()
         || info.is_app_tool()
-        || pinned.iter().any(|name| name == info.name())
+        || pinned.iter().any(|name| is_named(info, name))
+}
+
+fn is_named(info: &ItemInfo, name: &str) -> bool {
+    name == info.name() || info.foreign().is_some_and(|foreign| foreign.has_alias(name))
+}
+
+/// An upstream's resources are its data, as are those that a template lists, so their names need
+/// its scopes.
+fn is_listed_to(request: &Request, info: &ItemInfo) -> bool {
+    let is_data = info.kind() == Kind::Resource && info.foreign().is_some();
+    (!is_data || info.allows(request.caller())) && is_visible(request, info)
 }
 
 /// Merges the fixed resources with those that templates list.
@@ -142,7 +153,7 @@ pub(super) async fn resources(request: &Arc<Request>) -> Result<RpcResponse, Rpc
 /// The listings of a page of them, by URI. One more shows whether another page follows.
 fn fixed_resources(request: &Request, after: Option<&str>) -> BTreeMap<String, String> {
     let catalog = request.server.catalog();
-    let visible = catalog.resources.after(after).filter(|info| is_visible(request, info));
+    let visible = catalog.resources.after(after).filter(|info| is_listed_to(request, info));
     let page = visible.take(request.server.limits().page_size + 1);
     page.map(|info| (info.key().to_owned(), info.listing_for(request.caller()).into_owned()))
         .collect()

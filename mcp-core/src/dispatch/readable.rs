@@ -32,15 +32,19 @@ pub(super) fn check_for(server: &Server, link: &Link) -> AccessCheck {
     })
 }
 
-fn for_trial(link: &Link) -> Link {
+pub(super) fn for_trial(link: &Link) -> Link {
     Link { is_trial: true, outbox: None, revision: None, charge: None, ..link.clone() }
+}
+
+/// A read that the server makes by itself, as the caller of `link`.
+pub(super) fn trial_read(server: &Server, link: &Link, uri: &str) -> Option<Arc<Request>> {
+    let envelope = own_envelope(server, Method::ReadResource, json!({"uri": uri}))?;
+    Request::new(server, envelope, for_trial(link)).ok()
 }
 
 /// It fails only if the caller lacks a scope, which their client can ask for.
 pub(super) async fn access(server: &Server, link: &Link, uri: &str) -> Result<Access, RpcError> {
-    let envelope = own_envelope(server, Method::ReadResource, json!({"uri": uri}));
-    let request = envelope.and_then(|read| Request::new(server, read, for_trial(link)).ok());
-    let Some(request) = request else { return Ok(Access::Refused) };
+    let Some(request) = trial_read(server, link, uri) else { return Ok(Access::Refused) };
     let found = match resolve::resource(&request, uri) {
         Ok(found) => found,
         Err(error) if error.is_forbidden() => return Err(error),
@@ -61,7 +65,7 @@ fn is_only_client(link: &Link) -> bool {
     is_connection && link.data.is_none() && link.caller.as_ref().is_some_and(Caller::stands_for_all)
 }
 
-/// An upstream has taken or refused the subscription by itself.
+/// An upstream's updates come only from the connection that carries this caller's own requests.
 fn depends_on_caller(server: &Server, info: &ItemInfo) -> bool {
     let has_middleware = info.mounts().chain([server]).any(|one| one.settings().has_own_middleware);
     info.foreign().is_none() && (info.item().signature.sees_caller || has_middleware)

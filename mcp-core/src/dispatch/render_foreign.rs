@@ -28,7 +28,8 @@ pub(crate) fn render(
     output: &Output,
     mut writer: ResultWriter,
 ) -> Result<RpcResponse, RpcError> {
-    let result = &*with_reader_renamed(request, result);
+    let result = with_reader_renamed(request, result);
+    let result = &*with_data_as_text(request, &result);
     let revision = request.revision;
     let kind =
         request.item.get().map(|info| info.kind()).filter(|_| request.method() != Method::Complete);
@@ -97,6 +98,30 @@ fn with_reader_renamed<'a>(request: &Request, result: &'a str) -> Cow<'a, str> {
         text[1..text.len() - 1].to_owned()
     };
     result.replace(&advice(""), &advice(&info.tool_prefix())).into()
+}
+
+/// A client that will not get a tool's structured output needs it as text. Any other still needs
+/// the member `content`.
+fn with_data_as_text<'a>(request: &Request, result: &'a str) -> Cow<'a, str> {
+    if request.method() != Method::CallTool || !result.contains("structuredContent") {
+        return result.into();
+    }
+    let [content, data] = ["content", "structuredContent"].map(|key| find_member(result, key)[0]);
+    let has_content = content.is_some_and(|raw| raw.starts_with('[') && !json::is_empty_list(raw));
+    let Some(data) = data.filter(|data| !has_content && *data != "null") else {
+        return result.into();
+    };
+    let revision = request.revision;
+    let is_read =
+        revision.is_stateless() || (revision >= Revision::V2025_06_18 && data.starts_with('{'));
+    if is_read && content.is_some_and(json::is_empty_list) {
+        return result.into();
+    }
+    let blocks = format!("[{}]", json::object([("type", quoted("text")), ("text", quoted(data))]));
+    let mut members = json::members(result).unwrap_or_default();
+    members.retain(|(key, _)| key != "content");
+    members.insert(0, ("content".into(), &blocks));
+    json::object(members).into()
 }
 
 fn write_list(out: &mut String, list: &str, output: &Output, request: &Request) {

@@ -1,5 +1,7 @@
 //! The two ways to subscribe: `resources/subscribe` on a session, and `subscriptions/listen`.
 
+use std::sync::Arc;
+
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::kind::KINDS;
@@ -10,8 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::readable;
 use super::tasks::updates::Followed;
+use crate::base::BoxFuture;
 use crate::base::caller::token_expiry;
 use crate::base::pool::Holder;
+use crate::model::ctx::Ctx;
 use crate::model::link::Link;
 use crate::model::request::Request;
 use crate::model::resolve;
@@ -20,7 +24,7 @@ use crate::session::Session;
 use crate::session::control::Controlled;
 use crate::session::outbox::Outbox;
 use crate::session::stream::{Opening, SUBSCRIPTION_ID, Stream};
-use crate::session::subscribers::{Access, Interests};
+use crate::session::subscribers::{Access, Follower, Following, Interests};
 
 const MATCHED_IN_ONE_TURN: usize = 4 << 10;
 
@@ -37,6 +41,32 @@ async fn is_readable(request: &Request, uri: &str) -> Result<bool, RpcError> {
     Ok(readable::access(&request.server, &request.link, uri).await? == Access::Readable)
 }
 
+type StartedFollowing = BoxFuture<Result<Option<Box<dyn Following>>, RpcError>>;
+
+/// Starts to follow `uri`, if it is an upstream's.
+fn follow(request: &Arc<Request>, uri: &str) -> StartedFollowing {
+    let found = resolve::resource(request, uri).ok();
+    let following =
+        found.and_then(|found| Some(found.info.foreign()?.follow(Ctx::new(request.clone()), uri)));
+    Box::pin(async {
+        match following {
+            Some(following) => following.await.map(Some),
+            None => Ok(None),
+        }
+    })
+}
+
+fn follower(server: &Server, link: &Link) -> Option<Follower> {
+    if server.sources().is_empty() {
+        return None;
+    }
+    let (server, link) = (server.clone(), readable::for_trial(link));
+    Some(Box::new(move |uri| match readable::trial_read(&server, &link, &uri) {
+        Some(request) => follow(&request, &uri),
+        None => Box::pin(async { Ok(None) }),
+    }))
+}
+
 /// Opens the stream of a session that lives on its connection. `link` says whose it is.
 pub fn connection_stream(
     server: &Server,
@@ -50,6 +80,7 @@ pub fn connection_stream(
         subscription: None,
         interests: Interests::new(lists.collect(), server.admission().budget(session.holder())),
         check_access: readable::check_for(server, link),
+        follow: follower(server, link),
         outbox,
         stopping: stopping(server, link),
     };
@@ -65,22 +96,28 @@ pub async fn session_stream(
 ) -> Result<Stream, RpcError> {
     let stream = connection_stream(server, session, outbox, link)?;
     server.sessions().attach(session, &stream).await?;
+    if server.bus().subscribers.subscription_count(session.id()) > 0 {
+        server.prepare_sources(link.caller.as_ref()).await;
+        stream.follow_new().await?;
+    }
     Ok(stream)
 }
 
-pub(super) async fn subscribe(request: &Request) -> Result<RpcResponse, RpcError> {
+pub(super) async fn subscribe(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
     let uri = request.envelope.require(Field::Uri)?.into_owned();
     let active = request.method() == Method::Subscribe;
     if active {
-        if let Some(foreign) = resolve::resource(request, &uri)?.info.foreign() {
-            foreign.subscribe(&uri).await;
-        }
+        resolve::resource(request, &uri)?;
         // It is the stream that holds it, and a stream with no room for it would be closed.
         Interests::check_room(&request.budget(), &uri)?;
     }
     let session = request.session()?;
+    let following = if active { follow(request, &uri).await? } else { None };
     let is_readable = active && is_readable(request, &uri).await?;
-    request.server.sessions().set_subscription(session, uri, active, is_readable).await?;
+    request.server.sessions().set_subscription(session, uri.clone(), active, is_readable).await?;
+    if let Some(following) = following {
+        request.server.bus().subscribers.keep(session.id(), &uri, following);
+    }
     Ok(request.acknowledge())
 }
 
@@ -121,9 +158,11 @@ pub(super) async fn listen(request: &Request) -> Result<RpcResponse, RpcError> {
         interests,
         outbox: outbox.clone(),
         check_access: readable::check_for(server, &request.link),
+        follow: follower(server, &request.link),
         stopping: stopping(server, &request.link),
     };
     let stream = open(server, request.holder(), opening)?;
+    stream.follow_new().await?;
     let params = Map::from_iter([("notifications".to_owned(), granted)]);
     let acknowledgement = stream.tagged("notifications/subscriptions/acknowledged", params.into());
     if outbox.send(acknowledgement.into()).await.is_ok() {
@@ -161,12 +200,10 @@ async fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), R
     if let Some(asked) = wanted["resourceSubscriptions"].as_array() {
         server.limits().allow_subscriptions(asked.len())?;
         let mut matched_bytes = 0;
-        let mut upstream = Vec::new();
         for uri in asked.iter().filter_map(Value::as_str) {
             match resolve::resource(request, uri) {
-                Ok(found) => {
+                Ok(_) => {
                     interests.add_resource(uri.to_owned(), false)?;
-                    upstream.extend(found.info.foreign().map(|foreign| foreign.subscribe(uri)));
                     uris.push(uri);
                 }
                 Err(error) if error.is_forbidden() => return Err(error),
@@ -178,9 +215,6 @@ async fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), R
                 matched_bytes = 0;
                 tokio::task::yield_now().await;
             }
-        }
-        for subscribing in upstream {
-            subscribing.await;
         }
         granted["resourceSubscriptions"] = uris.into();
     }

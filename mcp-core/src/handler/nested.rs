@@ -50,6 +50,7 @@ pub(super) async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> 
     }
     let request = Request::nested(outer, envelope(outer, &name, arguments)?, key.clone());
     request.item.get_or_init(|| info.clone());
+    let _within_share = request.admit_to_upstream(&info).map_err(refused)?;
     let _admitted =
         request.server.admission().admit_nested_call(request.holder()).map_err(refused)?;
     let outcome = run(outer, &request, &info).await;

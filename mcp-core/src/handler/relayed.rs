@@ -5,8 +5,10 @@ use mcpfn_wire::revision::RevisionFeatures;
 use serde_json::Value;
 
 use super::question::{self, Need};
+use crate::base::budget::ReplyMeter;
 use crate::base::pool::Holder;
 use crate::model::ctx::Ctx;
+use crate::session::Session;
 use crate::session::ask_error::{AskError, Problem};
 
 /// What a proxy needs of a [`Ctx`].
@@ -23,9 +25,10 @@ pub trait Relayed {
     fn pauses_to_ask(&self) -> bool;
     /// Whose share of a limit this request counts against. `None` if callers cannot be told apart.
     fn holder_subject(&self) -> Option<String>;
-    /// The same for every request of one session, or without one, of one caller. `None` if
-    /// nothing ties this request to any other.
-    fn conversation_key(&self) -> Option<String>;
+    /// The id of the client's session, if it has one.
+    fn session_id(&self) -> Option<&str>;
+    /// What counts the bytes of the other server's reply.
+    fn reply_meter(&self) -> ReplyMeter;
     /// Asks another server's question as it stands, and gives the answer unchecked.
     fn ask_foreign(
         &self,
@@ -61,13 +64,13 @@ impl Relayed for Ctx {
         matches!(request.holder(), Holder::One(_)).then(|| request.subject().to_owned())
     }
 
-    fn conversation_key(&self) -> Option<String> {
+    fn session_id(&self) -> Option<&str> {
+        self.request().link.session.as_deref().map(Session::id)
+    }
+
+    fn reply_meter(&self) -> ReplyMeter {
         let request = self.request();
-        match (&request.link.session, request.holder()) {
-            (Some(session), _) => Some(format!("session {}", session.id())),
-            (None, Holder::One(_)) => Some(format!("caller {}", request.subject())),
-            (None, Holder::Anyone) => None,
-        }
+        ReplyMeter::new(request.budget(), request.item.get().and_then(|info| info.share()).cloned())
     }
 
     async fn ask_foreign(

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use mcpfn_wire::error::RpcError;
 use tokio::sync::{Mutex, MutexGuard, Semaphore};
 
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, UNCOUNTED};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::pool::{Held, Holder, Pool};
+use crate::base::share::Share;
+use crate::base::tracker::Tracked;
 
 /// One update may have thousands of subscribers, whose checks must leave room for clients' calls.
 const MOST_TRIAL_READS: usize = 64;
@@ -60,6 +62,25 @@ impl Admission {
     /// A call that a running call makes, which it may do even as the server stops.
     pub(crate) fn admit_nested_call(&self, holder: Holder) -> Result<Held, RpcError> {
         admit(&self.calls, holder, "calls are running", "max_in_flight")
+    }
+
+    /// Counts a call, whose message has `size` bytes, against its upstream. It comes before the call
+    /// is admitted.
+    pub(crate) fn admit_upstream_call(
+        &self,
+        share: &Share,
+        size: usize,
+    ) -> Result<(Tracked, Option<Tracked>), RpcError> {
+        let call = share.calls.take(&self.calls, 1).ok_or_else(|| over_share("max_in_flight"))?;
+        let bytes = (size > UNCOUNTED).then(|| {
+            let taken = share.bytes.take(&self.bytes, size.min(self.bytes.limit() / 8));
+            taken.ok_or_else(|| over_share("max_buffered_size"))
+        });
+        Ok((call, bytes.transpose()?))
+    }
+
+    pub(crate) fn admit_upstream_task(&self, share: &Share) -> Result<Tracked, RpcError> {
+        share.tasks.take(&self.tasks, 1).ok_or_else(|| over_share("max_tasks"))
     }
 
     pub(crate) fn admit_thread(&self, holder: Holder) -> Result<Held> {
@@ -120,4 +141,10 @@ fn admit(pool: &Pool, holder: Holder, what: &str, setting: &str) -> Result<Held,
             "{used} {what} already{rest} (`Limits::{setting}`). Try again shortly."
         ))
     })
+}
+
+fn over_share(setting: &str) -> RpcError {
+    RpcError::unavailable(format!(
+        "This upstream is busy with all of its share of `Limits::{setting}`. Try again shortly."
+    ))
 }

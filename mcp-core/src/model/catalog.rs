@@ -174,6 +174,10 @@ impl Catalog {
         let _ = self.withheld.get_or_insert_default().insert(info);
     }
 
+    pub(crate) fn withheld_resource(&self, uri: &str) -> Option<Found> {
+        self.withheld.as_ref()?.resource(uri)
+    }
+
     /// Whether `uri` would reach a resource that was left out, and not the one that it does reach.
     pub(crate) fn withholds(&self, uri: &str, reached: &Found) -> bool {
         let Some((withheld, template)) = self.withheld.as_ref().zip(reached.info.template()) else {

@@ -73,7 +73,7 @@ impl Reach {
         let filters = &server.settings().filters;
         let is_kept = |info: &ItemInfo| filters.iter().all(|keep| keep(info));
         let is_left_out =
-            |info: &mut Arc<ItemInfo>| !info.is_built_in() && !info.with_skill_heads().all(is_kept);
+            |info: &mut Arc<ItemInfo>| !info.is_built_in() && !info.and_hidden_with().all(is_kept);
         for info in change.added.extract_if(.., is_left_out) {
             if info.kind() == Kind::Resource {
                 server.catalog_mut().withhold(info);

@@ -94,6 +94,7 @@ pub struct Item {
     pub(crate) handler: Function<Output>,
     /// Set if it belongs to another server.
     pub(crate) foreign: Option<Arc<dyn UpstreamItem>>,
+    pub(crate) under_usual_name: Option<Box<Item>>,
     /// The options of the Apps extension, which go in `_meta.ui`.
     pub(crate) ui: Option<Box<Value>>,
     pub(crate) skill_file: Option<Box<SkillFile>>,
@@ -393,6 +394,7 @@ pub fn new_item(
         signature,
         handler,
         foreign: None,
+        under_usual_name: None,
         ui: None,
         skill_file: None,
         role: Role::Ordinary,
@@ -407,6 +409,8 @@ pub trait ItemSetup {
     fn location(&self) -> &'static Location<'static>;
     fn defined_at(self, location: &'static Location<'static>) -> Item;
     fn skill_file(self, file: SkillFile) -> Item;
+    /// It has another name for now, and a rule that hides `usual` must hide it too.
+    fn in_place_of(self, usual: Item) -> Item;
 }
 
 impl ItemSetup for Item {
@@ -420,5 +424,9 @@ impl ItemSetup for Item {
 
     fn skill_file(self, file: SkillFile) -> Item {
         Item { skill_file: Some(Box::new(file)), ..self }
+    }
+
+    fn in_place_of(self, usual: Item) -> Item {
+        Item { under_usual_name: Some(Box::new(usual)), ..self }
     }
 }

@@ -23,6 +23,7 @@ use super::settings::Settings;
 use super::source::{self, UpstreamItem};
 use crate::base::caller::Caller;
 use crate::base::error::BuildError;
+use crate::base::share::Share;
 
 /// What a server knows about one of its tools, resources or prompts.
 ///
@@ -55,8 +56,8 @@ pub struct ItemInfo {
     listing: OnceLock<String>,
     prepared: Arc<Prepared>,
     mounted_from: Option<Mounted>,
-    /// For a file of a skill, that skill's SKILL.md.
-    skill_head: Option<Arc<ItemInfo>>,
+    /// A rule that hides that item hides this one too. For a file of a skill, it is the SKILL.md.
+    hidden_with: Option<Arc<ItemInfo>>,
     /// Its server gives large results in pages.
     has_pager: bool,
 }
@@ -174,6 +175,7 @@ impl ItemInfo {
         checked: &mut CheckedTypes,
     ) -> Result<ItemInfo, Vec<String>> {
         let head = item.skill_file.as_mut().and_then(|file| file.head.take());
+        let head = item.under_usual_name.take().map(|usual| *usual).or(head);
         let head = head.map(|head| ItemInfo::prepare(head, settings, checked)).transpose()?;
         let mut prepared = Prepared::new(item.with_ui_listed(), settings, checked)?;
         let name = prepared.item.name.take().unwrap_or_else(|| prepared.item.key.clone());
@@ -182,7 +184,7 @@ impl ItemInfo {
             listing: OnceLock::new(),
             prepared: Arc::new(prepared),
             mounted_from: None,
-            skill_head: head.map(Arc::new),
+            hidden_with: head.map(Arc::new),
             has_pager: settings.pager.is_some(),
         })
     }
@@ -204,11 +206,11 @@ impl ItemInfo {
                 why: fault,
             });
         }
-        let head = self.skill_head.as_ref().map(|head| head.mounted(server, parent, prefix));
+        let head = self.hidden_with.as_ref().map(|head| head.mounted(server, parent, prefix));
         Ok(ItemInfo {
             name,
             listing: OnceLock::new(),
-            skill_head: head.transpose()?.map(Arc::new),
+            hidden_with: head.transpose()?.map(Arc::new),
             prepared: self.prepared.clone(),
             mounted_from: Some(Mounted { server: server.clone(), info: self.clone() }),
             has_pager: parent.settings().pager.is_some(),
@@ -282,9 +284,9 @@ impl ItemInfo {
         self.has_pager && !self.is_app_tool()
     }
 
-    /// Itself, and then the SKILL.md of each skill that it lies in.
-    pub(super) fn with_skill_heads(&self) -> impl Iterator<Item = &ItemInfo> {
-        std::iter::successors(Some(self), |info| info.skill_head.as_deref())
+    /// Itself, and then each item with which it is hidden.
+    pub(super) fn and_hidden_with(&self) -> impl Iterator<Item = &ItemInfo> {
+        std::iter::successors(Some(self), |info| info.hidden_with.as_deref())
     }
 
     /// Whether a call of it is a request to another server or to a REST API.
@@ -294,6 +296,10 @@ impl ItemInfo {
 
     pub(crate) fn foreign(&self) -> Option<&Arc<dyn UpstreamItem>> {
         self.item().foreign.as_ref()
+    }
+
+    pub(crate) fn share(&self) -> Option<&Share> {
+        self.foreign()?.share()
     }
 
     pub(super) fn mounted_from(&self) -> Option<&Mounted> {

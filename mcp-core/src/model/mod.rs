@@ -13,6 +13,7 @@ pub(crate) mod defaults;
 pub(crate) mod drain;
 mod fault;
 pub(crate) mod hiding;
+pub(crate) mod host;
 pub(crate) mod item;
 pub(crate) mod item_info;
 pub(crate) mod lifecycle;

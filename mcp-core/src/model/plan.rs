@@ -56,9 +56,11 @@ impl Plan {
         faults.extend(needed_state::faults(&settings, &items, &needed_states));
         faults.extend(settings.limits.check());
         settings.varies_by_caller = settings.hide_forbidden || !settings.visibility.is_empty();
-        let own_sources = settings.sources.clone();
-        settings.varies_by_caller |= own_sources.iter().any(|source| source.varies_by_caller());
-        settings.dynamic |= !own_sources.is_empty();
+        if let Some(source) = &settings.own_source {
+            settings.sources.push(source.clone());
+            settings.varies_by_caller |= source.varies_by_caller();
+            settings.dynamic = true;
+        }
         for (_, child) in &mounts {
             settings.sources.extend_from_slice(&child.settings().sources);
             settings.dynamic |= child.settings().dynamic;
@@ -90,9 +92,11 @@ impl Plan {
 
         let mounted = mounts.iter().map(|(_, child)| child.clone()).collect();
         let server = Server::empty(settings, Lifecycle::new(hooks, mounted), keys, replicas);
-        for source in own_sources {
+        if let Some(source) = &server.settings().own_source {
             source.attach(server.notifier());
         }
+        let sources = server.settings().sources.clone();
+        server.bus().on_session_end(move |id| sources.iter().for_each(|one| one.session_ended(id)));
         let mut checked = CheckedTypes::default();
         app::mark_pages(&mut items);
         for item in items {

@@ -192,6 +192,16 @@ impl Request {
         Holder::of(self.caller())
     }
 
+    /// Counts it against the share of its item's upstream, if that has one.
+    pub(crate) fn admit_to_upstream(
+        &self,
+        info: &ItemInfo,
+    ) -> Result<impl Sized + use<>, RpcError> {
+        let admit =
+            |share| self.server.admission().admit_upstream_call(share, self.envelope.size());
+        info.share().map(admit).transpose()
+    }
+
     pub(crate) fn budget(&self) -> Budget {
         self.server.budget(self.caller())
     }

@@ -15,6 +15,7 @@ use super::catalog::{Catalog, Found};
 use super::item_info::{ItemDetails, ItemInfo};
 use super::request::Request;
 use super::server::Server;
+use super::source::Unlisted;
 use crate::base::caller::Caller;
 
 /// Whether the caller may know that the item exists.
@@ -25,19 +26,20 @@ pub(crate) fn is_visible(request: &Request, info: &ItemInfo) -> bool {
 /// Each server that the item comes through must show it, under the name that it has there.
 pub(crate) fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) -> bool {
     let settings = server.settings();
-    if !settings.varies_by_caller || info.is_built_in() {
+    if info.foreign().is_some_and(|foreign| foreign.definition_for(caller).is_none()) {
+        return false;
+    } else if !settings.varies_by_caller || info.is_built_in() {
         return true;
     }
     let shows = |server: &Server, info: &ItemInfo| {
         let rules = &server.settings().visibility;
-        info.with_skill_heads().all(|info| rules.iter().all(|is_visible| is_visible(info, caller)))
+        info.and_hidden_with().all(|info| rules.iter().all(|is_visible| is_visible(info, caller)))
     };
     let all_show = || {
         shows(server, info) && info.mounted_chain().all(|inner| shows(&inner.server, &inner.info))
     };
     // A rule that panics hides the item, and the server goes on.
-    info.foreign().is_none_or(|foreign| foreign.definition_for(caller).is_some())
-        && (!settings.hide_forbidden || info.allows(caller))
+    (!settings.hide_forbidden || info.allows(caller))
         && catch_unwind(AssertUnwindSafe(all_show)).unwrap_or(false)
 }
 
@@ -49,6 +51,14 @@ pub(crate) fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<Ite
         Kind::Tool => tool(&request.server, &catalog, name, request.caller()),
         _ => list.get(name).filter(|info| is_visible(request, info)),
     };
+    let listed = |key: &str| list.get(key).filter(|info| is_visible(request, info));
+    let found = match found.ok_or_else(|| unlisted(&request.server, kind, name, request.caller())) {
+        Err(Some(Unlisted::Unavailable(why))) => return Err(RpcError::invalid_params(why)),
+        Err(Some(Unlisted::Alias { key, origin })) => {
+            listed(&key).filter(|info| is_from(info, &origin))
+        }
+        found => found.ok(),
+    };
     let Some(info) = found else {
         let names = list.iter().filter(|info| is_visible(request, info)).map(|info| info.name());
         let why = format!("Unknown {kind}: `{}`.{}", excerpt(name), suggestion(name, names));
@@ -56,6 +66,15 @@ pub(crate) fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<Ite
     };
     authorize(request, info)?;
     Ok(info.clone())
+}
+
+/// It is called while the catalog is locked, so a source must not wait for a change of its own.
+fn unlisted(server: &Server, kind: Kind, key: &str, caller: Option<&Caller>) -> Option<Unlisted> {
+    server.settings().own_source.as_ref()?.unlisted(kind, key, caller)
+}
+
+fn is_from(info: &ItemInfo, origin: &str) -> bool {
+    info.is_from_own_source() && info.foreign().is_some_and(|foreign| foreign.origin() == origin)
 }
 
 /// The tool that `caller` means by `name`.
@@ -92,17 +111,43 @@ pub(crate) fn resource(request: &Request, uri: &str) -> Result<Found, RpcError> 
         let why = format!("The URI is over {most} bytes (`Limits::max_uri_size`).");
         return Err(RpcError::invalid_params(why));
     }
-    let mut found = request.server.catalog().resource(uri);
-    // What an upstream lists only for another caller must not hide a template from this one.
-    let foreign = found.as_ref().and_then(|found| found.info.foreign());
-    if foreign.is_some_and(|foreign| foreign.definition_for(request.caller()).is_none()) {
-        found = request.server.catalog().templated(&to_ascii(uri));
-    }
-    let found = found
-        .filter(|found| is_shown(request, uri, found))
-        .ok_or_else(|| RpcError::resource_not_found(uri, request.revision))?;
+    let not_found = || RpcError::resource_not_found(uri, request.revision);
+    let listed = listed_resource(request, uri);
+    let found = match listed
+        .ok_or_else(|| unlisted(&request.server, Kind::Resource, uri, request.caller()))
+    {
+        Ok(found) => Some(found).filter(|found| is_shown(request, uri, found)),
+        Err(Some(Unlisted::Alias { key, origin })) => listed_resource(request, &key)
+            .filter(|found| is_from(&found.info, &origin) && is_shown(request, &key, found)),
+        Err(Some(Unlisted::Item(item))) => {
+            let info = request.server.prepare([*item]).ok().and_then(|mut infos| infos.pop());
+            let filters = &request.server.settings().filters;
+            let info = info.filter(|info| filters.iter().all(|keep| keep(info)));
+            let info = info.filter(|info| is_visible(request, info));
+            info.map(|info| Found { info, variables: "{}".to_owned() })
+        }
+        Err(Some(Unlisted::Unavailable(why))) => {
+            let mut error = not_found();
+            error.message = why;
+            return Err(error);
+        }
+        Err(None) => None,
+    };
+    let found = found.ok_or_else(not_found)?;
     authorize(request, &found.info)?;
     Ok(found)
+}
+
+fn listed_resource(request: &Request, uri: &str) -> Option<Found> {
+    let catalog = request.server.catalog();
+    let is_for_another = |found: &Found| {
+        found.info.foreign().is_some_and(|item| item.definition_for(request.caller()).is_none())
+    };
+    // What an upstream lists only for another caller must not hide a template from this one.
+    match catalog.resource(uri)? {
+        found if is_for_another(&found) => catalog.templated(&to_ascii(uri)),
+        found => Some(found),
+    }
 }
 
 fn is_shown(request: &Request, uri: &str, found: &Found) -> bool {

@@ -54,8 +54,10 @@ pub struct Settings {
     pub middleware: Vec<Middleware>,
     /// Some of that is the user's own, and may refuse one caller what it gives another.
     pub has_own_middleware: bool,
-    /// Its own, and once it is built, those of the servers that it mounts.
-    pub sources: Vec<Arc<dyn Source>>,
+    /// What serves the items of its own upstreams.
+    pub own_source: Option<Arc<dyn Source>>,
+    /// Once it is built, that and those of the servers that it mounts.
+    pub(crate) sources: Vec<Arc<dyn Source>>,
     /// With tool search, the tools that are still listed.
     pub(crate) pinned_tools: Option<Vec<String>>,
     pub(crate) pins_checked: std::sync::OnceLock<()>,

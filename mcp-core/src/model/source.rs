@@ -3,17 +3,22 @@
 //! Once there, they are found, shown, guarded, mounted and observed as any others are. Their
 //! definitions and results stay JSON text, which nothing checks or repairs.
 
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, find_member};
+use mcpfn_wire::kind::Kind;
 use serde_json::Value;
 
 use super::ctx::Ctx;
+use super::item::Item;
 use super::notifier::Notifier;
 use super::output::Output;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
 use crate::base::error::Result;
+use crate::base::share::Share;
+use crate::session::subscribers::Following;
 
-/// Keeps some of a server's items up to date, with `Server::replace`.
+/// Keeps some of a server's items up to date, through [`Host`](super::host::Host).
 pub trait Source: Send + Sync {
     /// Tells it which server it belongs to.
     fn attach(&self, server: Notifier);
@@ -28,8 +33,28 @@ pub trait Source: Send + Sync {
     /// Waits for all of this caller's items, and fails if some cannot be had.
     fn load(&self, caller: Option<&Caller>) -> BoxFuture<Result<()>>;
 
+    /// What it knows of a name or a URI that is not in the catalog.
+    fn unlisted(&self, kind: Kind, key: &str, caller: Option<&Caller>) -> Option<Unlisted>;
+
+    /// What its servers tell a model about using them.
+    fn instructions(&self, caller: Option<&Caller>) -> Vec<String>;
+
+    /// Lets go of what it holds for the session with this id.
+    fn session_ended(&self, id: &str);
+
     /// Lets go of all that it holds.
     fn close(&self) -> BoxFuture<()>;
+}
+
+/// What a name or a URI means, although no list has it.
+#[allow(missing_docs)]
+pub enum Unlisted {
+    /// It is another name for the item of the server `origin` that is found by `key`.
+    Alias { key: String, origin: String },
+    /// It is this caller's to use, if the server's rules allow.
+    Item(Box<Item>),
+    /// It cannot be served, for this reason.
+    Unavailable(String),
 }
 
 /// One item of a source's.
@@ -46,6 +71,12 @@ pub trait UpstreamItem: Send + Sync {
     /// What stands before the names of that server's tools here.
     fn tool_prefix(&self) -> String;
 
+    /// Whether `name` is one that it has beside the one in its list.
+    fn has_alias(&self, name: &str) -> bool;
+
+    /// What its calls count against, unless that server has the whole of this one to itself.
+    fn share(&self) -> Option<&Share>;
+
     /// Whether that server has a tool of this name, served here or not.
     fn origin_has_tool(&self, name: &str) -> bool;
 
@@ -58,8 +89,8 @@ pub trait UpstreamItem: Send + Sync {
     /// The JSON text of the result of `completion/complete`.
     fn complete(&self, ctx: Ctx) -> BoxFuture<Result<String>>;
 
-    /// Somebody wants to hear of changes to `uri`, which it serves.
-    fn subscribe(&self, uri: &str) -> BoxFuture<()>;
+    /// Follows the changes of `uri`, which it serves, for the client of `ctx`.
+    fn follow(&self, ctx: Ctx, uri: &str) -> BoxFuture<Result<Box<dyn Following>, RpcError>>;
 }
 
 /// The same definition under another name, and perhaps with no output schema.

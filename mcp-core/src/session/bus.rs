@@ -1,6 +1,6 @@
 //! Takes each event to the streams and calls that it concerns, here and on other replicas.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mcpfn_store::backend::{Backend, Delivery, Outcome, StoreError, Table};
@@ -44,7 +44,10 @@ pub(crate) struct Bus {
     pub running: RunningCalls,
     pub watchers: Watchers,
     replicas: Option<Replicas>,
+    on_session_end: OnceLock<SessionHook>,
 }
+
+type SessionHook = Box<dyn Fn(&str) + Send + Sync>;
 
 impl Bus {
     pub(crate) fn new(replicas: Option<Replicas>) -> Bus {
@@ -54,7 +57,17 @@ impl Bus {
             running: RunningCalls::default(),
             watchers: Watchers::default(),
             replicas,
+            on_session_end: OnceLock::new(),
         }
+    }
+
+    /// `hook` gets the id of each session that ends, on any replica.
+    pub(crate) fn on_session_end(&self, hook: impl Fn(&str) + Send + Sync + 'static) {
+        self.on_session_end.get_or_init(|| Box::new(hook));
+    }
+
+    pub(crate) fn session_ended(&self, id: &str) {
+        self.on_session_end.get().into_iter().for_each(|hook| hook(id));
     }
 
     pub(crate) fn has_replicas(&self) -> bool {
@@ -150,6 +163,7 @@ impl Bus {
             Event::SessionEnded { session } => {
                 self.subscribers.close_all(&session);
                 self.running.cancel_all(&session);
+                self.session_ended(&session);
             }
             Event::Deliver { session, text } => return self.subscribers.deliver(&session, text),
             Event::Cancel { session, request } => return self.running.cancel(&session, &request),

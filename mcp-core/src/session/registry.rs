@@ -125,8 +125,9 @@ impl Sessions {
         }
     }
 
-    /// Deletes what its `SessionState`s hold.
+    /// Deletes what its `SessionState`s hold, and lets go of what a gateway keeps for it.
     pub fn discard_state(&self, session: &Session) {
+        self.bus.session_ended(&session.id);
         self.store.discard(Table::SessionState, &session.id);
     }
 

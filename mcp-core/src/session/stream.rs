@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use mcpfn_wire::error::RpcError;
 use mcpfn_wire::notification::notification;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -10,7 +11,9 @@ use tokio_util::sync::CancellationToken;
 use crate::base::lock;
 use crate::base::pool::Held;
 use crate::session::outbox::Outbox;
-use crate::session::subscribers::{AccessCheck, Change, Interests, Subscriber, Subscribers};
+use crate::session::subscribers::{
+    AccessCheck, Change, Follower, Following, Interests, Subscriber, Subscribers,
+};
 use crate::store::seal::random_id;
 
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
@@ -23,6 +26,8 @@ pub(crate) struct Opening<'a> {
     pub subscription: Option<Value>,
     pub interests: Interests,
     pub check_access: AccessCheck,
+    /// `None` if the server has no upstreams.
+    pub follow: Option<Follower>,
     pub outbox: Outbox,
     /// Ends the stream when it is cancelled.
     pub stopping: &'a CancellationToken,
@@ -33,6 +38,7 @@ pub struct Stream {
     table: Subscribers,
     subscriber: Arc<Subscriber>,
     check_access: AccessCheck,
+    follow: Option<Follower>,
     _admitted: Held,
 }
 
@@ -45,6 +51,7 @@ impl Stream {
             outbox: opening.outbox,
             interests: Mutex::new(opening.interests),
             changed: Notify::new(),
+            subscribed: Notify::new(),
             closed: opening.stopping.child_token(),
         });
         table.add(subscriber.clone());
@@ -52,6 +59,7 @@ impl Stream {
             table: table.clone(),
             subscriber,
             check_access: opening.check_access,
+            follow: opening.follow,
             _admitted: admitted,
         }
     }
@@ -70,8 +78,31 @@ impl Stream {
     pub async fn run(&self) {
         tokio::select! {
             () = self.send_what_is_owed() => {}
+            () = self.follow_what_is_added() => {}
             () = self.subscriber.closed.cancelled() => {}
             () = self.subscriber.outbox.closed() => {}
+        }
+    }
+
+    pub(crate) fn keep(&self, uri: &str, following: Box<dyn Following>) {
+        self.subscriber.keep(uri, following);
+    }
+
+    /// Follows the upstreams' resources that it subscribes to. It fails if one has no room.
+    pub(crate) async fn follow_new(&self) -> Result<(), RpcError> {
+        let Some(follow) = &self.follow else { return Ok(()) };
+        let uris = lock(&self.subscriber.interests).take_new();
+        // They start together, so their waits do not add up.
+        for (uri, following) in Vec::from_iter(uris.iter().map(|uri| (uri, follow(uri.clone())))) {
+            following.await?.into_iter().for_each(|following| self.keep(uri, following));
+        }
+        Ok(())
+    }
+
+    /// The stream does not go on without one of its subscriptions.
+    async fn follow_what_is_added(&self) {
+        while self.follow_new().await.is_ok() {
+            self.subscriber.subscribed.notified().await;
         }
     }
 

@@ -40,6 +40,7 @@ pub(crate) struct Subscriber {
     pub outbox: Outbox,
     pub interests: Mutex<Interests>,
     pub changed: Notify,
+    pub subscribed: Notify,
     pub closed: CancellationToken,
 }
 
@@ -55,6 +56,16 @@ pub(crate) enum Access {
 
 pub(crate) type AccessCheck = Box<dyn Fn(String) -> BoxFuture<Access> + Send + Sync>;
 
+/// A subscription to an upstream's resource, which lasts until this is dropped.
+pub trait Following: Send + Sync {
+    /// Has `notify` called at each change. No lock is held then.
+    fn on_change(&self, notify: Arc<dyn Fn() + Send + Sync>);
+}
+
+/// Starts to follow a URI, if it is an upstream's.
+pub(crate) type Follower =
+    Box<dyn Fn(String) -> BoxFuture<Result<Option<Box<dyn Following>>, RpcError>> + Send + Sync>;
+
 pub(crate) struct Interests {
     lists: Vec<Kind>,
     /// By URI, percent-decoded.
@@ -67,6 +78,8 @@ struct Interest {
     /// The client's own spelling of the URI.
     spelling: String,
     was_readable: bool,
+    following: Option<Box<dyn Following>>,
+    is_new: bool,
     _held: Held,
 }
 
@@ -106,9 +119,20 @@ impl Interests {
     pub(crate) fn add_resource(&mut self, uri: String, is_readable: bool) -> Result<(), RpcError> {
         let held = hold(&self.budget, &uri)?;
         let key = decoded(&uri);
-        self.resources
-            .insert(key, Interest { spelling: uri, was_readable: is_readable, _held: held });
+        let following = self.resources.remove(&key).and_then(|earlier| earlier.following);
+        let is_new = following.is_none();
+        let interest =
+            Interest { spelling: uri, was_readable: is_readable, following, is_new, _held: held };
+        self.resources.insert(key, interest);
         Ok(())
+    }
+
+    /// The URIs that nothing has tried to follow yet.
+    pub(crate) fn take_new(&mut self) -> Vec<String> {
+        let new = self.resources.values_mut().filter_map(|interest| {
+            std::mem::take(&mut interest.is_new).then(|| interest.spelling.clone())
+        });
+        new.collect()
     }
 
     /// Whether the subscriber hears of a change to `uri`. They do if they can read it, and once when
@@ -123,6 +147,32 @@ impl Interests {
             Access::Absent => std::mem::take(&mut interest.was_readable),
             Access::Refused => false,
             Access::Unknown => interest.was_readable,
+        }
+    }
+}
+
+impl Subscriber {
+    /// Keeps `following` for as long as it subscribes to `uri`.
+    pub(crate) fn keep(self: &Arc<Self>, uri: &str, following: Box<dyn Following>) {
+        let (this, key) = (Arc::downgrade(self), decoded(uri));
+        following.on_change(Arc::new(move || {
+            let Some(subscriber) = this.upgrade() else { return };
+            subscriber.mark(|all| Vec::from_iter(all.resources.get(&key).map(Interest::change)));
+        }));
+        if let Some(interest) = lock(&self.interests).resources.get_mut(&decoded(uri)) {
+            interest.following = Some(following);
+            interest.is_new = false;
+        }
+    }
+
+    /// Owes it the changes that `wanted` picks.
+    fn mark(&self, wanted: impl Fn(&Interests) -> Vec<Change>) {
+        let mut interests = lock(&self.interests);
+        for change in wanted(&interests) {
+            if !interests.owed.contains(&change) {
+                interests.owed.push_back(change);
+                self.changed.notify_one();
+            }
         }
     }
 }
@@ -144,13 +194,7 @@ impl Subscribers {
     /// Owes each subscriber the changes that `wanted` picks for it.
     fn mark(&self, wanted: impl Fn(&Interests) -> Vec<Change>) {
         for subscriber in lock(&self.0).by_owner.values().flatten() {
-            let mut interests = lock(&subscriber.interests);
-            for change in wanted(&interests) {
-                if !interests.owed.contains(&change) {
-                    interests.owed.push_back(change);
-                    subscriber.changed.notify_one();
-                }
-            }
+            subscriber.mark(&wanted);
         }
     }
 
@@ -203,10 +247,19 @@ impl Subscribers {
                 if interests.add_resource(uri.clone(), is_readable).is_err() {
                     subscriber.closed.cancel();
                 }
+                subscriber.subscribed.notify_one();
             } else if let Some(interest) = interests.resources.remove(&decoded(&uri)) {
                 let unwanted = interest.change();
                 interests.owed.retain(|change| *change != unwanted);
             }
+        }
+    }
+
+    /// Hands `following` to the session's stream. One that opens later, or on another replica, follows
+    /// by itself.
+    pub(crate) fn keep(&self, session: &str, uri: &str, following: Box<dyn Following>) {
+        if let Some(subscriber) = self.of_session(session).last() {
+            subscriber.keep(uri, following);
         }
     }
 

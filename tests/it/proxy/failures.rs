@@ -78,11 +78,11 @@ fn a_name_does_not_pass_to_another_upstream_while_its_own_is_down() {
     let url = url_of(gateway("", format!("{}/mcp", web.origin)).proxy("", second));
     block_on(async {
         let client = Client::connect(url).await.unwrap();
-        assert_has(names_in(&client.tools().await.unwrap()), "echo echo_2");
+        assert_has(names_in(&client.tools().await.unwrap()), "upstream1_echo upstream2_echo");
         let mut lists = client.subscribe_to_lists().await.unwrap();
         drop(first);
-        assert!(client.call("echo", json!({"text": "a"})).await.unwrap().is_error());
+        assert!(client.call("upstream1_echo", json!({"text": "a"})).await.unwrap().is_error());
         while timeout(TIMEOUT, lists.next()).await.unwrap().unwrap() != Change::List(Kind::Tool) {}
-        assert_eq!(names_in(&client.tools().await.unwrap()), "echo_2");
+        assert_eq!(names_in(&client.tools().await.unwrap()), "upstream2_echo");
     });
 }

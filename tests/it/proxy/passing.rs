@@ -119,8 +119,8 @@ fn names_and_uris_that_clash_stay_reachable() {
             .connect(url_of(builder))
             .await
             .unwrap();
-        assert_eq!(names_in(&client.tools().await.unwrap()), "My_two_who who who_2");
-        assert_eq!(client.call("who_2", ()).await.unwrap().text(), "first");
+        assert_eq!(names_in(&client.tools().await.unwrap()), "My_two_who upstream1_who who");
+        assert_eq!(client.call("upstream1_who", ()).await.unwrap().text(), "first");
         for (prefix, word) in [("", "local"), ("upstream1+", "first"), ("my-two+", "second")] {
             for uri in ["x://same", "x://part/1"] {
                 assert_eq!(client.read(&format!("{prefix}{uri}")).await.unwrap().text(), word);

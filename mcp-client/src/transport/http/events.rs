@@ -5,7 +5,8 @@ use std::sync::Arc;
 use mcpfn_wire::event_reader::{Event, EventReader};
 use reqwest::Response;
 
-use crate::error::{Error, Result};
+use crate::attribution::Relay;
+use crate::error::{Error, ErrorKind, Result};
 use crate::router::Router;
 use crate::web;
 
@@ -14,12 +15,14 @@ pub(crate) struct Events {
     /// It remembers the last id, and the wait that the server asks for, from stream to stream.
     pub reader: EventReader,
     most: usize,
+    /// That of the request whose stream this is.
+    relay: Option<Arc<dyn Relay>>,
 }
 
 impl Events {
     pub(crate) fn new(response: Response, router: &Router) -> Events {
         let most = router.limits.max_message_size;
-        Events { response, reader: EventReader::new(most), most }
+        Events { response, reader: EventReader::new(most), most, relay: None }
     }
 
     /// Goes on with another stream, in place of one that broke.
@@ -38,6 +41,10 @@ impl Events {
                 return Ok(None);
             };
             self.reader.feed(&chunk).map_err(|_| Error::too_large(self.most))?;
+            if let Some(relay) = &self.relay {
+                let counted = relay.count(self.reader.held());
+                counted.map_err(|refusal| Error::new(ErrorKind::Limit, refusal.message))?;
+            }
         }
     }
 
@@ -47,6 +54,7 @@ impl Events {
         router: &Arc<Router>,
         request: Option<u64>,
     ) -> Result<()> {
+        self.relay = request.and_then(|id| router.relay_of(id));
         while let Some(event) = self.next().await? {
             if event.is_message() {
                 router.receive(event.data, request);
@@ -60,6 +68,7 @@ impl Events {
 
     /// Reads on to the end, which lets the connection be used again.
     pub(crate) async fn drain(mut self) {
+        self.relay = None;
         while let Ok(Some(_)) = self.response.chunk().await {}
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpfn_web::http::Body;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method as McpMethod;
 use mcpfn_wire::revision::Revision;
@@ -83,7 +84,9 @@ impl Streamable {
             return self.follow(Events::new(response, router), &session, id, router).await;
         }
         let most = router.limits.max_message_size;
-        let body = web::read_body(response, most).await?.ok_or_else(|| Error::too_large(most))?;
+        let count = |size| request.relay.as_ref().map_or(Ok(()), |relay| relay.count(size));
+        let body = Body::read_counted(response, most, count).await.map_err(web::failure)?;
+        let body = body.whole().ok_or_else(|| Error::too_large(most))?;
         let start = String::from_utf8_lossy(&body[..body.len().min(80)]).into_owned();
         router.receive(body, Some(id));
         if router.is_waiting_for(id) {

@@ -48,7 +48,8 @@ pub(crate) async fn create(
     handler: Handler<Output>,
 ) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
-    let admitted = server.admission().admit_task(request.holder())?;
+    let within_share = info.share().map(|share| server.admission().admit_upstream_task(share));
+    let admitted = (within_share.transpose()?, server.admission().admit_task(request.holder())?);
     let mut task = RunningTask::new(request.clone(), info.clone())?;
     task.save_journal().await?;
     task.save().await?;
@@ -94,7 +95,7 @@ impl RunningTask {
         Ok(RunningTask { request, info, id, expires, view, is_news: false, resumable })
     }
 
-    fn spawn(self, handler: Handler<Output>, admitted: Held) {
+    fn spawn(self, handler: Handler<Output>, admitted: impl Send + 'static) {
         let server = self.request.server.clone();
         let id = self.id.clone();
         let registration = server.bus().running.register(&id, self.request.clone());

@@ -1,0 +1,158 @@
+//! What one connection lists of one kind, mended and ready to be served.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, Weak};
+
+use mcpfn_core::Kind;
+use mcpfn_wire::definition::{Tool, unlisted_resources};
+use mcpfn_wire::json::{self, excerpt};
+use mcpfn_wire::shared::lock;
+use serde_json::Value;
+
+use crate::definition::text_of;
+use crate::lists::{List, Lists};
+use crate::mend::{Mended, mend};
+use crate::origin::Origin;
+
+#[derive(Default)]
+pub(crate) struct View {
+    pub entries: Vec<Mended>,
+    pub skills: Vec<Value>,
+    /// The tools that a rule holds back.
+    pub held_back: Vec<String>,
+    /// None of the lists that it is made from was missing.
+    pub is_whole: bool,
+}
+
+pub(crate) type Views = HashMap<Kind, Arc<View>>;
+
+/// One upstream's views, by a hash of their lists. Most of its connections list the same, and so share
+/// one.
+#[derive(Default)]
+pub(crate) struct ViewCache {
+    hasher: RandomState,
+    views: Mutex<HashMap<u64, Weak<View>>>,
+}
+
+impl ViewCache {
+    /// The views of `lists`. For a list that is missing, what is in `earlier` stays.
+    pub(crate) fn views_of(&self, origin: &Origin, lists: &Lists, mut earlier: Views) -> Views {
+        for (kind, parts) in [
+            (Kind::Tool, &[List::Tools][..]),
+            (Kind::Prompt, &[List::Prompts]),
+            (Kind::Resource, &[List::Resources, List::Templates, List::Skills, List::Tools]),
+        ] {
+            let is_whole = parts.iter().all(|list| lists.contains_key(list));
+            let is_better = is_whole || earlier.get(&kind).is_none_or(|view| !view.is_whole);
+            if is_better && parts.iter().any(|list| lists.contains_key(list)) {
+                let parts = parts.iter().map(|list| definitions(kind, *list, lists));
+                earlier.insert(kind, self.view_of(origin, kind, &Vec::from_iter(parts), is_whole));
+            }
+        }
+        earlier
+    }
+
+    fn view_of(
+        &self,
+        origin: &Origin,
+        kind: Kind,
+        parts: &[Vec<&str>],
+        is_whole: bool,
+    ) -> Arc<View> {
+        let hash = self.hasher.hash_one((kind, parts, is_whole));
+        // It stays locked, so that connections which list together do the work once.
+        let mut views = lock(&self.views);
+        if let Some(known) = views.get(&hash).and_then(Weak::upgrade) {
+            return known;
+        }
+        let mut view = View { is_whole, ..View::default() };
+        match parts {
+            [resources, templates, skills, tools] => {
+                view.add_resources(origin, [resources, templates, skills, tools]);
+            }
+            _ => view.add(origin, kind, "name", &parts.concat()),
+        }
+        if kind == Kind::Tool {
+            view.apply_rules(origin);
+        }
+        let view = Arc::new(view);
+        views.retain(|_, view| view.strong_count() > 0);
+        views.insert(hash, Arc::downgrade(&view));
+        view
+    }
+}
+
+/// Of the tools, resources depend only on those that may name a page.
+fn definitions(kind: Kind, list: List, lists: &Lists) -> Vec<&str> {
+    let all = lists.get(&list).into_iter().flatten().map(String::as_str);
+    all.filter(|raw| kind == Kind::Tool || list != List::Tools || raw.contains("ui:")).collect()
+}
+
+impl View {
+    fn add(&mut self, origin: &Origin, kind: Kind, field: &'static str, definitions: &[&str]) {
+        let mut seen = HashSet::new();
+        for raw in definitions {
+            let what = || {
+                format!(
+                    "the {kind} `{}`",
+                    excerpt(&text_of(raw, field).unwrap_or_else(|| (*raw).to_owned()))
+                )
+            };
+            match mend(kind, field, raw, origin.upstream.has_portable_schemas) {
+                Ok(mended) if seen.insert(mended.key.clone()) => {
+                    mended
+                        .faults
+                        .iter()
+                        .for_each(|fault| origin.note_fault(format!("{}: {fault}", what())));
+                    self.entries.push(mended);
+                }
+                Ok(_) => origin
+                    .note_fault(format!("{} is listed twice, and the first is served", what())),
+                Err(why) => origin.note_fault(format!("{} is left out: {why}", what())),
+            }
+        }
+    }
+
+    fn add_resources(
+        &mut self,
+        origin: &Origin,
+        [resources, templates, skills, tools]: [&Vec<&str>; 4],
+    ) {
+        self.skills = skills.iter().flat_map(|raw| json::decode(raw)).collect();
+        let mut judge = origin.upstream.rules.judge();
+        let mut tools: Vec<Tool> = tools.iter().flat_map(|raw| json::decode(raw)).collect();
+        tools.retain(|tool| judge.serves(|| origin.naming.all_names(&tool.name)));
+        let listed: Vec<_> = resources.iter().flat_map(|raw| json::decode(raw)).collect();
+        let unlisted = unlisted_resources(&tools, &self.skills, &listed);
+        let unlisted: Vec<_> = unlisted.iter().flat_map(serde_json::to_string).collect();
+        let fixed = resources.iter().copied().chain(unlisted.iter().map(String::as_str));
+        self.add(origin, Kind::Resource, "uri", &Vec::from_iter(fixed));
+        self.add(origin, Kind::Resource, "uriTemplate", templates);
+        // Braces decide which list a resource is served in, and each list has a member of its own.
+        for entry in &mut self.entries {
+            let field = if entry.key.contains('{') { "uriTemplate" } else { "uri" };
+            if field != entry.field {
+                let mut members = json::members(&entry.definition).unwrap_or_default();
+                let key = json::quoted(&entry.key);
+                members.retain(|(name, _)| name != field && name != entry.field);
+                members.push((field.into(), &key));
+                (entry.definition, entry.field) = (json::object(members), field);
+            }
+        }
+    }
+
+    fn apply_rules(&mut self, origin: &Origin) {
+        let mut judge = origin.upstream.rules.judge();
+        let is_held_back = |tool: &mut Mended| !judge.serves(|| origin.naming.all_names(&tool.key));
+        self.held_back = self.entries.extract_if(.., is_held_back).map(|tool| tool.key).collect();
+        for rule in judge.unmatched() {
+            origin.note_fault(format!("the rule `{}` matches none of its tools", excerpt(rule)));
+        }
+    }
+
+    /// Whether it has a tool of this name, served or not.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.entries.iter().map(|entry| &entry.key).chain(&self.held_back).any(|key| key == name)
+    }
+}
