@@ -62,8 +62,8 @@ pub mod client {
     #[doc(inline)]
     pub use mcpfn_client::{
         Answer, BoxError, Call, Change, Client, ClientBuilder, Elicitation, Error, ErrorKind,
-        Limits, Log, OAuth, Program, Progress, Reply, Result, Subscription, Task, TokenStore,
-        Traffic,
+        Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins, Subscription, Task,
+        TokenStore, Traffic,
     };
     #[doc(inline)]
     pub use mcpfn_schema::offered::{ModelSchema, UnusableSchema};

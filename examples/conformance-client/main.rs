@@ -58,6 +58,16 @@ async fn use_everything(client: &Client, context: &Value) -> Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
+    let skills = client.skills().await?;
+    // A host loads a skill only when its model chooses one, and a scenario stands in for that choice.
+    if env::var("MCP_CONFORMANCE_SCENARIO").is_ok_and(|scenario| scenario.contains("verify")) {
+        for skill in &skills {
+            client.read_skill_file(skill, "SKILL.md").await?;
+            for file in skill["resources"].as_array().into_iter().flatten() {
+                client.read_skill_file(skill, file["uri"].as_str().unwrap_or_default()).await?;
+            }
+        }
+    }
     if client.capabilities()["resources"].is_object() {
         for resource in client.resources().await? {
             client.read(resource["uri"].as_str().unwrap_or_default()).await?;

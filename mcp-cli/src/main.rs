@@ -1,7 +1,7 @@
 //! The `mcpfn` program.
 
 mod gateway;
-mod logins;
+mod login;
 mod new;
 mod openapi;
 mod serve;
@@ -20,11 +20,14 @@ fn main() -> ExitCode {
         .arg_required_else_help(true)
         .subcommand(new::command())
         .subcommands(target::commands())
+        .subcommands(login::commands())
         .subcommand(gateway::command())
         .subcommand(openapi::command())
         .get_matches();
     let outcome = match matches.subcommand() {
         Some(("new", matches)) => new::run(matches),
+        Some(("login", matches)) => login::log_in(matches),
+        Some(("logout", matches)) => login::log_out(matches),
         Some(("proxy", matches)) => gateway::run(matches),
         Some(("openapi", matches)) => openapi::run(matches),
         Some((name, matches)) => target::run(name, matches),

@@ -1,12 +1,12 @@
 //! `mcpfn openapi`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use mcpfn::openapi::{OpenApi, Operation};
-use mcpfn::{Context, Result};
+use mcpfn::{Context, Result, bail};
 
 use crate::serve::{self, flag};
 
@@ -33,7 +33,11 @@ pub(crate) fn command() -> Command {
             repeated("method", "METHOD").help("Serve only operations with one of these methods"),
             repeated("rename", "TOOL=NAME").help("Give a tool another name"),
             repeated("describe", "TOOL=TEXT").help("Give a tool another description"),
-            switch("portable-names").help("Rename the arguments that some model APIs refuse"),
+            switch("portable-names")
+                .help("Rename the arguments that some model APIs refuse [default]"),
+            switch("original-names")
+                .overrides_with("portable-names")
+                .help("Leave arguments' names as they are"),
             switch("output-schemas").help("Publish the schemas of replies"),
             switch("fetch-references")
                 .help("Download the remote files that the document refers to"),
@@ -61,8 +65,8 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     for (name, secret) in pairs(matches, "credential", '=')? {
         api = api.credential(name, secret);
     }
-    if matches.get_flag("portable-names") {
-        api = api.portable_names();
+    if matches.get_flag("original-names") {
+        api = api.original_names();
     }
     if matches.get_flag("output-schemas") {
         api = api.output_schemas();
@@ -73,7 +77,7 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     if let Some(&bytes) = matches.get_one("max-reply-size") {
         api = api.max_reply_size(bytes);
     }
-    let api = reworded(filtered(api, matches), matches)?;
+    let api = reworded(filtered(api, matches)?, matches)?;
     serve::run(serve::builder().openapi(api), matches)
 }
 
@@ -88,7 +92,7 @@ fn load(matches: &ArgMatches) -> Result<OpenApi> {
     })
 }
 
-fn filtered(mut api: OpenApi, matches: &ArgMatches) -> OpenApi {
+fn filtered(mut api: OpenApi, matches: &ArgMatches) -> Result<OpenApi> {
     type Test = fn(&Operation, &str) -> bool;
     let tests: [(&str, Test); 3] = [
         ("tag", |operation, tag| operation.tags().iter().any(|own| own.eq_ignore_ascii_case(tag))),
@@ -101,14 +105,26 @@ fn filtered(mut api: OpenApi, matches: &ArgMatches) -> OpenApi {
     for (flag, test) in tests {
         let Some(wanted) = matches.get_many::<String>(flag) else { continue };
         let wanted: Vec<_> = wanted.cloned().collect();
+        let all = api.operations();
+        if let Some(idle) =
+            wanted.iter().find(|one| !all.iter().any(|operation| test(operation, one)))
+        {
+            bail!("`--{flag} {idle}` matches no operation");
+        }
         api = api.filter(move |operation| wanted.iter().any(|one| test(operation, one)));
     }
-    api
+    Ok(api)
 }
 
 fn reworded(api: OpenApi, matches: &ArgMatches) -> Result<OpenApi> {
     let names: HashMap<_, _> = pairs(matches, "rename", '=')?.into_iter().collect();
     let descriptions: HashMap<_, _> = pairs(matches, "describe", '=')?.into_iter().collect();
+    let known: HashSet<_> = api.operations().iter().map(|one| one.name().to_owned()).collect();
+    let described = descriptions.keys().filter(|name| !names.values().any(|new| new == *name));
+    if let Some(unknown) = names.keys().chain(described).filter(|name| !known.contains(*name)).min()
+    {
+        bail!("no operation's tool is named `{unknown}`; `mcpfn list` shows the names");
+    }
     let name_of = move |operation: &Operation| {
         names.get(operation.name()).map_or(operation.name(), String::as_str).to_owned()
     };

@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use mcpfn::client::{OAuth, Program};
+use mcpfn::client::Program;
 use mcpfn::command::{RemoteCommand, Target};
 use mcpfn::{Context, Result};
 
-use crate::logins::Logins;
+use crate::login;
 
 pub(crate) fn commands() -> Vec<Command> {
     let server = Arg::new("server")
@@ -20,7 +20,7 @@ pub(crate) fn commands() -> Vec<Command> {
         .value_name("NAME: VALUE")
         .action(ArgAction::Append)
         .help("Send a header with each HTTP request");
-    RemoteCommand::definitions(&[server, header])
+    RemoteCommand::definitions(&Vec::from_iter([server, header].into_iter().chain(login::flags())))
 }
 
 pub(crate) fn run(name: &str, matches: &ArgMatches) -> Result<ExitCode> {
@@ -39,19 +39,25 @@ fn target(matches: &ArgMatches) -> Result<Target> {
         after_verb += &format!(" -H {}", shlex::try_quote(&format!("{name}: VALUE"))?);
         headers.push((name.to_owned(), value.to_owned()));
     }
+    for name in login::FLAGS {
+        if let Some(value) = matches.get_one::<String>(name) {
+            after_verb += &format!(" --{name} {}", shlex::try_quote(value)?);
+        }
+    }
+    let oauth = login::settings(matches)?;
     let has_token =
         headers.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization"));
     Ok(Target::new(["mcpfn".to_owned(), after_verb], move |builder| {
         let builder =
             headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value));
-        let server = server.clone();
+        let (server, oauth) = (server.clone(), oauth.clone());
         async move {
             if !server.starts_with("http://") && !server.starts_with("https://") {
                 builder.spawn(Program::from(server).for_its_developer()).await
             } else if has_token {
                 builder.connect(server).await
             } else {
-                builder.oauth(OAuth::new().store(Logins)).connect(server).await
+                builder.oauth(oauth).connect(server).await
             }
         }
     }))

@@ -154,3 +154,17 @@ fn a_killed_gateway_takes_its_children_and_theirs_with_it() {
     gateway.wait().unwrap();
     assert!(has_started && until(&|| running() == 0));
 }
+
+#[test]
+fn a_flag_that_names_no_operation_is_refused() {
+    let document = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&document, "openapi: 3.0.0\npaths: {/it: {get: {operationId: op}}}").unwrap();
+    let serve = ["openapi", document.path().to_str().unwrap(), "--base-url", "http://127.0.0.1:1"];
+    for flag in [["--rename", "opp=other"], ["--describe", "opp=Text."], ["--tag", "opp"]] {
+        let (has_passed, _, stderr) = mcpfn(&[&serve[..], &flag].concat());
+        assert!(!has_passed && stderr.contains("opp"), "{stderr}");
+    }
+    assert!(
+        mcpfn(&[&serve[..], &["--rename", "op=other", "--describe", "other=Text."]].concat()).0
+    );
+}

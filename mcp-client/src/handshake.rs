@@ -61,6 +61,26 @@ enum Probed {
     Stateless(Reply),
     /// The server wants a session, at this revision or an earlier one.
     Session(Revision),
+    /// The token has expired, or the server answers so to a method that it does not know.
+    TokenRefused,
+}
+
+#[cfg(feature = "http")]
+enum Greeted {
+    Done(Result<Connection>),
+    LoggedInSince,
+}
+
+#[cfg(feature = "http")]
+impl Greeted {
+    fn or_unauthorized(self) -> Result<Connection> {
+        match self {
+            Greeted::Done(outcome) => outcome,
+            Greeted::LoggedInSince => {
+                Err(Error::unauthorized("The server refuses each new token."))
+            }
+        }
+    }
 }
 
 impl Handshake {
@@ -115,12 +135,16 @@ impl Handshake {
 
     #[cfg(feature = "http")]
     pub(crate) async fn with_remote(&self, remote: Remote) -> Result<Connection> {
-        let streamable = Transport::Streamable(Arc::new(Streamable::new(remote.clone())));
-        let first = self.connection(streamable, self.router());
-        let greeting = async { agree(&first.link, self.probe(&first.link).await?).await };
-        let refusal = match self.timed(&first, greeting).await {
+        let greeting = async {
+            match self.greet_remote(&remote).await {
+                // The probe was refused for an old token, and says nothing about the revision.
+                Greeted::LoggedInSince => self.greet_remote(&remote).await.or_unauthorized(),
+                Greeted::Done(outcome) => outcome,
+            }
+        };
+        let refusal = match self.within_time(greeting).await {
             Err(error) if matches!(error.status(), Some(400 | 404 | 405)) => error,
-            outcome => return outcome.map(|()| first),
+            outcome => return outcome,
         };
         let router = self.router();
         let sse = match self.within_time(Sse::open(remote, &router)).await {
@@ -137,11 +161,42 @@ impl Handshake {
         Ok(second)
     }
 
+    #[cfg(feature = "http")]
+    async fn greet_remote(&self, remote: &Remote) -> Greeted {
+        let [first, second] = [(); 2].map(|()| {
+            let streamable = Arc::new(Streamable::new(remote.clone()));
+            self.connection(Transport::Streamable(streamable), self.router())
+        });
+        let link = first.link.clone();
+        let mut probe = Box::pin(self.probe(&link));
+        let in_session = async {
+            self.clock.elapsed(PROBE_WAIT).await;
+            session::open(&second.link, LATEST_WITH_SESSIONS).await
+        };
+        // It may only be slow to start, so the probe goes on beside `initialize`.
+        let probed = tokio::select! {
+            biased;
+            probed = &mut probe => probed,
+            opened = in_session, if self.revision.is_none() => match opened {
+                Ok(()) => return Greeted::Done(Ok(second)),
+                Err(refusal) => timeout(PROBE_WAIT, probe).await.unwrap_or(Err(refusal)),
+            },
+        };
+        let was_refused = matches!(probed, Ok(Probed::TokenRefused));
+        let credentials = link.transport.credentials();
+        let agreed = async { agree(&link, probed?).await }.await;
+        if was_refused && link.transport.credentials() != credentials {
+            return Greeted::LoggedInSince;
+        }
+        Greeted::Done(agreed.map(|()| first))
+    }
+
     async fn probe(&self, link: &Link) -> Result<Probed> {
         if let Some(old) = self.revision.filter(|revision| !revision.is_stateless()) {
             return Ok(Probed::Session(old));
         }
-        let request = Request::new(Method::Discover.as_str());
+        let mut request = Request::new(Method::Discover.as_str());
+        request.has_fallback = self.revision.is_none();
         let mut outcome = link.exchange(&request, None).await;
         // During an upgrade, one replica may refuse a revision that the server as a whole has.
         if outcome.is_err() && supported(&outcome).contains(&Revision::LATEST) {
@@ -151,7 +206,10 @@ impl Handshake {
         let best_with_sessions = supported.iter().filter(|revision| !revision.is_stateless()).max();
         match outcome {
             Ok(reply) if supported.contains(&Revision::LATEST) => Ok(Probed::Stateless(reply)),
-            Err(error) if self.revision.is_some() || !is_from_an_old_server(&error) => Err(error),
+            Err(error) if self.revision.is_some() || rules_out_initialize(&error, link) => {
+                Err(error)
+            }
+            Err(error) if error.kind() == ErrorKind::Unauthorized => Ok(Probed::TokenRefused),
             Ok(_) if self.revision.is_some() => {
                 Err(Error::protocol(format!("The server does not speak {}.", Revision::LATEST)))
             }
@@ -202,6 +260,7 @@ impl Handshake {
 async fn agree(link: &Arc<Link>, probed: Probed) -> Result<()> {
     match probed {
         Probed::Session(revision) => session::open(link, revision).await,
+        Probed::TokenRefused => session::open(link, LATEST_WITH_SESSIONS).await,
         Probed::Stateless(reply) => {
             link.agreement.get_or_init(|| Agreement::read(Revision::LATEST, &reply));
             Ok(())
@@ -219,14 +278,15 @@ fn supported(outcome: &Result<Reply>) -> Vec<Revision> {
         Err(_) => None,
     };
     let dates = dates.iter().filter_map(Value::as_array).flatten();
-    dates.filter_map(|date| Revision::parse(date.as_str()?)).collect()
+    dates.filter_map(|date| session::revision_of(date.as_str()?)).collect()
 }
 
-/// Old servers refuse what they do not know in every way that there is.
-fn is_from_an_old_server(error: &Error) -> bool {
+/// Old servers refuse what they do not know in every way that there is, so little does: only a
+/// login that failed, and the end of a stream.
+fn rules_out_initialize(error: &Error, link: &Link) -> bool {
     match error.kind() {
-        ErrorKind::Server | ErrorKind::Protocol => true,
-        ErrorKind::Connection => error.status().is_some(),
+        ErrorKind::Unauthorized => error.status().is_none(),
+        ErrorKind::Connection => link.transport.stream().is_some(),
         _ => false,
     }
 }

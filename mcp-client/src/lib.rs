@@ -40,6 +40,8 @@ mod request;
 mod rounds;
 mod router;
 mod session;
+#[cfg(feature = "skills")]
+mod skill_files;
 mod skills;
 mod subscription;
 mod task;
@@ -57,7 +59,7 @@ pub use handlers::{Answer, Elicitation, Traffic};
 pub use limits::Limits;
 pub use notice::{Change, Log, Progress};
 #[cfg(feature = "oauth")]
-pub use oauth::{OAuth, TokenStore};
+pub use oauth::{OAuth, SavedLogins, TokenStore};
 #[cfg(feature = "process")]
 pub use program::Program;
 pub use reply::Reply;

@@ -136,7 +136,7 @@ impl Relaying for Client {
 
     fn has_session(&self) -> bool {
         let link = &self.connection.link;
-        !link.is_stateless() || link.transport.stream().is_some()
+        !link.is_stateless() || link.transport.may_hold_state()
     }
 
     fn sessions_lost(&self) -> u64 {

@@ -26,6 +26,8 @@ pub(crate) struct Request {
     /// For a proxy: what to say in place of the client's own capabilities, and whom it is for.
     pub standing_meta: Option<String>,
     pub relay: Option<Arc<dyn Relay>>,
+    /// If it fails, another request is tried in its place.
+    pub has_fallback: bool,
 }
 
 impl Request {
@@ -38,6 +40,7 @@ impl Request {
             headers: Vec::new(),
             standing_meta: None,
             relay: None,
+            has_fallback: false,
         }
     }
 

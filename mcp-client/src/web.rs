@@ -2,6 +2,7 @@
 
 pub(crate) use mcpfn_web::http::origin;
 use mcpfn_web::http::{Body, WebError};
+use mcpfn_wire::json::excerpt;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Response, Url};
 
@@ -36,4 +37,25 @@ pub(crate) fn is_event_stream(response: &Response) -> bool {
 /// The whole body; `None` if it is over `most` bytes.
 pub(crate) async fn read_body(response: Response, most: usize) -> Result<Option<Vec<u8>>> {
     Ok(Body::read(response, most).await.map_err(failure)?.whole())
+}
+
+pub(crate) fn parse_url(text: &str) -> Result<Url> {
+    match Url::parse(text) {
+        Ok(mut url) if ["http", "https"].contains(&url.scheme()) => {
+            url.set_fragment(None);
+            Ok(url)
+        }
+        _ => {
+            // What follows the host may hold a key, and what comes before it a password.
+            let start = text
+                .split(['/', '?', '@'])
+                .next()
+                .filter(|_| !text.contains('@'))
+                .unwrap_or_default();
+            Err(Error::invalid_input(format!(
+                "`{}…` is not a URL that starts with http:// or https://. To start a program, use `spawn`.",
+                excerpt(start)
+            )))
+        }
+    }
 }

@@ -1,6 +1,5 @@
 //! Describes an API whose operations are served as tools.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -105,7 +104,7 @@ impl OpenApi {
             rename: None,
             customizers: Vec::new(),
             has_output_schemas: false,
-            has_portable_names: false,
+            has_portable_names: true,
             timeout: Duration::from_secs(60),
             max_reply_size: 16 << 20,
         })
@@ -237,15 +236,26 @@ impl OpenApi {
         OpenApi { has_output_schemas: true, ..self }
     }
 
-    /// Renames the arguments that some model APIs refuse, such as `page[size]` to `page_size`.
+    /// Renames the arguments that some model APIs refuse, such as `page[size]` to `page_size`. This is
+    /// the default, and undoes [`original_names`](OpenApi::original_names).
+    pub fn portable_names(self) -> Self {
+        OpenApi { has_portable_names: true, ..self }
+    }
+
+    /// Leaves each argument's name as the document has it, even if some model APIs refuse it.
     ///
     /// ```
     /// # fn example(api: mcpfn::openapi::OpenApi) -> mcpfn::Result<()> {
-    /// let api = api.portable_names();
+    /// let api = api.original_names();
     /// # Ok(()) }
     /// ```
-    pub fn portable_names(self) -> Self {
-        OpenApi { has_portable_names: true, ..self }
+    pub fn original_names(self) -> Self {
+        OpenApi { has_portable_names: false, ..self }
+    }
+
+    /// All of the document's operations, whatever the filters.
+    pub fn operations(&self) -> Vec<Operation> {
+        operation::find(&self.document, drop).into_iter().map(|found| found.operation).collect()
     }
 
     /// Sets how long a call may take. Default: 60 seconds.
@@ -280,7 +290,6 @@ pub fn into_tools(api: OpenApi) -> Result<Vec<Item>, Fault> {
         credentials: &api.credentials,
         has_output_schemas: api.has_output_schemas,
         has_portable_names: api.has_portable_names,
-        awkward_name: OnceCell::new(),
         connection: Arc::new(Connection {
             http: Http::default(),
             max_reply_size: api.max_reply_size,
@@ -314,11 +323,6 @@ pub fn into_tools(api: OpenApi) -> Result<Vec<Item>, Fault> {
     }
     for fault in left_out {
         tracing::warn!("left out {}", fault.replace(char::is_control, " "));
-    }
-    if let Some(name) = maker.awkward_name.get() {
-        tracing::warn!(
-            "Claude refuses tools with arguments such as {name:?}; `portable_names` (`--portable-names`) renames them"
-        );
     }
     servers::check_variables(&api.document, &all, &api.server_variables)?;
     api.credentials.check_all_used(&api.document)?;

@@ -10,14 +10,15 @@ use crate::credentials::{Credential, Credentials};
 use crate::document::Document;
 use crate::endpoint::{Body, Field, Layout, Parameter, Source};
 use crate::inline::{Inliner, Stop};
-use crate::keywords::{BINARY, allows_null};
-use crate::syntax::{abridged, entries, is_set, strings};
+use crate::keywords::{BINARY, ENCODED, allows_null};
+use crate::syntax::{abridged, entries, is_set, is_within, strings};
 use crate::unions::fold;
 use crate::{names, parameter};
 
 const FILE: &str = "The file's bytes in base64, or a data URL with its type and name, such as \
     `data:text/plain;name=notes.txt,Hello` or `data:image/png;name=a.png;base64,iVBO...`. \
     In text, write `%` as `%25`.";
+const LARGEST_EXAMPLE: usize = 64 << 10;
 
 /// What an operation takes, as the document declares it.
 pub(crate) struct Inputs<'a> {
@@ -94,9 +95,25 @@ impl Arguments {
             }
         }
         let place = declared.place;
-        let argument = self.add(&declared.name, place.name(), schema, declared.is_required, inputs);
-        let name = declared.name.clone();
-        self.layout.parameters.push(Parameter { argument, name, place, style: declared.style });
+        let (name, segments) = (declared.name.clone(), declared.segments.clone());
+        if let Some(form) = segments.as_ref().filter(|form| form.0 != "**") {
+            say(&mut schema, &format!("Of the form `{}`.", form.0));
+        }
+        let has_credential = || inputs.credentials.for_parameter(inputs.document, &name).is_some();
+        let fixed = match list(&schema, "enum") {
+            [only]
+                if declared.is_required && place != parameter::Place::Path && !has_credential() =>
+            {
+                Some(only.to_string())
+            }
+            _ => None,
+        };
+        let argument = match fixed {
+            Some(_) => name.clone(),
+            None => self.add(&name, place.name(), schema, declared.is_required, inputs),
+        };
+        let style = declared.style;
+        self.layout.parameters.push(Parameter { argument, name, place, style, segments, fixed });
         Ok(())
     }
 
@@ -131,9 +148,23 @@ impl Arguments {
             if let Some(description) = inliner.description(declared.description) {
                 describe_first(&mut schema, description);
             }
-            if media.format != Format::Json && schema.get("type").or(schema.get("anyOf")).is_none()
-            {
+            let is_untyped = schema.get("type").or(schema.get("anyOf")).is_none();
+            if is_untyped && (media.format != Format::Json || media.example.is_object()) {
                 schema["type"] = "object".into();
+            }
+            if !media.example.is_null()
+                && media.format != Format::Bytes
+                && is_within(media.example, LARGEST_EXAMPLE)
+            {
+                let example =
+                    media.example.as_str().map_or_else(|| media.example.to_string(), String::from);
+                say(&mut schema, &format!("For example: {}", abridged(&example, 2000)));
+            }
+            if declared.takes_json_patch {
+                let description = schema["description"].take();
+                schema = json!({"anyOf": [{"type": "object"}, {"type": "array", "items": {"type": "object"}}]});
+                say(&mut schema, description.as_str().unwrap_or_default());
+                say(&mut schema, "An object is a merge patch, and a list is a JSON Patch.");
             }
             Source::Whole(self.add("body", "content", schema, declared.is_required, inputs))
         } else {
@@ -143,6 +174,7 @@ impl Arguments {
             media_type: media.media_type.clone(),
             format: media.format,
             is_required: declared.is_required,
+            takes_json_patch: declared.takes_json_patch,
             source,
         });
         Ok(())
@@ -157,11 +189,27 @@ impl Arguments {
     ) -> Vec<Field> {
         let mut fields = Vec::new();
         for (name, property) in entries(&object["properties"]) {
-            let encoding = media.encoding_of(name);
-            let is_bytes = encoding.media_type.as_deref().map(Format::of) == Some(Format::Bytes);
-            let is_untyped = property.get("type").or(property.get("anyOf")).is_none();
-            let is_file =
-                media.format != Format::Json && (is_file(property) || (is_bytes && is_untyped));
+            let mut encoding = media.encoding_of(name);
+            let one = property.get("items").unwrap_or(property);
+            let own_type = one["contentMediaType"].as_str();
+            let is_file = match media.format {
+                Format::Multipart => {
+                    let named = media.types_of(name).or(own_type).map(Format::of);
+                    let is_untyped = one.get("type").or(one.get("anyOf")).is_none();
+                    let is_raw = is_untyped
+                        || own_type.is_some()
+                        || (named == Some(Format::Bytes) && one["type"] == "string");
+                    // From 3.1, a part that has no type at all is bytes.
+                    let is_of_file = named
+                        .map_or(inputs.document.has_raw_parts(), |format| format != Format::Json);
+                    is_file(property) || (is_raw && is_of_file && one.get(ENCODED).is_none())
+                }
+                Format::Json => false,
+                _ => is_file(property),
+            };
+            if encoding.media_type.is_none() && is_file {
+                encoding.media_type = own_type.filter(|name| !name.contains('*')).map(String::from);
+            }
             let mut schema = if is_file { file_schema(property) } else { property.clone() };
             let is_needed = strings(&object["required"]).any(|one| one == name);
             let is_required = is_needed && is_body_required;

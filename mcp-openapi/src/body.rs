@@ -10,6 +10,8 @@ use crate::syntax::{entries, is_set, scalar, strings};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const OCTETS: &str = "application/octet-stream";
+pub(crate) const JSON_PATCH: &str = "application/json-patch+json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 
@@ -46,6 +48,8 @@ pub(crate) struct Media<'a> {
     pub media_type: String,
     pub format: Format,
     pub schema: &'a Value,
+    /// Null if it has none.
+    pub example: &'a Value,
     /// By field: OpenAPI 3's `encoding`, or Swagger's parameters.
     encoding: &'a Value,
     is_swagger: bool,
@@ -55,6 +59,8 @@ pub(crate) struct Declared<'a> {
     pub media: Media<'a>,
     /// The same body as a multipart form, which may have files besides.
     pub upload: Option<Media<'a>>,
+    /// It takes a JSON Patch beside the merge patch that `media` is.
+    pub takes_json_patch: bool,
     pub is_required: bool,
     pub description: &'a Value,
 }
@@ -68,6 +74,11 @@ pub(crate) struct Encoding {
 }
 
 impl Media<'_> {
+    /// The first of the media types that a field may have. It may be a range, such as `image/*`.
+    pub(crate) fn types_of(&self, field: &str) -> Option<&str> {
+        self.encoding[field]["contentType"].as_str()?.split(',').next().map(str::trim)
+    }
+
     pub(crate) fn encoding_of(&self, field: &str) -> Encoding {
         let described = &self.encoding[field];
         let escape = if self.format == Format::Form { Escape::Fully } else { Escape::Nothing };
@@ -78,8 +89,7 @@ impl Media<'_> {
             false if has_style => Some(Style::of(described, Kind::Form, escape)),
             _ => None,
         };
-        let listed = described["contentType"].as_str().and_then(|types| types.split(',').next());
-        let media_type = listed.map(str::trim).filter(|name| !name.contains('*'));
+        let media_type = self.types_of(field).filter(|name| !name.contains('*'));
         Encoding { style, media_type: media_type.map(String::from) }
     }
 }
@@ -106,6 +116,7 @@ pub(crate) fn declared<'a>(
         media_type: media_type.to_owned(),
         format: Format::of(media_type),
         schema,
+        example: &Value::Null,
         encoding: &schema["properties"],
         is_swagger: true,
     };
@@ -130,6 +141,12 @@ pub(crate) fn declared<'a>(
         media_type: media_type.clone(),
         format: Format::of(media_type),
         schema: &content["schema"],
+        example: content.get("example").unwrap_or_else(|| {
+            let first = entries(&content["examples"]).next();
+            first
+                .and_then(|(_, one)| document.follow(one).ok())
+                .map_or(&Value::Null, |one| &one["value"])
+        }),
         encoding: &content["encoding"],
         is_swagger: false,
     });
@@ -137,13 +154,16 @@ pub(crate) fn declared<'a>(
 }
 
 fn choose<'a>(
-    document: &Document,
+    document: &'a Document,
     mut offered: Vec<Media<'a>>,
     required: &Value,
     description: &'a Value,
 ) -> Result<Option<Declared<'a>>, Fault> {
     for media in &mut offered {
         let schema = document.follow(media.schema)?;
+        if media.example.is_null() {
+            media.example = schema.get("example").unwrap_or(&schema["examples"][0]);
+        }
         let is_data =
             schema["type"] != "string" && schema.as_object().is_some_and(|all| !all.is_empty());
         // `*/*` is what some generators write for JSON.
@@ -155,12 +175,31 @@ fn choose<'a>(
             media.media_type = if is_text { "text/plain" } else { OCTETS }.to_owned();
         }
     }
-    offered.sort_by_key(|media| (media.format, media.media_type != JSON));
+    let is_list =
+        |media: &Media| document.follow(media.schema).is_ok_and(|schema| schema["type"] == "array");
+    let offers_json_patch = offered.iter().any(|media| media.media_type == JSON_PATCH);
+    offered.sort_by_key(|media| {
+        let rank = match media.media_type.as_str() {
+            JSON => 0,
+            MERGE_PATCH if !is_list(media) => 1,
+            JSON_PATCH if is_list(media) => 2,
+            JSON_PATCH => 4,
+            _ => 3,
+        };
+        (media.format, rank)
+    });
     let mut offered = offered.into_iter();
     let Some(media) = offered.next() else { return Ok(None) };
     if media.format == Format::Bytes && media.media_type.starts_with("multipart/") {
         return Err(Fault::MediaType { media_type: media.media_type });
     }
     let upload = offered.find(|other| other.format == Format::Multipart);
-    Ok(Some(Declared { media, upload, is_required: is_set(required), description }))
+    let takes_json_patch = offers_json_patch && media.media_type.ends_with("merge-patch+json");
+    Ok(Some(Declared {
+        media,
+        upload,
+        takes_json_patch,
+        is_required: is_set(required),
+        description,
+    }))
 }

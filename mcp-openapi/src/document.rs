@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::fault::{Fault, SendError};
 use crate::http::Http;
+use crate::subtypes::Subtypes;
 use crate::syntax::{self, MAX_FILE_SIZE};
 
 const MAX_FILES: usize = 10_000;
@@ -20,6 +21,7 @@ const MAX_HOPS: usize = 32;
 pub(crate) struct Document {
     pub root: Value,
     pub location: Option<Url>,
+    pub subtypes: Subtypes,
     /// By URL. One that cannot be read spoils only the operations that need it.
     others: BTreeMap<String, Result<Value, Fault>>,
     unread: BTreeSet<Url>,
@@ -36,10 +38,12 @@ impl Document {
         let mut document = Document {
             root: Value::Null,
             location: location.clone(),
+            subtypes: Subtypes::default(),
             others: BTreeMap::new(),
             unread: BTreeSet::new(),
         };
         document.make_references_absolute(&mut root, location.as_ref());
+        document.subtypes = Subtypes::of(&root);
         document.root = root;
         Ok(document)
     }
@@ -70,6 +74,10 @@ impl Document {
             let content = download(&http, url.clone()).await;
             self.add(&url, content.map(|(content, _)| content));
         }
+    }
+
+    pub(crate) fn has_raw_parts(&self) -> bool {
+        syntax::scalar(&self.root["openapi"]).is_some_and(|version| version.as_str() >= "3.1")
     }
 
     pub(crate) fn is_swagger(&self) -> bool {

@@ -7,7 +7,7 @@ use mcpfn_core::{Error, Result};
 use mcpfn_wire::json;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use crate::body::{Encoding, Format, JSON, OCTETS};
+use crate::body::{Encoding, Format, JSON, JSON_PATCH, OCTETS};
 use crate::endpoint::{Body, Field, Source};
 use crate::http::{FormPart, Payload};
 use crate::style::{Escape, Kind, Style, compact, items_of, plain};
@@ -63,6 +63,9 @@ pub(crate) fn body(body: &Body, arguments: &[(&str, &str)]) -> Result<Option<Enc
 
 fn whole(body: &Body, argument: &str, raw: &str) -> Result<Encoded> {
     match (body.format, json::members(raw)) {
+        (Format::Json, _) if body.takes_json_patch && raw.starts_with('[') => {
+            Ok(as_bytes(JSON_PATCH, compact(raw)))
+        }
         (Format::Json, _) => Ok(as_bytes(&body.media_type, compact(raw))),
         (Format::Bytes, _) => {
             let file = file(argument, raw)?;

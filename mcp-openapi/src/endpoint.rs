@@ -5,6 +5,7 @@ use reqwest::{Method, Url};
 use crate::body::{Encoding, Format};
 use crate::credentials::Credential;
 use crate::parameter::Place;
+use crate::path::Segments;
 use crate::secret::Secret;
 use crate::style::Style;
 
@@ -32,12 +33,17 @@ pub(crate) struct Parameter {
     pub name: String,
     pub place: Place,
     pub style: Style,
+    pub segments: Option<Segments>,
+    /// Its only possible value, as JSON. The model does not see it.
+    pub fixed: Option<String>,
 }
 
 pub(crate) struct Body {
     pub media_type: String,
     pub format: Format,
     pub is_required: bool,
+    /// A list is sent as a JSON Patch, whatever `media_type` is.
+    pub takes_json_patch: bool,
     pub source: Source,
 }
 

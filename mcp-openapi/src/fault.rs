@@ -44,6 +44,7 @@ mcpfn_wire::error_enum! {
         Web { error: WebError } => "{error}",
         TooManyRedirects { most: usize } => "there were more than {most} redirects",
         Moved { origin: String } => "the API has moved to {origin}; change the base URL",
+        Unclear { place: String } => "the API answered 302 Found, which leads to {place} and does not say whether the request was carried out. Check that before you send it again",
         BodyRedirected { origin: String } => "it was redirected, with its body, to another origin, {origin}",
         MediaType { media_type: String } => "`{media_type}` is not a media type",
     }

@@ -106,16 +106,20 @@ impl Request {
         mut target: Url,
         secrets: &Redactor,
     ) -> Result<(), SendError> {
-        let becomes_get = match status.as_u16() {
-            303 => self.method != Method::HEAD,
-            301 | 302 => self.method == Method::POST,
-            _ => false,
-        };
         let origin = target.origin().ascii_serialization();
         let leaves_origin = target.origin() != self.url.origin();
-        // As from `http:` to `https:`. The GET would succeed, and nothing would have been done.
-        if becomes_get && leaves_origin && target.path() == self.url.path() {
+        let is_same_path =
+            target.path().trim_end_matches('/') == self.url.path().trim_end_matches('/');
+        let is_post = self.method == Method::POST;
+        let becomes_get = status == 303 && self.method != Method::HEAD;
+        // As from `http:` to `https:`. A GET would succeed, and nothing would have been done.
+        if is_post && leaves_origin && is_same_path && !matches!(status.as_u16(), 307 | 308) {
             return Err(SendError::Moved { origin });
+        }
+        // It may lead to the new thing, to the same operation elsewhere, or to a login page.
+        if is_post && status == 302 && (!is_same_path || target == self.url) {
+            let place = secrets.hide(format!("{origin}{}", target.path()));
+            return Err(SendError::Unclear { place });
         }
         if becomes_get {
             self.method = Method::GET;

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::document::Document;
 use crate::fault::Fault;
 use crate::keywords::{Parts, allow_null};
-use crate::syntax::{abridged, is_set, prose};
+use crate::syntax::{abridged, is_set, is_within, prose};
 use crate::unions::{add_union, fold};
 
 /// The most bytes in a tool's definition.
@@ -21,6 +21,11 @@ pub(crate) const MAX_DEFINITION_SIZE: usize = 100_000;
 const MAX_NESTING: usize = 20;
 /// About what a schema with nothing but a name and a type takes.
 const NODE_SIZE: usize = 28;
+const LARGEST_DEFAULT: usize = 2000;
+/// Schemas with more cycles than this are a tangle, which would fill any budget with repeats.
+const MOST_CUTS: usize = 100;
+/// What a tangle may take, once it is more than its top level.
+const TANGLE_BUDGET: usize = 24_000;
 
 pub(crate) enum Stop {
     OverBudget,
@@ -49,6 +54,7 @@ pub(crate) struct Inliner<'a> {
     /// The schemas that are being written, outermost first.
     open: Vec<&'a Value>,
     bytes_left: usize,
+    cuts_left: usize,
     /// Which fields go together in the outermost object that was last written.
     pub choices: Vec<FieldChoices>,
 }
@@ -60,30 +66,27 @@ pub(crate) fn within_budget<'a, T>(
     budget: usize,
     attempt: impl Fn(&mut Inliner<'a>) -> Result<T, Stop>,
 ) -> Result<T, Fault> {
-    let try_with = |depth, is_brief| {
-        let open = Vec::new();
-        let mut inliner = Inliner {
-            document,
-            direction,
-            depth,
-            is_brief,
-            open,
-            bytes_left: budget,
-            choices: Vec::new(),
-        };
-        match attempt(&mut inliner) {
-            Ok(written) => Ok(Some(written)),
-            Err(Stop::OverBudget) => Ok(None),
-            Err(Stop::Fault(fault)) => Err(fault),
-        }
+    let inliner = |depth, is_brief, bytes_left, cuts_left| {
+        let (open, choices) = (Vec::new(), Vec::new());
+        Inliner { document, direction, depth, is_brief, open, bytes_left, cuts_left, choices }
     };
-    if let Some(whole) = try_with(MAX_NESTING, false)? {
+    let run = |inliner: &mut Inliner<'a>| match attempt(inliner) {
+        Ok(written) => Ok(Some(written)),
+        Err(Stop::OverBudget) => Ok(None),
+        Err(Stop::Fault(fault)) => Err(fault),
+    };
+    let mut first = inliner(MAX_NESTING, false, budget, MOST_CUTS);
+    if let Some(whole) = run(&mut first)? {
         return Ok(whole);
     }
+    let nested_budget = if first.cuts_left == 0 { budget.min(TANGLE_BUDGET) } else { budget };
     for is_brief in [false, true] {
         let mut deepest = None;
         for depth in 0..MAX_NESTING {
-            let Some(written) = try_with(depth, is_brief)? else { break };
+            let budget = if depth == 0 { budget } else { nested_budget };
+            let Some(written) = run(&mut inliner(depth, is_brief, budget, usize::MAX))? else {
+                break;
+            };
             deepest = Some(written);
         }
         if let Some(written) = deepest {
@@ -152,6 +155,7 @@ impl<'a> Inliner<'a> {
         let is_cycle = self.open.iter().any(|open| ptr::eq(*open, target));
         if is_cycle || self.open.len() >= MAX_NESTING {
             self.spend(4 * NODE_SIZE)?;
+            self.cuts_left = self.cuts_left.checked_sub(1).ok_or(Stop::OverBudget)?;
             let name = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next());
             return Ok(self.cut(&gathered, name.filter(|_| is_cycle)));
         }
@@ -179,6 +183,9 @@ impl<'a> Inliner<'a> {
             gathered.flat.unions.clear();
         }
         let has_properties = !parts.properties().is_empty();
+        if has_properties && depth > 0 && !self.is_brief {
+            gathered.flat.unions.extend(self.document.subtypes.choices(&gathered.flat.followed));
+        }
         if gathered.flat.unions.is_empty() || has_properties {
             self.add_own_rules(&mut schema, &parts, depth)?;
             for branches in gathered.flat.unions.iter().filter(|_| depth > 0) {
@@ -194,8 +201,10 @@ impl<'a> Inliner<'a> {
             }
             add_union(&mut schema, written);
         }
-        if !own.first("default").is_null() && !self.is_brief {
-            schema["default"] = own.first("default").clone();
+        let default = own.first("default");
+        if !default.is_null() && !self.is_brief && is_within(default, LARGEST_DEFAULT) {
+            self.spend(default.to_string().len())?;
+            schema["default"] = default.clone();
         }
         if self.is_nullable(&gathered) {
             allow_null(&mut schema);
@@ -249,11 +258,14 @@ impl<'a> Inliner<'a> {
         let types = parts.types();
         set_types(schema, &types);
         if self.direction == Direction::Request {
-            let values = parts.values(&types);
-            if !values.is_empty() && (!self.is_brief || values.len() <= 20) {
-                self.spend(
-                    values.iter().map(|value| value.as_str().map_or(4, str::len) + 3).sum(),
-                )?;
+            let listed = parts.listed_values();
+            let is_shown = !self.is_brief || listed.len() <= 20;
+            for value in listed.iter().filter(|_| is_shown) {
+                is_within(value, self.bytes_left).then_some(()).ok_or(Stop::OverBudget)?;
+                self.spend(value.as_str().map_or_else(|| value.to_string().len(), str::len) + 3)?;
+            }
+            let values = if is_shown { parts.values(&types) } else { Vec::new() };
+            if !values.is_empty() {
                 schema["enum"] = values.into();
             } else {
                 parts.add_bounds(schema, &types);
@@ -288,6 +300,7 @@ impl<'a> Inliner<'a> {
         let named_required = parts.required();
         for (name, schemas) in &declared {
             let Some(property) = self.value(schemas, depth)? else { continue };
+            self.spend(name.len())?;
             properties.insert((*name).to_owned(), property);
             // Swagger's form fields say it of themselves, and so do schemas of JSON Schema's draft 3.
             if named_required.contains(name) || is_set(&schemas[0]["required"]) {

@@ -1,6 +1,7 @@
 //! Merges the keywords of several schemas that describe one value, in any of OpenAPI's dialects,
 //! into JSON Schema 2020-12. What is malformed is left out: the API still checks it.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 
 use mcpfn_schema::flatten::Flat;
@@ -14,6 +15,11 @@ const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "ob
 const FORMATS: [&str; 6] = ["date-time", "date", "time", "uuid", "email", "uri"];
 /// The format of a file's bytes.
 pub(crate) const BINARY: &str = "binary";
+/// Marks text that holds bytes, as in base64.
+pub(crate) const ENCODED: &str = "contentEncoding";
+/// More than this fill a tool's definition, so they are left for the API to check.
+const MOST_VALUES: usize = 10_000;
+const LONGEST_PATTERN: usize = 4000;
 
 /// What is said of one value, read as OpenAPI's dialects mean it.
 pub(crate) struct Parts<'a>(pub Flat<'a>);
@@ -26,7 +32,11 @@ impl<'a> Deref for Parts<'a> {
     }
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    pub(crate) fn listed_values(&self) -> &'a [Value] {
+        Some(self.0.listed_values()).filter(|all| all.len() <= MOST_VALUES).unwrap_or_default()
+    }
+
     pub(crate) fn is_nullable(&self) -> bool {
         is_set(self.first("nullable"))
             || is_set(self.first("x-nullable"))
@@ -46,7 +56,7 @@ impl Parts<'_> {
             return vec!["object"];
         } else if has("items") {
             return vec!["array"];
-        } else if self.is_binary() {
+        } else if self.is_binary() || self.first("contentMediaType").is_string() {
             return vec!["string"];
         }
         let values = self.listed_values();
@@ -56,7 +66,7 @@ impl Parts<'_> {
 
     /// The values that are allowed, without null. A list that contradicts `types` says nothing.
     pub(crate) fn values(&self, types: &[&str]) -> Vec<Value> {
-        let mut values = Vec::new();
+        let (mut values, mut seen) = (Vec::new(), HashSet::new());
         for value in self.listed_values().iter().filter(|value| !value.is_null()) {
             let found = type_of(value);
             let value = match scalar(value) {
@@ -65,7 +75,7 @@ impl Parts<'_> {
                 Some(text) if types.contains(&"string") => text.into(),
                 _ => return Vec::new(),
             };
-            if !values.contains(&value) {
+            if seen.insert(value.clone()) {
                 values.push(value);
             }
         }
@@ -111,12 +121,22 @@ impl Parts<'_> {
     }
 
     fn add_text_rules(&self, schema: &mut Value) {
+        for keyword in ["contentMediaType", ENCODED] {
+            if let Some(name) =
+                self.first(keyword).as_str().filter(|name| name.len() < 200 && *name != BINARY)
+            {
+                schema[keyword] = name.into();
+            }
+        }
+        if self.first("format") == "byte" || self.first("format") == "base64" {
+            schema[ENCODED] = "base64".into();
+        }
         if self.is_binary() {
             schema["format"] = BINARY.into();
         } else if FORMATS.iter().any(|format| self.first("format") == format) {
             schema["format"] = self.first("format").clone();
         }
-        match self.first("pattern").as_str() {
+        match self.first("pattern").as_str().filter(|pattern| pattern.len() <= LONGEST_PATTERN) {
             // Taken at its word, a pattern in JavaScript's slashes would refuse every value.
             Some(pattern) if !pattern.starts_with('/') && can_publish_pattern(pattern) => {
                 schema["pattern"] = pattern.into();

@@ -18,13 +18,16 @@ mod keywords;
 mod names;
 mod operation;
 mod parameter;
+mod path;
 mod reply;
 mod request;
 mod secret;
 mod servers;
 mod style;
+mod subtypes;
 mod syntax;
 mod tool;
+mod tree;
 mod unions;
 
 pub use api::{OpenApi, into_tools};

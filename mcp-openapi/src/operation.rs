@@ -86,8 +86,15 @@ pub(crate) fn find<'a>(document: &'a Document, mut report: impl FnMut(String)) -
             report(format!("{path}: {why}"));
             &Value::Null
         });
-        for (key, own) in entries(path_item) {
-            let Some(method) = method_named(key) else { continue };
+        let usual = entries(path_item).filter_map(|(key, own)| Some((Ok(method_named(key)?), own)));
+        let others = entries(&path_item["additionalOperations"])
+            .map(|(key, own)| (key.parse().or(Err(key)), own));
+        for (method, own) in usual.chain(others) {
+            let Ok(method) =
+                method.map_err(|key| report(format!("{key} {path}: that is not a method")))
+            else {
+                continue;
+            };
             match document.follow(own) {
                 Ok(own) if own.is_object() => {
                     found.push(Found { operation: describe(method, path, own), own, path_item });

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::document::Document;
 use crate::fault::Fault;
 use crate::operation::Found;
+use crate::path::{self, Segments, Template};
 use crate::style::{Escape, Kind, Style};
 use crate::syntax::{entries, is_set, scalar};
 
@@ -58,6 +59,7 @@ pub(crate) struct Declared<'a> {
     pub name: String,
     pub place: Place,
     pub style: Style,
+    pub segments: Option<Segments>,
     pub is_required: bool,
     pub schema: &'a Value,
     /// The parameter object, which has its description.
@@ -82,8 +84,12 @@ pub(crate) fn all<'a>(document: &'a Document, found: &Found<'a>) -> Result<Vec<&
 }
 
 /// Those of `all` that are not part of a body, with one for each variable of `path`.
-pub(crate) fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared<'a>>, Fault> {
-    let variables = variables(path)?;
+pub(crate) fn declared<'a>(
+    all: &[&'a Value],
+    template: &Template,
+) -> Result<Vec<Declared<'a>>, Fault> {
+    let path = &template.text;
+    let variables = Vec::from_iter(template.variables.iter().map(|(name, _)| name.as_str()));
     let mut declared = Vec::new();
     for source in all.iter().filter(|source| source["in"] != "body" && source["in"] != "formData") {
         let name = scalar(&source["name"]).ok_or(Fault::NamelessParameter)?;
@@ -92,6 +98,7 @@ pub(crate) fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared
             name: name.clone(),
             place: source["in"].to_string(),
         })?;
+        let name = if place == Place::Path { path::variable(&name).0.to_owned() } else { name };
         // Some documents write a query parameter into the path, as in `/search?q={q}`.
         let place =
             if place == Place::Query && is_in_query(path, &name) { Place::Path } else { place };
@@ -110,6 +117,10 @@ pub(crate) fn declared<'a>(all: &[&'a Value], path: &str) -> Result<Vec<Declared
         if !declared.iter().any(|held| held.place == Place::Path && held.name == variable) {
             declared.push(Declared::new(variable.to_owned(), Place::Path, &Value::Null));
         }
+    }
+    for one in declared.iter_mut().filter(|one| one.place == Place::Path) {
+        let variable = template.variables.iter().find(|(name, _)| *name == one.name);
+        one.segments = variable.and_then(|(_, segments)| segments.clone());
     }
     Ok(declared)
 }
@@ -136,17 +147,10 @@ impl<'a> Declared<'a> {
             source
         };
         let is_required = place == Place::Path || is_set(&source["required"]);
-        Declared { name, place, style, is_required, schema, source }
+        Declared { name, place, style, segments: None, is_required, schema, source }
     }
 }
 
 fn is_in_query(path: &str, name: &str) -> bool {
     path.split_once('?').is_some_and(|(_, query)| query.contains(&format!("{{{name}}}")))
-}
-
-/// The names between braces.
-fn variables(path: &str) -> Result<Vec<&str>, Fault> {
-    let name = |rest| str::split_once(rest, '}').map(|(name, _)| name);
-    let names: Option<_> = path.split('{').skip(1).map(name).collect();
-    names.ok_or(Fault::UnclosedPath)
 }

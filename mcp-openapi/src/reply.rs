@@ -17,6 +17,10 @@ use crate::style::compact;
 /// How much of an error's body is read, and how many characters of that are shown.
 const ERROR_READ: usize = 64 << 10;
 const ERROR_SHOWN: usize = 2000;
+/// These say where a new thing or the next page is, and which version was read.
+const SHOWN_HEADERS: [&str; 6] =
+    ["Link", "Location", "Operation-Location", "ETag", "Last-Modified", "Content-Range"];
+const MOST_HEADERS: usize = 16;
 /// JSON that nests deeper is passed on as text, since clients would refuse the message.
 const MAX_DEPTH: usize = 100;
 
@@ -50,18 +54,34 @@ pub(crate) async fn read(
     let is_empty = body.bytes.trim_ascii().is_empty();
     let mut output = if is_empty {
         Output::from(format!("The API answered {status}."))
-    } else if let Some("gzip") = header(&headers, "content-encoding") {
-        Blob::new(body.bytes, "application/gzip").into()
+    } else if let Some(coding) = header(&headers, "content-encoding")
+        .filter(|name| ["br", "zstd", "compress"].contains(name))
+    {
+        return Err(Error::msg(format!(
+            "The API answered {status}, but in `{coding}`, which was not asked for and cannot be decoded."
+        )));
     } else {
         content(body.bytes, media_type.as_ref(), secrets)
     };
-    // These say where the next page is, and where a new thing is.
-    for name in ["Link", "Location"] {
-        if let Some(value) = header(&headers, name) {
-            output = output.and(secrets.always.hide(format!("{name}: {value}")));
-        }
+    let named = SHOWN_HEADERS.iter().filter_map(|name| Some((*name, header(&headers, name)?)));
+    let paging =
+        headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+    for (name, value) in
+        named.chain(paging.filter(|(name, _)| is_about_paging(name))).take(MOST_HEADERS)
+    {
+        output = output.and(secrets.always.hide(format!("{name}: {value}")));
     }
     Ok(output)
+}
+
+/// No standard names these, but the same few words are in them all.
+fn is_about_paging(name: &str) -> bool {
+    let has = |words: &str| {
+        name.split('-').any(|word| words.split(' ').any(|known| word.starts_with(known)))
+    };
+    has("next prev page pagin paging cursor total continuation offset more count")
+        && !has("rate time country cookie")
+        && !name.contains("nextjs")
 }
 
 fn content(bytes: Vec<u8>, media_type: Option<&Mime>, secrets: &Secrets) -> Output {

@@ -54,6 +54,10 @@ pub(crate) async fn build(
         draft.set_header(ACCEPT.as_str(), accept)?;
     }
     for parameter in &layout.parameters {
+        if let Some(value) = &parameter.fixed {
+            draft.add(parameter, value)?;
+            continue;
+        }
         let index = given.iter().position(|(key, _)| *key == parameter.argument);
         draft.add(parameter, index.map_or("null", |index| given.remove(index).1))?;
     }
@@ -92,7 +96,7 @@ fn replace(pairs: &mut Vec<(String, String)>, name: String, value: String) {
 
 impl Draft {
     fn add(&mut self, parameter: &Parameter, raw: &str) -> Result<()> {
-        let Parameter { argument, name, place, style } = parameter;
+        let Parameter { argument, name, place, style, segments, .. } = parameter;
         match place {
             Place::Path => {
                 let value = style.text(name, raw);
@@ -103,6 +107,13 @@ impl Draft {
                         "`{argument}` is part of the URL's path, so it cannot be empty, `.` or hold `..` as a segment."
                     )));
                 }
+                let value = match segments {
+                    None => value,
+                    Some(form) if form.allow(&plain(raw)) => value.replace("%2F", "/"),
+                    Some(form) => {
+                        return Err(Error::invalid_arguments(format!("`{argument}` must have the form `{}`.", form.0)));
+                    }
+                };
                 self.variables.push((format!("{{{name}}}"), value));
             }
             _ if raw == "null" => {}

@@ -176,7 +176,7 @@ impl Style {
     fn escaped(self, text: &str) -> String {
         match self.escape {
             Escape::Fully => encoded(text),
-            Escape::AllowReserved => utf8_percent_encode(text, QUERY_SYNTAX).to_string(),
+            Escape::AllowReserved => with_reserved(text),
             Escape::ForCookie => for_cookie(text),
             Escape::Nothing => text.to_owned(),
         }
@@ -185,6 +185,22 @@ impl Style {
 
 pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
+}
+
+/// As in RFC 6570, a `%` stays only if it starts an escape.
+fn with_reserved(text: &str) -> String {
+    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let piece = |(index, piece): (usize, &str)| {
+        let percent = if index == 0 {
+            ""
+        } else if is_escape(piece) {
+            "%"
+        } else {
+            "%25"
+        };
+        format!("{percent}{}", utf8_percent_encode(piece, QUERY_SYNTAX))
+    };
+    text.split('%').enumerate().map(piece).collect()
 }
 
 pub(crate) fn for_cookie(text: &str) -> String {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use crate::fault::Fault;
+use crate::tree::Tree;
 
 /// The largest document, or file that one refers to.
 pub(crate) const MAX_FILE_SIZE: usize = 64 << 20;
@@ -48,6 +49,7 @@ fn yaml(text: &str) -> Result<Value, Fault> {
         },
     };
     serde_saphyr::from_str_with_options(text, options)
+        .map(|Tree(root)| root)
         .map_err(|error| Fault::Syntax { language: "YAML", error: error.to_string() })
 }
 
@@ -80,6 +82,21 @@ pub(crate) fn abridged(text: &str, characters: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Whether its text would take about `most` bytes or fewer. It looks no further than that.
+pub(crate) fn is_within(value: &Value, most: usize) -> bool {
+    fn rest_after(value: &Value, room: usize) -> Option<usize> {
+        let room = room.checked_sub(4)?;
+        match value {
+            Value::String(text) => room.checked_sub(text.len()),
+            Value::Array(items) => items.iter().try_fold(room, |room, item| rest_after(item, room)),
+            _ => entries(value).try_fold(room, |room, (key, member)| {
+                rest_after(member, room.checked_sub(key.len())?)
+            }),
+        }
+    }
+    rest_after(value, most).is_some()
 }
 
 /// The members of an object. Anything else has none.

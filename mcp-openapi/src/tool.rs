@@ -1,6 +1,5 @@
 //! Makes the tool for one operation.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,9 +20,10 @@ use crate::fault::Fault;
 use crate::http::Http;
 use crate::inline::{Direction, MAX_DEFINITION_SIZE, Stop, within_budget};
 use crate::operation::Found;
+use crate::path::Template;
 use crate::request::{self, Secrets};
 use crate::syntax::{abridged, entries, prose, strings};
-use crate::{names, parameter, reply, servers};
+use crate::{parameter, reply, servers};
 
 /// Claude Code cuts a description at 2,048 characters.
 const LONGEST_DESCRIPTION: usize = 2000;
@@ -45,8 +45,6 @@ pub(crate) struct Maker<'a> {
     pub credentials: &'a Credentials,
     pub has_output_schemas: bool,
     pub has_portable_names: bool,
-    /// An argument whose name some hosts refuse, if there is any.
-    pub awkward_name: OnceCell<String>,
     pub connection: Arc<Connection>,
 }
 
@@ -55,7 +53,7 @@ impl Maker<'_> {
         let document = self.document;
         let method = &found.operation.method;
         // Some documents tell two operations on one path apart by a fragment.
-        let path = found.operation.path().split('#').next().unwrap_or_default();
+        let path = Template::parse(found.operation.path().split('#').next().unwrap_or_default())?;
         let mut base_url = match &self.base_url {
             Some(url) => url.clone(),
             None => servers::base_url(document, found, self.server_variables)?,
@@ -75,7 +73,7 @@ impl Maker<'_> {
         let parameters = parameter::all(document, found)?;
         let form_schema = body::form_schema(&parameters);
         let inputs = Inputs {
-            parameters: parameter::declared(&parameters, path)?,
+            parameters: parameter::declared(&parameters, &path)?,
             body: body::declared(document, found, &parameters, &form_schema)?,
             is_update: [Method::PATCH, Method::PUT].contains(method),
             may_have_body: ![Method::GET, Method::HEAD].contains(method),
@@ -91,11 +89,6 @@ impl Maker<'_> {
                 + arguments.note.as_ref().map_or(0, String::len);
             if size > room { Err(Stop::OverBudget) } else { Ok((arguments, schema)) }
         })?;
-        if let Some((name, _)) =
-            entries(&schema["properties"]).find(|(name, _)| !names::is_portable(name))
-        {
-            self.awkward_name.get_or_init(|| name.clone());
-        }
         if let Some(note) = arguments.note.as_deref().map(|note| abridged(note, 500)) {
             let kept = abridged(&description, LONGEST_DESCRIPTION - note.chars().count());
             description = format!("{kept}\n\n{note}");
@@ -104,7 +97,7 @@ impl Maker<'_> {
         let endpoint = Arc::new(Endpoint {
             method: method.clone(),
             base_url,
-            path: path.to_owned(),
+            path: path.text,
             accept: accepted(document, found.own, &replies),
             credentials,
             layout: arguments.layout,
@@ -206,8 +199,10 @@ fn with_hints(item: Item, method: &Method) -> Item {
     match method.as_str() {
         "PUT" | "DELETE" => item.read_only(false).destructive(true).idempotent(true),
         "PATCH" => item.read_only(false).destructive(true).idempotent(false),
+        "GET" | "HEAD" | "OPTIONS" | "TRACE" | "QUERY" => {
+            item.read_only(true).destructive(false).idempotent(true)
+        }
         // It may create, or it may cancel and refund. Hosts assume the worse.
-        "POST" => item.read_only(false).idempotent(false),
-        _ => item.read_only(true).destructive(false).idempotent(true),
+        _ => item.read_only(false).idempotent(false),
     }
 }

@@ -162,6 +162,11 @@ impl Pool {
         let needs_caller = upstream.is_per_caller || upstream.names_caller;
         let owner = match (ctx.session_id(), ctx.holder_subject(), ctx.caller()) {
             _ if upstream.is_shared => Owner::Everybody,
+            (_, Some(_), _) if upstream.has_owners_login => {
+                return Err(refusal(
+                    "has the saved login of whoever runs the gateway. Other users may act as them only if its entry says `shared`.",
+                ));
+            }
             (_, _, None) if needs_caller => {
                 return Err(refusal(
                     "is set up for each caller, and the gateway authenticates nobody.",

@@ -41,6 +41,8 @@ pub struct Upstream {
     pub(crate) names_caller: bool,
     pub(crate) is_per_session: bool,
     pub(crate) is_shared: bool,
+    /// It uses the saved login of whoever runs the gateway.
+    pub(crate) has_owners_login: bool,
     /// It is not started again after a failure.
     pub(crate) is_tried_once: bool,
     pub(crate) confinement: Confinement,
@@ -122,6 +124,7 @@ impl Upstream {
             names_caller: false,
             is_per_session: false,
             is_shared: false,
+            has_owners_login: false,
             is_tried_once: false,
             confinement: Confinement::default(),
             rules: ToolRules::default(),

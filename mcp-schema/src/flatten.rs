@@ -44,6 +44,16 @@ impl<'a> Flat<'a> {
         schema: &'a Value,
         resolver: Resolver<'_, 'a, E>,
     ) -> Result<(), E> {
+        self.add_inside(schema, resolver, &[])
+    }
+
+    /// `finished` has the earlier members of the `allOf` that `schema` is in.
+    fn add_inside<E: From<SchemaError>>(
+        &mut self,
+        schema: &'a Value,
+        resolver: Resolver<'_, 'a, E>,
+        finished: &'a [Value],
+    ) -> Result<(), E> {
         // A schema may be reached twice, as when a branch inherits from the union that lists it.
         if self.has_part(schema) {
             return Ok(());
@@ -60,8 +70,9 @@ impl<'a> Flat<'a> {
                 None => self.unfollowed.push(reference),
             }
         }
-        for part in list(schema, "allOf") {
-            self.add(part, resolver)?;
+        let members = list(schema, "allOf");
+        for (index, part) in members.iter().enumerate() {
+            self.add_inside(part, resolver, &members[..index])?;
         }
         for keyword in ["oneOf", "anyOf"] {
             let (nulls, branches): (Vec<_>, Vec<_>) =
@@ -71,6 +82,12 @@ impl<'a> Flat<'a> {
             self.takes_null |= !nulls.is_empty() && allows_null(self.types());
             // A subtype that names its base has chosen its own branch already.
             let is_chosen = |branch: &&'a Value| {
+                // In `allOf: [A, {anyOf: [A, B]}]`, the value may be a B as well.
+                let is_same =
+                    |member: &Value| member["$ref"].is_string() && member["$ref"] == branch["$ref"];
+                if keyword == "anyOf" && finished.iter().take(MOST_PARTS).any(is_same) {
+                    return false;
+                }
                 let target = |from: &&'a Value| resolver(bare_reference(from)?).ok()?;
                 let mut chain = std::iter::successors(Some(*branch), target).take(MOST_PARTS);
                 chain.any(|link| self.has_part(link))

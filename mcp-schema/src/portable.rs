@@ -41,7 +41,7 @@ pub fn foreign_input(schema: &Value) -> Result<Value, SchemaError> {
     let fitting = [MOST_INLINED, 30, 0].into_iter().find_map(|inlined| {
         let mut rewriter = Rewriter::new(schema, inlined, 32 * size + (1 << 20));
         let root = rewriter.node(schema, true);
-        (rewriter.work_left > 0 && size_of_json(&root) <= 4 * size + (32 << 10)).then_some(root)
+        (rewriter.work_left > 0 && size_of_json(&root) <= 2 * size + (32 << 10)).then_some(root)
     });
     fitting.map(finished).ok_or(SchemaError::TooLargeToRewrite)
 }

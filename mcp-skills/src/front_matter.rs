@@ -23,6 +23,13 @@ pub struct Document {
 impl Document {
     /// `folder` is the name of the folder that the file is in.
     pub fn parse(bytes: &[u8], folder: &str) -> Result<Document, SkillError> {
+        let Document { text, front_matter } = Document::unchecked(bytes)?;
+        check(&front_matter, folder)?;
+        Ok(Document { text, front_matter })
+    }
+
+    /// Reads another author's file, whose front matter may be any YAML.
+    pub fn unchecked(bytes: &[u8]) -> Result<Document, SkillError> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
             return Err(SkillError::Encoding);
@@ -31,7 +38,6 @@ impl Document {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         let front_matter = serde_saphyr::from_str_with_options(yaml_of(&text)?, options)
             .map_err(|error| SkillError::Yaml { cause: error.to_string() })?;
-        check(&front_matter, folder)?;
         Ok(Document { text, front_matter })
     }
 }

@@ -78,6 +78,7 @@ impl Web {
         let is_loopback = is_loopback(&url);
         let cell = if is_loopback { &self.loopback } else { &self.remote };
         let client = cell.get_or_init(|| {
+            // A server that compresses a stream holds its events back. One that does so anyway is decoded.
             let identity = (ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             let builder = Client::builder()
                 .user_agent(concat!("mcpfn/", env!("CARGO_PKG_VERSION")))

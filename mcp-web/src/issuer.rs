@@ -155,6 +155,7 @@ pub enum Endpoint {
     Token,
     Registration,
     Introspection,
+    Revocation,
     Keys,
 }
 
@@ -166,6 +167,7 @@ impl Metadata {
             Endpoint::Token => "token_endpoint",
             Endpoint::Registration => "registration_endpoint",
             Endpoint::Introspection => "introspection_endpoint",
+            Endpoint::Revocation => "revocation_endpoint",
             Endpoint::Keys => "jwks_uri",
         };
         let url = self.other.get(key).and_then(Value::as_str);

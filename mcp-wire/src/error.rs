@@ -7,7 +7,8 @@ use crate::method::Method;
 use crate::response::{RpcResponse, Status};
 use crate::revision::{Revision, RevisionFeatures, supported_dates};
 
-pub(crate) const PARSE_ERROR: i32 = -32700;
+/// The message is not JSON.
+pub const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;
 /// The peer has no such method.
 pub const METHOD_NOT_FOUND: i32 = -32601;

@@ -1,7 +1,7 @@
 """Holds the results of the suite's client scenarios to more than its exit code does.
 
 It fails on a warning, on a scenario that checked nothing, and on a client that failed where it
-was not meant to refuse. Usage: check_client_conformance.py FOLDER NUMBER_OF_REQUIRED_SCENARIOS
+was not meant to refuse. Usage: check_client_conformance.py FOLDER NUMBER_OF_SCENARIOS
 """
 
 import json
@@ -9,8 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-# The suite runs these without requiring them. We have the first two, and hold ourselves to them.
-EXTRA = ["client-credentials-basic", "client-credentials-jwt"]
+# The suite runs these without requiring them.
 LEFT_OUT = [
     "enterprise-managed-authorization",
     "dpop",
@@ -26,6 +25,9 @@ REFUSALS = [
     "iss-wrong-issuer",
     "iss-unexpected",
     "iss-normalized",
+    "sep-2640-client-verify-digest",
+    "sep-2640-client-verify-size",
+    "sep-2640-client-verify-frontmatter",
 ]
 
 problems = []
@@ -46,8 +48,8 @@ for report in sorted(Path(sys.argv[1]).rglob("checks.json")):
     complaint = report.with_name("stderr.txt").read_text()
     if bool(complaint) != (name in REFUSALS):
         problems.append(f"{name}: the client said {complaint!r}")
-if len(names) != int(sys.argv[2]) + len(EXTRA):
+if len(names) != int(sys.argv[2]):
     problems.append(f"{len(names)} scenarios ran: {names}")
 if problems:
     sys.exit("\n".join(problems))
-print(f"{sys.argv[2]} required client scenarios, and {len(EXTRA)} more, with no failure or warning")
+print(f"{sys.argv[2]} client scenarios, with no failure or warning")

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use mcpfn_web::http::Web;
-use mcpfn_wire::json::excerpt;
+use reqwest::Certificate;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Url};
 
 use super::ClientBuilder;
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::Result;
 #[cfg(feature = "oauth")]
 use crate::oauth::{Fetcher, Login, OAuth};
 use crate::transport::http::remote::Remote;
+use crate::web::parse_url;
 
 #[derive(Clone, Default)]
 pub(super) struct HttpSettings {
@@ -109,28 +109,8 @@ impl ClientBuilder {
             #[cfg(feature = "oauth")]
             login,
             handlers: self.handlers,
+            cookies: Default::default(),
         };
         Box::pin(handshake.with_remote(remote)).await.map(Client::new)
-    }
-}
-
-fn parse_url(text: &str) -> Result<Url> {
-    match Url::parse(text) {
-        Ok(mut url) if ["http", "https"].contains(&url.scheme()) => {
-            url.set_fragment(None);
-            Ok(url)
-        }
-        _ => {
-            // What follows the host may hold a key, and what comes before it a password.
-            let start = text
-                .split(['/', '?', '@'])
-                .next()
-                .filter(|_| !text.contains('@'))
-                .unwrap_or_default();
-            Err(Error::invalid_input(format!(
-                "`{}…` is not a URL that starts with http:// or https://. To start a program, use `spawn`.",
-                excerpt(start)
-            )))
-        }
     }
 }

@@ -1,15 +1,16 @@
 //! The requests of OAuth itself, which the `oauth2` crate writes.
 
-use mcpfn_web::issuer::Endpoint;
+use mcpfn_web::issuer::{Endpoint, Fetched};
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::shared::BoxFuture;
 use oauth2::basic::BasicClient;
+use oauth2::url::form_urlencoded::byte_serialize;
 use oauth2::{
     AsyncHttpClient, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
     HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken,
     RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
-use reqwest::Url;
+use reqwest::{Method, Url};
 use serde_json::json;
 
 use super::discovery::Discovered;
@@ -106,13 +107,7 @@ impl Exchange<'_> {
             client = client.set_client_secret(ClientSecret::new(secret)).set_auth_type(auth_type);
         }
         let mut extras = vec![("resource", self.found.resource.clone())];
-        if let Some(sign) = self.signer {
-            let failed = |error| {
-                Error::unauthorized(format!("The client's assertion could not be made: {error}"))
-            };
-            extras.push(("client_assertion", sign(&self.found.issuer).map_err(failed)?));
-            extras.push(("client_assertion_type", JWT_ASSERTION.to_owned()));
-        }
+        extras.extend(self.assertion()?);
         // The three kinds of request share these methods, but no trait.
         macro_rules! send {
             ($request:expr) => {{
@@ -151,6 +146,50 @@ impl Exchange<'_> {
                 Err(Error::unauthorized("The issuer's answer has no token that can be read."))
             }
         }
+    }
+
+    /// RFC 7009.
+    pub(super) async fn revoke(&self, token: String) -> Result<()> {
+        let answer = self.post_form(Endpoint::Revocation, vec![("token", token)]).await?;
+        let why =
+            complaint(answer.body["error"].as_str(), answer.body["error_description"].as_str());
+        let refusal =
+            || Error::unauthorized(format!("The issuer answered {}, {why}.", answer.status));
+        answer.status.is_success().then_some(()).ok_or_else(refusal)
+    }
+
+    /// For the requests that the library does not write, or writes only for https.
+    async fn post_form(
+        &self,
+        endpoint: Endpoint,
+        mut form: Vec<(&str, String)>,
+    ) -> Result<Fetched> {
+        let url = self.found.endpoint(endpoint, self.fetcher)?;
+        let mut request = self.fetcher.request(Method::POST, url.as_str()).map_err(failure)?;
+        let id = &self.registration.client_id;
+        form.extend(self.assertion()?);
+        match self.registration.client_secret.clone().zip(self.auth_type()) {
+            Some((secret, AuthType::BasicAuth)) => {
+                let encoded = |text: &str| String::from_iter(byte_serialize(text.as_bytes()));
+                request = request.basic_auth(encoded(id), Some(encoded(&secret)));
+            }
+            Some((secret, _)) => {
+                form.extend([("client_id", id.clone()), ("client_secret", secret)])
+            }
+            None => form.push(("client_id", id.clone())),
+        }
+        self.fetcher.send(request.form(&form)).await.map_err(failure)
+    }
+
+    fn assertion(&self) -> Result<Vec<(&'static str, String)>> {
+        let Some(sign) = self.signer else { return Ok(Vec::new()) };
+        let assertion = sign(&self.found.issuer).map_err(|error| {
+            Error::unauthorized(format!("The client's assertion could not be made: {error}"))
+        })?;
+        Ok(vec![
+            ("client_assertion", assertion),
+            ("client_assertion_type", JWT_ASSERTION.to_owned()),
+        ])
     }
 
     /// How the secret is sent; `None` if it is not.

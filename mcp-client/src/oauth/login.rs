@@ -1,15 +1,12 @@
 //! Holds a client's token for one server, and replaces it when the server refuses it.
 
-use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use mcpfn_web::issuer::is_same_issuer;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::shared::lock;
 use reqwest::header::HeaderValue;
-use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::browser::Callback;
@@ -19,16 +16,17 @@ use super::exchange::{Exchange, Grant, Tokens};
 use super::fetch::Fetcher;
 use super::registration;
 use super::saved::{Registration, Saved, VERSION};
-use super::settings::{OAuth, TokenStore};
+use super::settings::OAuth;
+use super::stored::Stored;
 use crate::clock::Clock;
 use crate::error::{Error, Result};
-use crate::web;
 
 pub(crate) struct Login {
     settings: OAuth,
     /// What the client is called at an issuer.
     name: String,
     fetcher: Fetcher,
+    stored: Stored,
     clock: Clock,
     login_timeout: Duration,
     held: Mutex<Held>,
@@ -44,6 +42,8 @@ struct Held {
     generation: u64,
     /// The access token that the store had when it was last read.
     last_loaded: Option<String>,
+    /// The scopes that this client has asked for. Its user is not asked twice for one.
+    asked: Option<Vec<String>>,
     /// When a person last failed to log in, and why.
     last_failure: Option<(Instant, Error)>,
 }
@@ -67,6 +67,7 @@ impl Login {
             ));
         }
         let login = Login {
+            stored: Stored::new(&settings, &fetcher.server),
             settings,
             name: name.to_owned(),
             fetcher,
@@ -94,13 +95,17 @@ impl Login {
         let _pause = self.clock.pause();
         let start = Instant::now();
         let turn = Arc::new(self.turn.clone().lock_owned().await);
+        let can_refresh =
+            lock(&self.held).saved.as_ref().is_some_and(|one| one.refresh_token.is_some());
+        let alone = if can_refresh { self.stored.lock().await? } else { None };
         self.load().await?;
         if self.token() != challenge.refused {
             return Ok(None);
         } else if !challenge.is_step_up && challenge.last_renewal == Some(Renewal::LoggedIn) {
             return Err(Error::unauthorized(
                 "The server refuses the tokens that its own issuer gives.",
-            ));
+            )
+            .with_status(401));
         } else if let Some((failed, why)) = &lock(&self.held).last_failure
             && *failed > start
         {
@@ -110,7 +115,10 @@ impl Login {
         let found = Arc::new(self.discover(&challenge, saved.as_ref()).await?);
         let saved = saved.filter(|saved| is_same_issuer(&saved.issuer, &found.issuer));
         let scopes = self.scopes_for(&challenge, &found, saved.as_ref())?;
-        let mut registration = saved.as_ref().and_then(|saved| saved.registration.clone());
+        // An issuer that has forgotten a client shows a dead page and tells us nothing. So a
+        // registration is used again only while its token works.
+        let registration = saved.as_ref().and_then(|saved| saved.registration.clone());
+        let registration = registration.filter(|_| challenge.is_step_up);
         let may_refresh = !challenge.is_step_up && challenge.last_renewal.is_none();
         if let Some(saved) = saved.filter(|saved| may_refresh && saved.refresh_token.is_some()) {
             let login = self.clone();
@@ -118,28 +126,34 @@ impl Login {
             let turn = turn.clone();
             // In a task, since a refresh token that has been spent must not be lost with its request.
             let refreshing = tokio::spawn(async move {
-                let _turn = turn;
+                let _turns = (turn, alone);
                 login.refresh(&found, saved).await
             });
             match refreshing.await.unwrap_or_else(|_| Err(Error::closed())) {
-                // The issuer may have forgotten the client too.
-                Err(error) if error.is_refused_by_issuer() => registration = None,
+                Err(error) if error.is_refused_by_issuer() => {}
                 outcome => return outcome.map(|()| Some(Renewal::Refreshed)),
             }
+        } else {
+            drop(alone);
         }
         match registration::given(&self.settings, &found).filter(|_| self.settings.is_machine) {
             Some(given) => {
                 let grant = Grant::ClientCredentials(scopes.clone());
                 let tokens = self.exchange(&found, &given).redeem(grant).await?;
-                self.keep(&found, None, tokens, scopes).await?;
+                self.keep(&found, None, tokens, scopes.clone()).await?;
             }
-            None if !challenge.may_log_in => {
-                return Err(Error::unauthorized("The server wants a new login."));
+            None if !challenge.may_log_in || self.settings.advice.is_some() => {
+                let advice = self.settings.advice.as_deref();
+                return Err(Error::unauthorized(advice.unwrap_or("The server wants a new login."))
+                    .with_status(401));
             }
-            None => self.log_in(&found, registration, scopes).await.inspect_err(|error| {
-                lock(&self.held).last_failure = Some((Instant::now(), error.clone()));
-            })?,
+            None => {
+                self.log_in(&found, registration, scopes.clone()).await.inspect_err(|error| {
+                    lock(&self.held).last_failure = Some((Instant::now(), error.clone()));
+                })?
+            }
         }
+        lock(&self.held).asked = Some(scopes);
         Ok(Some(Renewal::LoggedIn))
     }
 
@@ -172,13 +186,13 @@ impl Login {
             (named, _) if !named.is_empty() => named,
             _ => &found.scopes,
         };
-        let known = scopes.len();
         for scope in wanted {
             if !scopes.contains(scope) {
                 scopes.push(scope.clone());
             }
         }
-        if challenge.is_step_up && scopes.len() == known {
+        let has_all = |asked: &Vec<String>| wanted.iter().all(|scope| asked.contains(scope));
+        if challenge.is_step_up && lock(&self.held).asked.as_ref().is_some_and(has_all) {
             let wanted = excerpt(&wanted.join(" "));
             return Err(Error::unauthorized(format!(
                 "The server wants the scopes `{wanted}`, which were asked for and not granted."
@@ -226,8 +240,15 @@ impl Login {
         {
             Some(client) => client,
             None => {
-                registration::register(&self.fetcher, found, &self.name, &callback.uri, &asked)
-                    .await?
+                registration::register(
+                    &self.settings,
+                    &self.fetcher,
+                    found,
+                    &self.name,
+                    &callback.uri,
+                    &asked,
+                )
+                .await?
             }
         };
         let exchange = self.exchange(found, &client);
@@ -273,9 +294,8 @@ impl Login {
             scopes,
         };
         self.hold(saved.clone())?;
-        let text = serde_json::to_string(&saved).unwrap_or_default();
-        match self.with_store(move |store, key| store.save(key, &text)).await {
-            Ok(_) => lock(&self.held).last_loaded = Some(saved.access_token),
+        match self.stored.save(&saved).await {
+            Ok(()) => lock(&self.held).last_loaded = Some(saved.access_token),
             Err(error) => {
                 tracing::warn!(target: "mcpfn::client", %error, "the login could not be saved")
             }
@@ -285,28 +305,9 @@ impl Login {
 
     /// Takes up what the store has, unless that is what it had last time.
     async fn load(&self) -> Result<()> {
-        let unread =
-            |error| Error::unauthorized(format!("The saved login could not be read: {error}."));
-        let text = self.with_store(|store, key| store.load(key)).await.map_err(unread)?;
-        let saved = text.flatten().and_then(|text| serde_json::from_str::<Saved>(&text).ok());
-        // One that is damaged, or from a later release, only costs a new login.
-        let is_usable = |saved: &Saved| {
-            saved.version <= VERSION
-                && self.settings.issuer.iter().all(|only| is_same_issuer(only, &saved.issuer))
-        };
-        let Some(saved) = saved.filter(is_usable) else { return Ok(()) };
+        let Some(saved) = self.stored.load().await? else { return Ok(()) };
         let last_loaded = lock(&self.held).last_loaded.replace(saved.access_token.clone());
         if last_loaded.as_ref() == Some(&saved.access_token) { Ok(()) } else { self.hold(saved) }
-    }
-
-    /// Runs `work` where it may block. `None` if there is no store.
-    async fn with_store<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&dyn TokenStore, &str) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<Option<T>> {
-        let Some(store) = self.settings.store.clone() else { return Ok(None) };
-        let key = self.key();
-        tokio::task::spawn_blocking(move || work(&*store, &key).map(Some)).await?
     }
 
     fn hold(&self, saved: Saved) -> Result<()> {
@@ -319,23 +320,5 @@ impl Login {
         held.header = Some(header);
         held.generation += 1;
         Ok(())
-    }
-
-    /// The server's URL. A query may hold a key, so it goes in as a digest, with any id of the client's.
-    fn key(&self) -> String {
-        let server = &self.fetcher.server;
-        let url = format!("{}{}", web::origin(server), server.path().trim_end_matches('/'));
-        // A person's tokens and a machine's stay apart, even under one id.
-        let kind = if self.settings.is_machine { "#machine" } else { "" };
-        match (
-            server.query().unwrap_or_default(),
-            self.settings.client_id.as_deref().unwrap_or_default(),
-        ) {
-            ("", "") => url,
-            (query, id) => format!(
-                "{url}#{}",
-                BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{query}#{id}{kind}")))
-            ),
-        }
     }
 }

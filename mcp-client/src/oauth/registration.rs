@@ -27,6 +27,7 @@ pub(super) fn given(settings: &OAuth, found: &Discovered) -> Option<Registration
 
 /// Dynamic registration (RFC 7591).
 pub(super) async fn register(
+    settings: &OAuth,
     fetcher: &Fetcher,
     found: &Discovered,
     name: &str,
@@ -36,7 +37,8 @@ pub(super) async fn register(
     let issuer = excerpt(&found.issuer);
     let Ok(url) = found.metadata.endpoint(Endpoint::Registration) else {
         return Err(Error::unauthorized(format!(
-            "The issuer `{issuer}` lets no client register itself. Register one there, and give its id to `OAuth::client_id`."
+            "The issuer `{issuer}` lets no client register itself. Register one there, with the redirect URI {redirect_uri} or any port of it, and give its id to `{}`.",
+            settings.id_setting.as_deref().unwrap_or("OAuth::client_id")
         )));
     };
     let methods = ["none", "client_secret_basic", "client_secret_post"];

@@ -28,6 +28,8 @@ pub struct OAuth {
     /// It acts for itself, and not for a person.
     pub(super) is_machine: bool,
     pub(super) client_id: Option<String>,
+    /// Where the user of the program would give that id.
+    pub(super) id_setting: Option<String>,
     pub(super) secret: Option<String>,
     pub(super) signer: Option<Signer>,
     pub(super) issuer: Option<String>,
@@ -36,6 +38,8 @@ pub struct OAuth {
     pub(super) scopes: Vec<String>,
     pub(super) redirect_uri: Option<String>,
     pub(super) browser: Option<Browser>,
+    /// What to say in place of asking a person.
+    pub(super) advice: Option<String>,
     pub(super) store: Option<Arc<dyn TokenStore>>,
 }
 
@@ -73,6 +77,18 @@ pub trait TokenStore: Send + Sync + 'static {
 
     /// Replaces what is saved under `key`.
     fn save(&self, key: &str, login: &str) -> io::Result<()>;
+
+    /// Forgets what is saved under `key`. By default it saves an empty text.
+    fn forget(&self, key: &str) -> io::Result<()> {
+        self.save(key, "")
+    }
+
+    /// Keeps other processes from refreshing the login under `key`, until the result is dropped. An
+    /// issuer may revoke a login whose refresh token is spent twice, so a store that several
+    /// processes share needs this. By default it does nothing.
+    fn lock(&self, _key: &str) -> io::Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(()))
+    }
 }
 
 impl OAuth {
@@ -103,6 +119,16 @@ impl OAuth {
     /// ```
     pub fn client_id(self, id: impl Into<String>) -> OAuth {
         OAuth { client_id: Some(id.into()), ..self }
+    }
+
+    /// Names your own flag or field for the client's id. If an issuer lets no client register itself,
+    /// the error tells the user to give an id there.
+    ///
+    /// ```
+    /// let oauth = mcpfn::client::OAuth::new().client_id_comes_from("--client-id");
+    /// ```
+    pub fn client_id_comes_from(self, setting: impl Into<String>) -> OAuth {
+        OAuth { id_setting: Some(setting.into()), ..self }
     }
 
     /// Sets the secret that goes with the client's id. It needs an [`issuer`](OAuth::issuer).
@@ -179,6 +205,18 @@ impl OAuth {
         F: Future<Output = Result<Option<String>, BoxError>> + Send + 'static,
     {
         OAuth { browser: Some(Arc::new(move |url| Box::pin(visit(url)))), ..self }
+    }
+
+    /// Uses and refreshes a [saved](OAuth::store) login, but never asks a person for a new one. A
+    /// request that needs one fails with `advice`.
+    ///
+    /// ```
+    /// use mcpfn::client::{OAuth, SavedLogins};
+    ///
+    /// let oauth = OAuth::new().store(SavedLogins).never_ask("Run `agent login` first.");
+    /// ```
+    pub fn never_ask(self, advice: impl Into<String>) -> OAuth {
+        OAuth { advice: Some(advice.into()), ..self }
     }
 
     /// Keeps logins in `store`. Default: they last only as long as the client. [`TokenStore`] has

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use mcpfn_wire::error::METHOD_NOT_FOUND;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::revision::Revision;
 use mcpfn_wire::shared::BoxFuture;
@@ -24,6 +25,7 @@ use crate::util::{back_off, failures_after};
 /// Some servers drop a question unless the session's stream is open, so that is waited for. Others
 /// send nothing on it, not even headers, until they have an event, so it is not waited for long.
 const STREAM_WAIT: Duration = Duration::from_secs(1);
+const PING_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) async fn start_listening(link: &Arc<Link>, streamable: &Arc<Streamable>) {
     let (tried, first_try) = oneshot::channel();
@@ -41,12 +43,25 @@ pub(super) async fn exchange_in_session(
     drop(link.renewal.read().await);
     let session = streamable.session();
     match link.exchange(request, observer.clone()).await {
-        Err(error) if session.has_ended(&error) => {
+        Err(error) if session.has_ended(&error) || refuses_a_ping(link, &session, &error).await => {
             renew(link, streamable, session).await?;
             link.exchange(request, observer).await
         }
         outcome => outcome,
     }
+}
+
+/// An answer to the request itself may come from a tool that ran, or from a server that repeats the id
+/// as it refuses the session. Only that server refuses a ping in the same way.
+async fn refuses_a_ping(link: &Link, session: &Session, error: &Error) -> bool {
+    if session.id.is_none() || !matches!(error.status(), Some(400 | 404)) {
+        return false;
+    }
+    let is_alike = |other: Error| (other.status(), other.code()) == (error.status(), error.code());
+    let ping = Request::new(Method::Ping.as_str());
+    let answer = timeout(PING_WAIT, link.exchange(&ping, None)).await;
+    error.code() != Some(METHOD_NOT_FOUND.into())
+        && answer.is_ok_and(|one| one.is_err_and(is_alike))
 }
 
 /// In a task of its own, so that a caller who gives up leaves no session half open.
@@ -112,6 +127,9 @@ async fn listen(link: Arc<Link>, streamable: Arc<Streamable>, tried: oneshot::Se
             }
             match streamable.open_stream(&session, events.reader.last_id.as_deref()).await {
                 Ok(response) => break events.resume(response),
+                Err(error) if error.status() == Some(400) && events.reader.last_id.is_some() => {
+                    events.reader.last_id = None
+                }
                 // With nothing to listen for, the next request can renew it.
                 Err(error)
                     if session.has_ended(&error) && link.router.watchers.all().is_empty() =>
@@ -121,7 +139,6 @@ async fn listen(link: Arc<Link>, streamable: Arc<Streamable>, tried: oneshot::Se
                 Err(error) if session.has_ended(&error) => {
                     drop(renew(&link, &streamable, session.clone()).await)
                 }
-                Err(error) if error.status() == Some(400) => events.reader.last_id = None,
                 Err(_) => {}
             }
             failures += 1;

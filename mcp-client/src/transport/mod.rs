@@ -66,6 +66,15 @@ impl Transport {
         }
     }
 
+    /// Whether the server can tell this connection's requests from another's, with no session.
+    pub(crate) fn may_hold_state(&self) -> bool {
+        #[cfg(feature = "http")]
+        if let Transport::Streamable(streamable) = self {
+            return !streamable.remote.cookies.is_empty();
+        }
+        true
+    }
+
     /// A number that changes whenever the client's token does.
     pub(crate) fn credentials(&self) -> u64 {
         #[cfg(feature = "oauth")]

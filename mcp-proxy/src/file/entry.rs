@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::fault::{Fault, cannot_honour, fault};
 use super::fields::{is_blank, meant_for, plain, restriction_in};
+use super::login::Login;
 use super::server::{self, Child};
 use super::variables::{Bare, Variables};
 use super::{env_file, text};
@@ -34,6 +35,7 @@ struct Said {
     /// With the name of its field.
     url: Option<(String, String)>,
     headers: Vec<(String, Text)>,
+    login: Option<Login>,
     inherited: Vec<String>,
     inherits_all: bool,
     prefix: Option<String>,
@@ -168,6 +170,8 @@ impl<'a> Entry<'a> {
                 let header = self.text(name, &format!("Bearer {token}").into())?;
                 self.said.headers.push(("Authorization".to_owned(), header));
             }
+            ("oauth", Value::Bool(is_on)) => self.said.login = is_on.then(Login::default),
+            ("oauth", Value::Object(settings)) => self.said.login = self.login(name, settings)?,
             ("prefix", _) => self.said.prefix = Some(self.fixed(name, value)?),
             ("portableschemas", _) => self.said.has_portable_schemas = flag(name, value)?,
             _ => self.add_restriction(name, value)?,
@@ -233,6 +237,32 @@ impl<'a> Entry<'a> {
             },
         }
         Ok(())
+    }
+
+    /// The rest of what hosts have here is about their own browser step.
+    fn login(&mut self, name: &str, settings: &Fields) -> Result<Option<Login>, Fault> {
+        let mut login = Login::default();
+        for (field, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
+            match (plain(field).as_str(), value) {
+                ("enabled", Value::Bool(false)) => return Ok(None),
+                ("clientid", _) => login.client_id = Some(self.fixed(name, value)?),
+                ("clientsecret", _) => login.secret = Some(self.fixed(name, value)?),
+                ("issuer", _) => login.issuer = Some(self.fixed(name, value)?),
+                ("scope" | "scopes", Value::String(all)) => {
+                    login.scopes.extend(all.split_whitespace().map(String::from));
+                }
+                ("scopes", _) => login.scopes.extend(self.names(name, value)?),
+                _ => {}
+            }
+        }
+        if login.secret.is_some() && login.issuer.is_none() {
+            return fault(
+                name,
+                "its `clientSecret` would go to any issuer that the server names. Add `issuer`, with the URL of the one that it is for",
+            );
+        }
+        self.variables.secrets.extend(login.secret.clone());
+        Ok(Some(login))
     }
 
     /// What the field `name` says of one tool.
@@ -339,7 +369,11 @@ impl Said {
                 if !url.starts_with("http://") && !url.starts_with("https://") {
                     return fault(&field, "its URL must start with http:// or https://");
                 }
-                Ok(server::remote(url, std::mem::take(&mut self.headers), secrets))
+                let login = self.login.take().map(|login| login.saved_for(&url));
+                let headers = std::mem::take(&mut self.headers);
+                let mut upstream = server::remote(url, headers, login.clone(), secrets);
+                upstream.has_owners_login = login.is_some();
+                Ok(upstream)
             }
             _ => fault(
                 "type",

@@ -5,6 +5,7 @@ mod entry;
 mod env_file;
 mod fault;
 mod fields;
+mod login;
 mod policy;
 mod server;
 mod text;

@@ -136,7 +136,8 @@ impl Policy {
                 self.denied_tools.extend((all == "deny").then(|| "*".to_owned()))
             }
             (Effect::IsForeign(idle), _) => {
-                return (is_blank(value) || idle.parse().ok().as_ref() == Some(value)).then_some(());
+                return (is_blank(value) || idle.parse().ok().as_ref() == Some(value))
+                    .then_some(());
             }
         }
         Some(())

@@ -4,6 +4,7 @@
 mod agents;
 mod children;
 mod oauth;
+mod older;
 mod own_server;
 mod streams;
 mod untidy;

@@ -21,14 +21,21 @@ struct World {
 
 impl World {
     async fn start() -> World {
+        World::of(false).await
+    }
+
+    /// An old server has sessions, and refuses `server/discover` whatever the token.
+    async fn of(is_old: bool) -> World {
         let issuer = Mock::start(|seen, mock| match seen.path.as_str() {
             "/.well-known/oauth-authorization-server" => plain(200, json!({
                 "issuer": mock.origin,
                 "authorization_endpoint": format!("{}/authorize", mock.origin),
                 "token_endpoint": format!("{}/token", mock.origin),
                 "registration_endpoint": format!("{}/register", mock.origin),
+                "revocation_endpoint": format!("{}/revoke", mock.origin),
                 "code_challenge_methods_supported": ["S256"],
             })),
+            "/revoke" => plain(200, ""),
             "/register" => plain(201, json!({"client_id": "registered"})),
             "/authorize" => {
                 let back = format!("{}?code=c&state={}", seen.parameter("redirect_uri"), seen.parameter("state"));
@@ -49,10 +56,21 @@ impl World {
                 seen.header("authorization").strip_prefix("Bearer ").and_then(|n| n.parse().ok());
             if seen.path.starts_with("/.well-known") {
                 plain(200, json!({"resource": mock.url(), "authorization_servers": [issuer_url]}))
-            } else if token.is_some_and(|n: usize| n >= least.load(SeqCst)) {
-                seen.as_new_server()
+            } else if seen.message["params"]["name"] == "write" {
+                with(
+                    plain(403, ""),
+                    "www-authenticate",
+                    r#"Bearer error="insufficient_scope", scope="write""#,
+                )
+            } else if token.is_none_or(|n: usize| n < least.load(SeqCst))
+                || (is_old && seen.method() == "server/discover")
+            {
+                let challenge = r#"Basic realm="x", Bearer error="invalid_token", scope="read""#;
+                with(plain(401, "Session not found"), "www-authenticate", challenge)
+            } else if is_old {
+                seen.as_old_server("s")
             } else {
-                with(plain(401, ""), "www-authenticate", r#"Basic realm="x", Bearer scope="read""#)
+                seen.as_new_server()
             }
         })
         .await;
@@ -199,9 +217,76 @@ fn a_login_that_fails_says_why() {
         assert_eq!(world.grants(), "");
         let error = Client::connect(world.server.url()).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unauthorized);
-        assert_has(error, "`.oauth(..)`");
+        assert_has(error, "It wants a token");
         world.connect(machine.clone().issuer(&world.issuer.origin)).await.unwrap();
         world.connect(machine.send_secret_to_any_issuer()).await.unwrap();
         assert_eq!(world.grants(), "client_credentials client_credentials");
+    });
+}
+
+#[test]
+fn clients_that_share_a_store_spend_a_refresh_token_once() {
+    block_on(async {
+        let world = World::start().await;
+        let oauth = with_browser().store(Memory::default());
+        world.connect(oauth.clone()).await.unwrap();
+        world.oldest.store(2, SeqCst);
+        tokio::try_join!(world.connect(oauth.clone()), world.connect(oauth.clone())).unwrap();
+        assert_eq!(world.grants(), "authorization_code refresh_token");
+
+        oauth.log_out(&world.server.url()).await.unwrap();
+        assert_eq!(world.issuer.seen("/revoke")[0].parameter("token"), "refresh-2");
+        assert!(!oauth.is_logged_in(&world.server.url()).await.unwrap());
+    });
+}
+
+#[test]
+fn a_withheld_scope_is_asked_for_once_in_each_run() {
+    block_on(async {
+        let world = World::start().await;
+        let oauth = with_browser().store(Memory::default());
+        for logins in [2, 3] {
+            let client = world.connect(oauth.clone()).await.unwrap();
+            for _ in 0..2 {
+                assert_has(
+                    client.call("write", ()).await.unwrap_err(),
+                    "asked for and not granted",
+                );
+            }
+            assert_eq!(world.issuer.count("/authorize"), logins);
+        }
+    });
+}
+
+#[test]
+fn a_new_login_does_not_count_on_an_old_registration() {
+    block_on(async {
+        let world = World::start().await;
+        let store = Memory::default();
+        world.connect(with_browser().store(store.clone())).await.unwrap();
+        let mut saved: mcpfn::Value =
+            store.load(&world.server.url()).unwrap().unwrap().parse().unwrap();
+        saved["refresh_token"] = mcpfn::Value::Null;
+        saved["registration"]["client_id"] = "forgotten".into();
+        store.save(&world.server.url(), &saved.to_string()).unwrap();
+        world.oldest.store(2, SeqCst);
+        let client = world.connect(with_browser().store(store)).await.unwrap();
+        assert_eq!(world.issuer.seen("/authorize")[1].parameter("client_id"), "registered");
+        assert_eq!(client.revision(), mcpfn::Revision::V2026_07_28);
+    });
+}
+
+#[test]
+fn a_refused_token_is_refreshed_whatever_the_body_says_and_a_refused_probe_opens_no_browser() {
+    block_on(async {
+        let world = World::of(true).await;
+        let oauth = with_browser().store(Memory::default());
+        let client = world.connect(oauth.clone()).await.unwrap();
+        world.oldest.store(2, SeqCst);
+        client.call("a", ()).await.unwrap();
+        assert_eq!(world.grants(), "authorization_code refresh_token");
+        assert_eq!(world.server.count("initialize"), 1);
+        world.connect(oauth).await.unwrap();
+        assert_eq!(world.issuer.count("/authorize"), 1);
     });
 }

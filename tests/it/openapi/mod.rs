@@ -6,6 +6,7 @@ mod documents;
 mod parameters;
 mod replies;
 mod schemas;
+mod vendors;
 
 use std::sync::LazyLock;
 

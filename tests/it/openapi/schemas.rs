@@ -40,7 +40,7 @@ fn parts_are_merged_and_cycles_are_cut() {
         schema["properties"]["owner"],
         json!({"type": "object", "properties": {"name": name}, "required": ["name"]})
     );
-    assert_eq!(schema["properties"]["$ref"], json!({"type": "string", "enum": ["1", "b"]}));
+    assert_eq!(schema["properties"]["ref"]["enum"], json!(["1", "b"]));
     assert_has(&schema["properties"]["parent"]["description"], "A nested Folder");
 }
 

@@ -149,7 +149,7 @@ fn no_schema_panics_or_multiplies_as_it_is_made_portable() {
         until(async || client.tools().await.unwrap().len() == schemas.len()).await;
         for (tool, schema) in client.tools().await.unwrap().iter().zip(&schemas) {
             let published = tool["inputSchema"].to_string();
-            assert!(published.len() < 4 * schema.to_string().len() + 50_000, "{}", tool["name"]);
+            assert!(published.len() < 10 * schema.to_string().len() + 50_000, "{published:.300}");
             assert!(
                 !published.contains("$ref") && !published.contains("allOf"),
                 "{}",

@@ -1,8 +1,10 @@
 //! An HTTP server whose answers are a test's closure.
 
+use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, Method, Response, Uri};
+use flate2::read::{GzEncoder, ZlibEncoder};
 use mcpfn::{Value, json};
 
 pub type Answer = Response<String>;
@@ -77,6 +79,29 @@ pub fn plain(status: u16, body: impl ToString) -> Answer {
         .unwrap()
 }
 
+/// The mock never sends this one.
+pub fn hanging() -> Answer {
+    plain(599, "")
+}
+
+/// An answer that names an encoding is compressed with it.
+async fn sent(answer: Answer) -> Response<axum::body::Body> {
+    if answer.status() == hanging().status() {
+        std::future::pending::<()>().await;
+    }
+    let coding = answer.headers().get("content-encoding").cloned();
+    answer.map(|text| {
+        let (level, mut bytes) = (flate2::Compression::fast(), Vec::new());
+        match coding.as_ref().map(|name| name.as_bytes()) {
+            Some(b"gzip") => GzEncoder::new(text.as_bytes(), level).read_to_end(&mut bytes),
+            Some(b"deflate") => ZlibEncoder::new(text.as_bytes(), level).read_to_end(&mut bytes),
+            _ => return text.into(),
+        }
+        .unwrap();
+        bytes.into()
+    })
+}
+
 pub fn events(body: impl ToString) -> Answer {
     with(plain(200, body), "content-type", "text/event-stream")
 }
@@ -109,7 +134,7 @@ impl Mock {
                 let seen =
                     Seen { verb, path: uri.path().to_owned(), query, headers, body, message };
                 shared.seen.lock().unwrap().push(seen.clone());
-                std::future::ready(answer(&seen, &shared))
+                sent(answer(&seen, &shared))
             },
         );
         tokio::spawn(async { axum::serve(listener, app).await });

@@ -1,5 +1,6 @@
 //! The two transports over HTTP.
 
+mod cookies;
 pub(crate) mod events;
 pub(crate) mod remote;
 pub(crate) mod sse;

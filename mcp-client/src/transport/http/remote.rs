@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use mcpfn_web::http::Web;
+use mcpfn_wire::error::{INVALID_PARAMS, METHOD_NOT_FOUND, PARSE_ERROR};
 use mcpfn_wire::json::shorten;
 use mcpfn_wire::redact::Redactor;
-use reqwest::header::{AUTHORIZATION, HeaderMap, LOCATION};
+use reqwest::header::{AUTHORIZATION, HeaderMap, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode, Url};
 
+use super::cookies::Cookies;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handlers::{Handlers, Traffic};
-use crate::incoming::{Message, to_text};
+use crate::incoming::{Message, own_id, to_text};
 #[cfg(feature = "oauth")]
 use crate::oauth::{Challenge, Login};
 use crate::util::member;
@@ -20,6 +22,7 @@ use crate::web;
 const MOST_REDIRECTS: usize = 5;
 /// A token from the store, a refresh, a login and a step up are the most that one request can need.
 const MOST_RENEWALS: usize = 4;
+const SHORTEST_KEY: usize = 16;
 /// The most of a refusal's body that is read.
 const LARGEST_REFUSAL: usize = 1 << 20;
 
@@ -32,6 +35,7 @@ pub(crate) struct Remote {
     #[cfg(feature = "oauth")]
     pub login: Option<Arc<Login>>,
     pub handlers: Handlers,
+    pub cookies: Cookies,
 }
 
 pub(crate) struct Outgoing<'a> {
@@ -58,6 +62,14 @@ impl Remote {
         } else {
             Err(self.refusal(response, &headers).await)
         }
+    }
+
+    pub(crate) fn is_logged_in(&self) -> bool {
+        #[cfg(feature = "oauth")]
+        if let Some(login) = &self.login {
+            return login.token().is_some();
+        }
+        false
     }
 
     #[cfg(feature = "oauth")]
@@ -87,12 +99,17 @@ impl Remote {
             // A request that is refused for its token has not run, so it can be sent again.
             let challenge = Challenge::of(&response);
             let refusal = self.refusal(response, &headers).await;
-            let may_renew = renewals < MOST_RENEWALS && !refusal.is_about_session();
+            // With no word on the token, it may be the session. A refresh is cheap, so that comes first.
+            let may_be_session = refusal.is_about_session();
+            let may_renew = renewals < if may_be_session { 1 } else { MOST_RENEWALS };
             let Some(mut challenge) = challenge.filter(|_| may_renew) else { return Err(refusal) };
             challenge.refused = token;
             challenge.last_renewal = last_renewal;
-            challenge.may_log_in = outgoing.may_log_in;
-            last_renewal = Box::pin(login.renew(challenge)).await?;
+            challenge.may_log_in = outgoing.may_log_in && !may_be_session;
+            last_renewal = match Box::pin(login.renew(challenge)).await {
+                Err(_) if may_be_session => return Err(refusal),
+                renewed => renewed?,
+            };
             renewals += 1;
         }
     }
@@ -105,15 +122,14 @@ impl Remote {
     ) -> Result<Response> {
         let mut url = outgoing.url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let mut request = self
-                .web
-                .request(outgoing.method.clone(), url)
-                .map_err(web::failure)?
-                .headers(headers.clone());
+            let headers = self.cookies.added_to(headers.clone(), &url);
+            let request = self.web.request(outgoing.method.clone(), url);
+            let mut request = request.map_err(web::failure)?.headers(headers);
             if let Some(body) = &outgoing.body {
                 request = request.body(body.clone());
             }
             let response = request.send().await.map_err(web::failure)?;
+            self.cookies.take_from(&response);
             if !response.status().is_redirection() {
                 return Ok(response);
             }
@@ -153,16 +169,21 @@ impl Remote {
         } else {
             to.origin() == from.origin()
         };
-        // After a 303, or a 302, the request may have run.
-        let is_repeatable =
-            outgoing.method == Method::GET || matches!(response.status().as_u16(), 307 | 308);
+        // After a 303, or a 302 that does more than add a slash, the request may have run.
+        let is_repeatable = match response.status().as_u16() {
+            301 | 307 | 308 => true,
+            302 if same_path && to.path() != from.path() => true,
+            _ => outgoing.method == Method::GET,
+        };
         if stays && is_repeatable {
             return Ok(to);
         }
-        let target =
-            if to.origin() == from.origin() { "another path".to_owned() } else { web::origin(&to) };
+        // A long part of our own path may be a key.
+        let keys = self.url.path().split('/').filter(|part| part.len() >= SHORTEST_KEY);
+        let target = keys.collect::<Redactor>().hide(format!("{}{}", web::origin(&to), to.path()));
         let why = format!(
-            "The server redirects to {target} ({}). If you trust that, connect to it instead.",
+            "The server redirects to {} ({}). If you trust that, connect to it instead.",
+            shorten(&target, 300),
             response.status()
         );
         Err(Error::connection(why))
@@ -170,6 +191,7 @@ impl Remote {
 
     async fn refusal(&self, response: Response, sent: &HeaderMap) -> Error {
         let status = response.status();
+        let names_the_token = response.headers().contains_key(WWW_AUTHENTICATE);
         let body = web::read_body(response, LARGEST_REFUSAL).await.ok().flatten();
         let text = without_secrets(to_text(body.unwrap_or_default()), sent);
         if !text.is_empty() {
@@ -189,9 +211,7 @@ impl Remote {
         };
         let error = match (status, sent_error) {
             (StatusCode::UNAUTHORIZED, _) if !sent.contains_key(AUTHORIZATION) => {
-                Error::unauthorized(described(
-                    " Give the client a token, or let it log in with `.oauth(..)`.",
-                ))
+                Error::unauthorized(described(" It wants a token, or a login with OAuth."))
             }
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
                 Error::unauthorized(described(""))
@@ -199,15 +219,19 @@ impl Remote {
             (_, Some(error)) => Error::from_server(error),
             (_, None) => Error::new(ErrorKind::Connection, described("")),
         };
-        // The specification has 404 for a forgotten session, but the official SDKs have also used 400 and 401.
-        let said = said.to_lowercase();
-        let usual_words = ["no valid session id", "server not initialized", "session not found"];
-        let is_about_session = match status.as_u16() {
-            // A call that ran may have failed with this status too, and an error of its own.
-            404 => error.code().is_none() || said.contains("session"),
-            400 | 401 => usual_words.iter().any(|words| said.contains(words)),
-            _ => false,
-        };
+        // The specification has 404 for a forgotten session, but the official SDKs have also used 400
+        // and 401. What has the request's id, or a code that is about the request, is an answer to it.
+        let has_our_id = message.as_ref().and_then(Message::id).and_then(own_id).is_some();
+        let is_about_request = error.code().is_some_and(|code| {
+            let own = [PARSE_ERROR, METHOD_NOT_FOUND, INVALID_PARAMS].map(i64::from);
+            own.contains(&code) || !(-32768..=-32000).contains(&code)
+        });
+        let is_about_session = sent.contains_key("mcp-session-id")
+            && match status.as_u16() {
+                400 | 404 => !has_our_id && !is_about_request,
+                401 => !names_the_token,
+                _ => false,
+            };
         error.with_status(status.as_u16()).about_session(is_about_session)
     }
 }

@@ -73,7 +73,9 @@ impl Streamable {
         if session.revision.is_stateless() && !is_opening {
             add_mirrored(&mut headers, request)?;
         }
-        let response = self.post(headers, text, true).await?;
+        // A server may refuse a method that it does not know with 401, which no new login mends.
+        let may_log_in = !request.has_fallback || !self.remote.is_logged_in();
+        let response = self.post(headers, text, may_log_in).await?;
         if is_opening {
             let mut id = response.headers().get(&SESSION).cloned();
             id.iter_mut().for_each(|id| id.set_sensitive(true));
