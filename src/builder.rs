@@ -13,13 +13,12 @@ use mcpfn_core::{
 };
 #[cfg(feature = "http")]
 use mcpfn_http::setup::OptionsSetup;
-use mcpfn_store::backend::{Backend, StoreError};
+use mcpfn_store::backend::Backend;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const TWO_STORES: &str = "the server has a `.store(..)` and also a Redis URL, from `.redis(..)` or \
-    MCPFN_REDIS_URL; remove one of the two";
+use crate::stores::Stores;
 
 /// Sets up a server: its items (tools, resources and prompts), its state and its settings.
 ///
@@ -45,7 +44,7 @@ pub struct Builder {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) package: Package,
     pub(crate) variables: Vec<EnvVar>,
-    redis_url: Option<String>,
+    pub(crate) stores: Stores,
     #[cfg(feature = "http")]
     http: Option<mcpfn_http::Options>,
     /// Each with its prefix.
@@ -74,7 +73,7 @@ impl Builder {
             plan: Plan::default(),
             package: Package::default(),
             variables: Vec::new(),
-            redis_url: None,
+            stores: Stores::default(),
             #[cfg(feature = "http")]
             http: None,
             #[cfg(feature = "proxy")]
@@ -744,7 +743,8 @@ impl Builder {
     }
 
     /// Sets the key that encrypts session ids and the state of questions, in place of the
-    /// environment variable `MCPFN_KEY`. With neither, each process makes up its own.
+    /// environment variable `MCPFN_KEY`. With neither, a server with a SQLite file keeps one beside
+    /// that, and in any other, each process makes up its own.
     ///
     /// A key is 64 hex digits. Older keys may follow it, after commas.
     ///
@@ -767,8 +767,21 @@ impl Builder {
     /// # Ok::<(), mcpfn::Error>(())
     /// ```
     #[cfg(feature = "redis")]
-    pub fn redis(self, url: impl Into<String>) -> Self {
-        Builder { redis_url: Some(url.into()), ..self }
+    pub fn redis(mut self, url: impl Into<String>) -> Self {
+        self.stores.redis_url = Some(url.into());
+        self
+    }
+
+    /// Keeps sessions, handles and tasks in this SQLite file, in place of the environment variable
+    /// `MCPFN_SQLITE_PATH`. The file is opened, or made, when the server is built.
+    ///
+    /// ```no_run
+    /// let builder = mcpfn::Builder::new("notes", "1.0").sqlite("/var/lib/notes/state.sqlite");
+    /// ```
+    #[cfg(feature = "sqlite")]
+    pub fn sqlite(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.stores.sqlite_path = Some(path.into());
+        self
     }
 
     /// Keeps all that replicas share in a [store](crate::store) of your own, in place of Redis. The
@@ -921,13 +934,8 @@ impl Builder {
             Some(Err(fault)) => plan.faults.push(fault),
             None => {}
         }
-        if let Some(url) = self.redis_url.or_else(|| variable("MCPFN_REDIS_URL")) {
-            match redis(&url) {
-                Ok(_) if plan.replicas.is_some() => plan.faults.push(TWO_STORES.to_owned()),
-                Ok(replicas) => plan.replicas = Some(replicas),
-                Err(fault) => plan.faults.push(fault.to_string()),
-            }
-        }
+        let chosen = self.stores.add_to(&mut plan);
+        plan.faults.extend(chosen.err().map(|fault| fault.to_string()));
         plan.build()
     }
 }
@@ -975,16 +983,4 @@ fn schema_style(name: &str) -> Result<SchemaStyle, String> {
             "MCPFN_SCHEMA_STYLE is {name:?}; set it to portable, full or openai-strict"
         )),
     }
-}
-
-#[cfg(feature = "redis")]
-fn redis(url: &str) -> Result<Replicas, StoreError> {
-    Ok(Replicas::new(Arc::new(mcpfn_redis::Redis::new(url)?)))
-}
-
-#[cfg(not(feature = "redis"))]
-fn redis(_: &str) -> Result<Replicas, StoreError> {
-    Err(StoreError::setup(
-        "MCPFN_REDIS_URL is set, but this program was built without mcpfn's `redis` feature",
-    ))
 }

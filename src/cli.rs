@@ -20,6 +20,7 @@ pub(crate) fn parse(builder: &Builder) -> Args {
 pub(crate) fn interpret(mut builder: Builder, args: Args) -> Result<Option<Launch>> {
     terminal::log_to_stderr();
     let (serving, action) = args::checked(args)?;
+    builder.stores.is_unused = matches!(action, Some(Action::Ship(_) | Action::Describe(_)));
     Ok(Some(match action {
         None if serving.http.is_some() => http(builder, serving)?,
         None => launch::stdio(builder)?,
@@ -39,6 +40,7 @@ pub(crate) fn interpret(mut builder: Builder, args: Args) -> Result<Option<Launc
             // As when it serves, what a tool prints goes to stderr, and stays out of the result.
             let pipes = Pipes::take()?;
             Launch::new(builder, async move |server| {
+                mcpfn_core::transport::open_store(&server)?;
                 invoke::on_this_server(&server, &invocation, pipes).await.map(|()| None)
             })
         }

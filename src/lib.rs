@@ -13,6 +13,7 @@ mod registry;
 mod run;
 #[cfg(feature = "skills")]
 mod skills;
+mod stores;
 pub mod testing;
 
 pub use builder::Builder;

@@ -67,6 +67,7 @@ pub mod transport {
     pub use crate::dispatch::tasks::claims::resume_tasks;
     pub use crate::model::ctx::transport_data;
     pub use crate::model::drain::Draining;
+    pub use crate::model::durability::open_store;
     pub use crate::model::link::{Headers, Link, OUTBOX_CAPACITY};
     pub use crate::model::server::Runtime;
     pub use crate::session::outbox::{Outbox, Outgoing};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use http::request::Parts;
-use mcpfn_core::transport::{Draining, Link, Outgoing, Runtime, Tracker, resume_tasks};
+use mcpfn_core::transport::{Draining, Link, Outgoing, Runtime, Tracker, open_store, resume_tasks};
 use mcpfn_core::{Caller, Server};
 use mcpfn_wire::response::{RpcResponse, Status};
 use serde_json::json;
@@ -76,6 +76,7 @@ impl Endpoint {
             Protection::Auth(auth) => Some(Gate::new(*auth, urls)?),
             Protection::Open | Protection::LoopbackOnly => None,
         };
+        open_store(&server).map_err(|error| SetupError::Store { why: error.to_string() })?;
         resume_tasks(&server);
         Ok(Endpoint {
             gate,

@@ -4,6 +4,7 @@ mcpfn_wire::error_enum! {
     /// Each says the one change that mends it.
     pub enum SetupError {
         Unprotected { place: String } => "anyone who can reach {place} could use every tool. Set MCPFN_TOKEN to a long random secret, or give the server an `Auth`. To serve anyone on purpose, pass `--no-auth` or give it `Auth::none()`",
+        Store { why: String } => "{why}",
         TwoAuths => "`Options::auth` was given two `Auth`s, and one would be dropped; give one, or join them with `or`",
         AuthAndNone => "the server has an `Auth`, which `--no-auth` or `Auth::none()` would drop; remove one of the two",
         NoneJoined => "`Auth::none()` would let in everyone, so it cannot be joined with `or`",

@@ -4,30 +4,34 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use mcpfn_wire::throttle::Throttle;
-use redis::{Pipeline, Value, pipe};
+use redis::{ErrorKind, Pipeline, Value, pipe};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::address::Address;
-use crate::connection::{self, Connection, Destination, report};
+use crate::connection::{Connection, Destination, is_full, report};
 use crate::limits::{QUEUE, TIMEOUT};
+use crate::nodes::Nodes;
 
 /// A connection that was quiet this long may have been closed meanwhile, so it is tried first. A
 /// command that fails cannot be sent again: it may have taken effect.
 const QUIET: Duration = Duration::from_millis(500);
 
-/// Redis is there, but has no memory left for a write.
-pub(crate) struct Full;
+pub(crate) enum Failure {
+    /// Redis is there, but has no memory left for a write.
+    Full,
+    /// The commands were sent, and may have run.
+    Unanswered,
+}
 
 /// Dropping `reply` reports that Redis could not be reached.
 pub(crate) struct Job {
     pub commands: Pipeline,
     pub to: Destination,
-    pub reply: oneshot::Sender<Result<Value, Full>>,
+    pub reply: oneshot::Sender<Result<Value, Failure>>,
 }
 
 /// Returns when the backend is dropped.
-pub(crate) async fn serve(address: &Address, mut jobs: mpsc::Receiver<Job>) {
+pub(crate) async fn serve(nodes: &Nodes, mut jobs: mpsc::Receiver<Job>) {
     let mut retry_at = Instant::now();
     let mut unsent = None;
     loop {
@@ -38,9 +42,9 @@ pub(crate) async fn serve(address: &Address, mut jobs: mpsc::Receiver<Job>) {
         if Instant::now() < retry_at {
             continue;
         }
-        match Connection::open(address).await {
+        match Connection::open(nodes).await {
             Ok((connection, node)) => {
-                let replaced = connection::replaced(address, node.as_ref());
+                let replaced = nodes.replaced(node.as_ref());
                 unsent = use_until_broken(connection, first, &mut jobs, replaced).await;
             }
             Err(error) => {
@@ -123,12 +127,12 @@ async fn send(mut connection: Connection, job: Job) -> bool {
         Err(error) => {
             static FAILURES: Throttle = Throttle::new();
             report(&FAILURES, "a Redis command failed", &error);
-            // Transactions and scripts each wrap this error in one of their own.
-            let is_full = error.to_string().contains("'maxmemory'");
-            if is_full {
-                let _ = job.reply.send(Err(Full));
+            if is_full(&error) {
+                let _ = job.reply.send(Err(Failure::Full));
+            } else if !matches!(error.kind(), ErrorKind::Server(_)) {
+                let _ = job.reply.send(Err(Failure::Unanswered));
             }
-            is_full
+            is_full(&error)
         }
     }
 }

@@ -1,24 +1,19 @@
 //! Connects to whichever kind of Redis an address names.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use mcpfn_wire::throttle::Throttle;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{Route, SingleNodeRoutingInfo, SlotAddr};
-use redis::sentinel::{Sentinel, SentinelNodeConnectionInfo};
 use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ErrorKind, Pipeline, RedisError, RedisResult,
-    TlsMode, Value,
+    AsyncConnectionConfig, Client, ErrorKind, Pipeline, RedisError, RedisResult, ServerErrorKind,
+    Value,
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::address::Address;
 use crate::limits::TIMEOUT;
-
-/// Enough to follow a key that has moved to another node of a Cluster.
-const CLUSTER_RETRIES: u32 = 3;
+use crate::nodes::{Nodes, timed_out};
 
 /// Where in a Cluster some commands go.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,32 +38,47 @@ pub(crate) enum Connection {
 
 impl Connection {
     /// Also gives the node that it is to, unless it is to a Cluster.
-    pub(crate) async fn open(address: &Address) -> RedisResult<(Connection, Option<Client>)> {
-        if let Address::Cluster(nodes) = address {
+    pub(crate) async fn open(all: &Nodes) -> RedisResult<(Connection, Option<Client>)> {
+        if let Address::Cluster(nodes) = &all.address {
             let cluster = ClusterClient::builder(nodes.clone())
                 .connection_timeout(TIMEOUT)
                 .response_timeout(TIMEOUT)
                 .overall_response_timeout(Some(TIMEOUT * 2))
-                .retries(CLUSTER_RETRIES)
+                // The library would also send again what may have run.
+                .retries(0)
                 .build()?;
             let connection =
                 timeout(TIMEOUT * 2, cluster.get_async_connection()).await.map_err(timed_out)??;
             return Ok((Connection::Cluster(connection), None));
         }
-        let node = node(address).await?;
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(TIMEOUT))
-            .set_response_timeout(Some(TIMEOUT));
-        let connection = node.get_multiplexed_async_connection_with_config(&config).await?;
-        Ok((Connection::Node(connection), Some(node)))
+        let node = all.next().await?;
+        Ok((Connection::Node(connect(&node).await?), Some(node)))
     }
 
-    /// `route` is for commands that name no key, but must go to a certain node of a Cluster.
+    /// Sends commands again only if a Cluster has said that it did not run them, as while a key moves.
     pub(crate) async fn run(
         &mut self,
         commands: Pipeline,
         route: Option<Route>,
     ) -> RedisResult<Value> {
+        use ServerErrorKind::{Ask, ExecAbort, Moved, TryAgain};
+        let Connection::Cluster(_) = self else { return self.run_once(commands, route).await };
+        let start = Instant::now();
+        loop {
+            let outcome = self.run_once(commands.clone(), route).await;
+            let has_moved = |error: &RedisError| {
+                matches!(error.kind(), ErrorKind::Server(Ask | ExecAbort | Moved | TryAgain))
+                    && !is_full(error)
+            };
+            if start.elapsed() > TIMEOUT || !outcome.as_ref().is_err_and(has_moved) {
+                return outcome;
+            }
+            sleep(TIMEOUT / 100).await;
+        }
+    }
+
+    /// `route` is for commands that name no key, but must go to a certain node of a Cluster.
+    async fn run_once(&mut self, commands: Pipeline, route: Option<Route>) -> RedisResult<Value> {
         match (self, route) {
             (Connection::Node(node), _) => commands.query_async(node).await,
             (Connection::Cluster(cluster), None) => commands.query_async(cluster).await,
@@ -86,48 +96,16 @@ impl Connection {
     }
 }
 
-/// The Redis itself, the master as it is now, or the next node of the Cluster.
-pub(crate) async fn node(address: &Address) -> RedisResult<Client> {
-    match address {
-        Address::Single(node) => Client::open(node.clone()),
-        Address::Cluster(nodes) => {
-            static TURN: AtomicUsize = AtomicUsize::new(0);
-            Client::open(nodes[TURN.fetch_add(1, Ordering::Relaxed) % nodes.len()].clone())
-        }
-        Address::Sentinel { sentinels, master, node } => {
-            let mut settings = SentinelNodeConnectionInfo::default()
-                .set_redis_connection_info(node.redis_settings().clone());
-            if matches!(node.addr(), ConnectionAddr::TcpTls { .. }) {
-                settings = settings.set_tls_mode(TlsMode::Secure);
-            }
-            let mut sentinel = Sentinel::build(sentinels.clone())?;
-            let longest = TIMEOUT * sentinels.len() as u32;
-            timeout(longest, sentinel.async_master_for(master, Some(&settings)))
-                .await
-                .map_err(timed_out)?
-        }
-    }
+pub(crate) async fn connect(node: &Client) -> RedisResult<MultiplexedConnection> {
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(TIMEOUT))
+        .set_response_timeout(Some(TIMEOUT));
+    node.get_multiplexed_async_connection_with_config(&config).await
 }
 
-/// Returns once the sentinels name another master. The old one may go on taking writes for some
-/// seconds, and then lose them.
-pub(crate) async fn replaced(address: &Address, current: Option<&Client>) {
-    let (Address::Sentinel { .. }, Some(current)) = (address, current) else {
-        return std::future::pending().await;
-    };
-    let is_current = |master: Client| {
-        master.get_connection_info().addr() == current.get_connection_info().addr()
-    };
-    loop {
-        sleep(TIMEOUT / 2).await;
-        if !node(address).await.map_or(true, is_current) {
-            return;
-        }
-    }
-}
-
-pub(crate) fn timed_out(_: tokio::time::error::Elapsed) -> RedisError {
-    std::io::Error::from(std::io::ErrorKind::TimedOut).into()
+/// Transactions and scripts each wrap this error in one of their own.
+pub(crate) fn is_full(error: &RedisError) -> bool {
+    error.to_string().contains("'maxmemory'")
 }
 
 /// What the operator must change, if `error` is a refusal that will not pass by itself.

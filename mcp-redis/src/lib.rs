@@ -7,9 +7,12 @@
 mod address;
 mod commands;
 mod connection;
+mod eviction;
 mod limits;
+mod nodes;
 mod queue;
 mod scripts;
+mod sentinels;
 mod subscriber;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,24 +22,29 @@ use std::time::Duration;
 use address::Address;
 use commands::Job;
 use connection::Destination;
-use limits::QUEUE;
+use limits::{QUEUE, TIMEOUT};
 use mcpfn_store::backend::StoreError;
 use mcpfn_store::backend::{Backend, Condition, Entry, Inbox, Outcome, Record, Table, Write};
 use mcpfn_wire::shared::lock;
-use queue::Queue;
+use nodes::Nodes;
+use queue::{Queue, harmless, no_room};
 use redis::cluster_routing::{Route, SlotAddr};
 use redis::pipe;
 use scripts::millis;
 use subscriber::Subscriber;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+
+const POLICY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A backend in Redis. It has a thread of its own, so it needs no particular runtime.
 pub struct Redis {
-    address: Arc<Address>,
+    nodes: Arc<Nodes>,
     prefix: OnceLock<String>,
     queue: Queue,
     waiting: Mutex<Option<mpsc::Receiver<Job>>>,
     is_subscribed: Arc<AtomicBool>,
+    /// Why its eviction policy will not do, as last seen.
+    policy_fault: Arc<Mutex<Option<String>>>,
 }
 
 impl Redis {
@@ -44,7 +52,11 @@ impl Redis {
     pub fn new(url: &str) -> Result<Redis, StoreError> {
         let (jobs, waiting) = mpsc::channel(QUEUE);
         Ok(Redis {
-            address: Arc::new(Address::parse(url)?),
+            nodes: Arc::new(Nodes {
+                address: Address::parse(url)?,
+                master: watch::Sender::new(None),
+            }),
+            policy_fault: Arc::default(),
             prefix: OnceLock::new(),
             queue: Queue(jobs),
             waiting: Mutex::new(Some(waiting)),
@@ -58,7 +70,7 @@ impl Redis {
 
     /// Channels, unlike keys, are shared by all of a Redis's databases.
     fn channel(&self) -> String {
-        self.name(&self.address.database().to_string(), "events")
+        self.name(&self.nodes.address.database().to_string(), "events")
     }
 
     /// Shows that this user may write, read and publish, and that the node takes writes.
@@ -67,7 +79,11 @@ impl Redis {
         let read = self.read(Table::Locks, "probe");
         // A replica passes over an event that it cannot read.
         let published = self.publish(String::new());
-        Box::pin(async { written.await.and(read.await).and(published.await) })
+        // One that is full still serves whatever needs no room.
+        let written = async {
+            written.await.or_else(|error| if error == no_room() { Ok(0) } else { Err(error) })
+        };
+        harmless(Box::pin(async { written.await.and(read.await).and(published.await) }))
     }
 }
 
@@ -77,7 +93,8 @@ impl Backend for Redis {
             .take()
             .ok_or_else(|| StoreError::setup("this Redis backend is in use already"))?;
         self.prefix.get_or_init(|| format!("mcpfn:1:{}", hex::encode(server_name)));
-        let address = self.address.clone();
+        let (nodes, policy_fault) = (self.nodes.clone(), self.policy_fault.clone());
+        let (first_look, policy_at_start) = std::sync::mpsc::sync_channel(1);
         let subscriber =
             Subscriber { channel: self.channel(), inbox, is_up: self.is_subscribed.clone() };
         // So that the log says what is wrong at once, and not at the first request that needs Redis.
@@ -85,11 +102,30 @@ impl Backend for Redis {
         let work = async move {
             let listening = async {
                 let _ = probe.await;
-                subscriber.listen(&address).await;
+                subscriber.listen(&nodes).await;
+            };
+            // It may have been down at the start, or have been set up anew since.
+            let inspecting = async {
+                loop {
+                    let fault = eviction::fault(&nodes).await;
+                    if first_look.try_send(fault.clone()).is_err() {
+                        fault.iter().for_each(|fault| tracing::error!(target: "mcpfn", "{fault}"));
+                    }
+                    *lock(&policy_fault) = fault;
+                    tokio::time::sleep(POLICY_INTERVAL).await;
+                }
+            };
+            let following = async {
+                match &nodes.address {
+                    Address::Sentinel { sentinels, master, .. } => {
+                        sentinels::follow(sentinels, master, &nodes.master).await
+                    }
+                    _ => std::future::pending().await,
+                }
             };
             tokio::select! {
-                () = commands::serve(&address, jobs) => {}
-                () = listening => {}
+                () = commands::serve(&nodes, jobs) => {}
+                _ = async { tokio::join!(listening, inspecting, following) } => {}
             }
         };
         // The runtime is made on its thread: dropping one inside another would panic.
@@ -103,13 +139,17 @@ impl Backend for Redis {
         std::thread::Builder::new()
             .name("mcpfn-redis".to_owned())
             .spawn(thread)
-            .map(drop)
-            .map_err(StoreError::setup)
+            .map_err(StoreError::setup)?;
+        policy_at_start
+            .recv_timeout(TIMEOUT)
+            .ok()
+            .flatten()
+            .map_or(Ok(()), |fault| Err(StoreError::setup(fault)))
     }
 
     fn read(&self, table: Table, key: &str) -> Outcome<Record> {
         let name = self.name(table.as_str(), key);
-        self.queue.run_one(pipe().hgetall(&name), Destination::key(&name))
+        harmless(self.queue.run_one(pipe().hgetall(&name), Destination::key(&name)))
     }
 
     fn write(&self, table: Table, key: &str, write: Write) -> Outcome<()> {
@@ -154,7 +194,8 @@ impl Backend for Redis {
     fn range(&self, table: Table, key: &str, after: u64, limit: usize) -> Outcome<Vec<Entry>> {
         let name = self.name(table.as_str(), key);
         let range = scripts::range(&name, after, limit);
-        let pairs = self.queue.run_one::<Vec<(u64, String)>>(&range, Destination::key(&name));
+        let pairs =
+            harmless(self.queue.run_one::<Vec<(u64, String)>>(&range, Destination::key(&name)));
         Box::pin(async {
             Ok(pairs.await?.into_iter().map(|(position, text)| Entry { position, text }).collect())
         })
@@ -172,8 +213,10 @@ impl Backend for Redis {
     fn check(&self) -> Outcome<()> {
         let probe = self.probe();
         let is_subscribed = self.is_subscribed.clone();
+        let policy_fault = lock(&self.policy_fault).clone();
         Box::pin(async move {
             probe.await?;
+            policy_fault.map_or(Ok(()), |fault| Err(StoreError::unavailable(fault)))?;
             match is_subscribed.load(Ordering::Relaxed) {
                 true => Ok(()),
                 false => Err(StoreError::unavailable(

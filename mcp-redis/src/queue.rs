@@ -4,8 +4,27 @@ use mcpfn_store::backend::{Outcome, StoreError};
 use redis::{FromRedisValue, Pipeline};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::commands::{Full, Job};
+use crate::commands::{Failure, Job};
 use crate::connection::Destination;
+
+const UNREACHABLE: &str = "Redis, which this request needs, cannot be reached.";
+
+pub(crate) fn no_room() -> StoreError {
+    StoreError::unavailable("Redis has no room for this (its `maxmemory`).")
+}
+
+/// For an operation that changes nothing, and so can always be tried again.
+pub(crate) fn harmless<T: 'static>(outcome: Outcome<T>) -> Outcome<T> {
+    Box::pin(async {
+        outcome.await.map_err(|error| {
+            if matches!(error, StoreError::Unconfirmed { .. }) { unreachable() } else { error }
+        })
+    })
+}
+
+fn unreachable() -> StoreError {
+    StoreError::unavailable(format!("{UNREACHABLE} Try again shortly."))
+}
 
 #[derive(Clone)]
 pub(crate) struct Queue(pub mpsc::Sender<Job>);
@@ -19,20 +38,13 @@ impl Queue {
         let (reply, outcome) = oneshot::channel();
         let queued = self.0.try_send(Job { commands: commands.clone(), to, reply }).is_ok();
         Box::pin(async move {
-            let value = match outcome.await.ok().filter(|_| queued) {
-                Some(Ok(value)) => T::from_redis_value(value).ok(),
-                Some(Err(Full)) => {
-                    return Err(StoreError::unavailable(
-                        "Redis has no room for this (its `maxmemory`).",
-                    ));
+            match outcome.await.ok().filter(|_| queued).ok_or_else(unreachable)? {
+                Ok(value) => T::from_redis_value(value).map_err(|_| unreachable()),
+                Err(Failure::Full) => Err(no_room()),
+                Err(Failure::Unanswered) => {
+                    Err(StoreError::Unconfirmed { why: UNREACHABLE.to_owned() })
                 }
-                None => None,
-            };
-            value.ok_or_else(|| {
-                StoreError::unavailable(
-                    "Redis, which this request needs, cannot be reached. Try again shortly.",
-                )
-            })
+            }
         })
     }
 

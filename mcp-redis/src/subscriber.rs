@@ -11,9 +11,9 @@ use mcpfn_wire::throttle::Throttle;
 use redis::{Client, RedisResult};
 use tokio::time::{sleep, timeout};
 
-use crate::address::Address;
-use crate::connection::{self, refusal, report, timed_out};
+use crate::connection::{refusal, report};
 use crate::limits::TIMEOUT;
+use crate::nodes::{Nodes, timed_out};
 
 /// The wait after a refusal, which only the operator can put right.
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
@@ -26,10 +26,10 @@ pub(crate) struct Subscriber {
 
 impl Subscriber {
     /// Never returns.
-    pub(crate) async fn listen(&self, address: &Address) {
+    pub(crate) async fn listen(&self, nodes: &Nodes) {
         let mut is_first = true;
         loop {
-            let outcome = self.hear_until_replaced(address, is_first).await;
+            let outcome = self.hear_until_replaced(nodes, is_first).await;
             self.is_up.store(false, Ordering::Relaxed);
             is_first = false;
             let mut wait = TIMEOUT / 8;
@@ -50,12 +50,12 @@ impl Subscriber {
         }
     }
 
-    async fn hear_until_replaced(&self, address: &Address, is_first: bool) -> RedisResult<()> {
+    async fn hear_until_replaced(&self, nodes: &Nodes, is_first: bool) -> RedisResult<()> {
         // Any node of a Cluster hears what is published on the others.
-        let node = connection::node(address).await?;
+        let node = nodes.next().await?;
         tokio::select! {
             Err(error) = self.hear(&node, is_first) => Err(error),
-            () = connection::replaced(address, Some(&node)) => Ok(()),
+            () = nodes.replaced(Some(&node)) => Ok(()),
         }
     }
 

@@ -28,6 +28,7 @@ impl Pipes {
     pub async fn serve(self, server: Server) -> io::Result<Instant> {
         let signals = Signals::listen()?;
         let (mut input, mut output) = self.open()?;
+        mcpfn_core::transport::open_store(&server).map_err(io::Error::other)?;
         mcpfn_core::transport::resume_tasks(&server);
         // The inspector and `mcpfn call` set it for the server that they start.
         let is_developer = std::env::var_os("MCPFN_SHOW_ERRORS").is_some_and(|value| value == "1");

@@ -17,6 +17,8 @@ mcpfn_wire::error_enum! {
         Setup { why: String } => "{why}",
         /// The store cannot be used just now.
         Unavailable { why: String } => "{why}",
+        /// A write was sent and not answered, so it may have been made.
+        Unconfirmed { why: String } => "{why} A change was under way, and may have been made: check before you try again.",
         /// The record would pass one of the server's `Limits`.
         Full { bytes: usize, setting: &'static str } => "There is no room to store {bytes} bytes (`Limits::{setting}`).",
     }

@@ -65,6 +65,8 @@ pub struct Limits {
     /// Bytes in the messages that one process keeps in case they must be sent again. Default: 256
     /// MiB.
     pub max_replay_size: usize,
+    /// The bytes of the SQLite file. Default: 2 GiB.
+    pub max_sqlite_size: usize,
     /// The processes and connections that a gateway keeps for single callers or sessions. Default:
     /// 512.
     pub max_upstream_connections: usize,
@@ -115,6 +117,7 @@ impl Default for Limits {
             max_handles: 10_000,
             max_paged_size: 64 << 20,
             max_replay_size: 256 << 20,
+            max_sqlite_size: 2 << 30,
             max_upstream_connections: 512,
             page_size: 1000,
             call_timeout: 10 * MINUTE,

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::kept::{Owner, Place, unavailable};
+use super::type_field;
 use crate::base::error::{Error, Result};
 use crate::base::now;
 use crate::store::seal::{digest, random_id};
@@ -79,7 +80,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Handle<T> {
         let text = place.encode(&value)?;
         let index = Index::of(place.owner);
         index.add(&handle.id).await?;
-        if let Err(error) = place.replace(None, text).await {
+        if let Err(error) = place.create(text).await {
             // Nobody has the id, so nobody else could free its place.
             let _ = index.remove(handle.id.clone()).await;
             return Err(error);
@@ -90,7 +91,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Handle<T> {
     /// Returns a copy of the current value.
     pub async fn get(&self) -> Result<T> {
         let place = self.place()?;
-        place.decode(&place.read().await?.ok_or_else(|| self.unknown())?)
+        place.decode(&place.read().await?.text.ok_or_else(|| self.unknown())?)
     }
 
     /// Replaces the value.
@@ -288,6 +289,7 @@ impl<T: JsonSchema> JsonSchema for Handle<T> {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        type_field::note_in_use(&T::schema_id());
         let description = format!("The id of one {}, as this server gave it.", T::schema_name());
         json_schema!({"type": "string", "description": description})
     }

@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::type_field;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::model::request::Request;
@@ -63,6 +64,12 @@ pub(crate) fn unavailable(error: RpcError) -> Error {
     Error::msg(error.message)
 }
 
+/// A value's text, if it has any, and the field that it is in.
+pub(crate) struct Stored {
+    field: String,
+    pub text: Option<String>,
+}
+
 /// Where a `T` is kept.
 pub(crate) struct Place<'a, T> {
     pub owner: &'a Owner,
@@ -74,13 +81,18 @@ pub(crate) struct Place<'a, T> {
 }
 
 impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
-    fn field() -> String {
-        format!("type:{}", T::schema_id())
-    }
-
-    pub(crate) async fn read(&self) -> Result<Option<String>> {
-        let store = self.owner.store();
-        store.read_field(self.table, &self.key, &Self::field()).await.map_err(unavailable)
+    pub(crate) async fn read(&self) -> Result<Stored> {
+        let server = &self.owner.server;
+        let mut record = server.store().read(self.table, &self.key).await.map_err(unavailable)?;
+        // A `Handle` notes its type as its schema is made.
+        let note_all = || server.catalog().tools.iter().for_each(|tool| _ = tool.input());
+        let field = type_field::find(&record, &T::schema_id(), note_all).map_err(|_| {
+            Error::msg(format!(
+                "A stored {} is from an earlier version of the server, and it is not known which of its types of that name it was.",
+                T::schema_name()
+            ))
+        })?;
+        Ok(Stored { text: record.remove(&field), field })
     }
 
     pub(crate) fn decode(&self, text: &str) -> Result<T> {
@@ -111,7 +123,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
         let store = self.owner.store();
         let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
         let before = self.read().await?;
-        let (after, returned) = change(before.as_deref())?;
+        let (after, returned) = change(before.text.as_deref())?;
         if !self.replace(before, after).await? {
             return Err(Self::changed_meanwhile());
         }
@@ -122,8 +134,8 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
     pub(crate) async fn take(&self) -> Result<Option<String>> {
         let store = self.owner.store();
         let _lock = store.lock(self.table, &self.key).await.map_err(unavailable)?;
-        let Some(text) = self.read().await? else { return Ok(None) };
-        let is_unchanged = Condition::Equals { field: Self::field(), value: Some(text.clone()) };
+        let Stored { field, text: Some(text) } = self.read().await? else { return Ok(None) };
+        let is_unchanged = Condition::Equals { field, value: Some(text.clone()) };
         let deleted = store.write_if(self.table, &self.key, is_unchanged, Write::Delete).await;
         if deleted.map_err(unavailable)? { Ok(Some(text)) } else { Err(Self::changed_meanwhile()) }
     }
@@ -132,10 +144,17 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Place<'_, T> {
         Error::msg(format!("The {} was changed or removed meanwhile. Try again.", T::schema_name()))
     }
 
+    /// Stores the first text of a new record.
+    pub(crate) async fn create(&self, text: String) -> Result<()> {
+        self.replace(Stored { field: type_field::own(&T::schema_id()), text: None }, text)
+            .await
+            .map(drop)
+    }
+
     /// Returns whether the stored text was still `before`, and so was replaced.
-    pub(crate) async fn replace(&self, before: Option<String>, after: String) -> Result<bool> {
-        let is_unchanged = Condition::Equals { field: Self::field(), value: before };
-        let write = Write::Set { field: Self::field(), value: after, ttl: self.ttl };
+    async fn replace(&self, before: Stored, after: String) -> Result<bool> {
+        let is_unchanged = Condition::Equals { field: before.field.clone(), value: before.text };
+        let write = Write::Set { field: before.field, value: after, ttl: self.ttl };
         let store = self.owner.store();
         store.write_if(self.table, &self.key, is_unchanged, write).await.map_err(unavailable)
     }

@@ -29,4 +29,5 @@ pub(crate) mod run;
 pub(crate) mod sample;
 pub(crate) mod session_state;
 mod step;
+mod type_field;
 mod waiting;

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::inject::Inject;
 use super::kept::{Owner, Place};
+use super::type_field;
 use crate::base::error::{Error, Result};
 use crate::model::ctx::Ctx;
 use crate::model::server::Runtime;
@@ -64,7 +65,7 @@ pub struct SessionState<T> {
 impl<T: Serialize + DeserializeOwned + JsonSchema + Default> SessionState<T> {
     /// Returns a copy of the current value.
     pub async fn get(&self) -> Result<T> {
-        self.decode(self.place().read().await?.as_deref())
+        self.decode(self.place().read().await?.text.as_deref())
     }
 
     /// Replaces the value.
@@ -118,7 +119,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema + Default> SessionState<T> {
     }
 }
 
-impl<T: 'static> Inject for SessionState<T> {
+impl<T: JsonSchema + 'static> Inject for SessionState<T> {
     async fn inject(ctx: &Ctx) -> Result<Self> {
         let request = ctx.request();
         let Some(session) = request.link.session.clone() else {
@@ -127,10 +128,15 @@ impl<T: 'static> Inject for SessionState<T> {
                  clients, the server must use a `Handle`, or an `Option` of `SessionState`.",
             ));
         };
+        // A type of the user's may inject this, and declare nothing.
+        request.server.sessions().expect_state();
         Ok(SessionState { owner: Owner::of(request), session, value: PhantomData })
     }
 
-    fn declare(_: &mut Signature) {}
+    fn declare(signature: &mut Signature) {
+        signature.has_session_state = true;
+        type_field::note_in_use(&T::schema_id());
+    }
 }
 
 impl<T> Clone for SessionState<T> {

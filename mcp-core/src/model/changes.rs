@@ -137,7 +137,12 @@ impl Editor {
         }
         if faults.is_empty() {
             for (server, change) in &changes {
-                change.added.iter().for_each(|info| server.capabilities().cover(info));
+                for info in &change.added {
+                    server.capabilities().cover(info);
+                    if info.item().signature.has_session_state {
+                        super::server::Runtime::sessions(server).expect_state();
+                    }
+                }
             }
         } else {
             for (mut catalog, made) in edited {

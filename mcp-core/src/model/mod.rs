@@ -11,6 +11,7 @@ mod changes;
 pub(crate) mod ctx;
 pub(crate) mod defaults;
 pub(crate) mod drain;
+pub(crate) mod durability;
 mod fault;
 pub(crate) mod hiding;
 pub(crate) mod host;

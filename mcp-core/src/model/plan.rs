@@ -4,6 +4,7 @@ use mcpfn_schema::style::SchemaStyle;
 use mcpfn_wire::method::Method;
 
 use super::changes::{Change, Editor};
+use super::durability::open_store;
 use super::item::Item;
 use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{Hooks, Lifecycle};
@@ -35,12 +36,20 @@ pub struct Plan {
     pub hooks: Hooks,
     pub keys: Option<String>,
     pub replicas: Option<Replicas>,
+    /// The store is opened as the server is built, and not only when it serves.
+    pub opens_store: bool,
     /// What is needed by something other than an item, each with the name of that.
     pub needed_states: Vec<(StateType, &'static str)>,
     pub faults: Vec<String>,
 }
 
 impl Plan {
+    /// Whether it has tasks that must outlive the process.
+    pub fn has_resumable_tasks(&self) -> bool {
+        self.items.iter().any(|item| item.resumes)
+            || self.mounts.iter().any(|(_, child)| child.capabilities().has_resumable_tasks())
+    }
+
     /// Builds the server, or reports every fault.
     pub fn build(self) -> Result<Server, BuildError> {
         let Plan {
@@ -50,6 +59,7 @@ impl Plan {
             hooks,
             keys,
             replicas,
+            opens_store,
             needed_states,
             mut faults,
         } = self;
@@ -79,7 +89,7 @@ impl Plan {
                 ));
             }
         }
-        if replicas.is_some() && keys.is_none() {
+        if replicas.as_ref().is_some_and(|store| store.open.is_none()) && keys.is_none() {
             faults.push(NO_SHARED_KEY.to_owned());
         }
         let keys = match Keys::new(keys.as_deref()) {
@@ -123,6 +133,9 @@ impl Plan {
         }
         if faults.is_empty() {
             faults.extend(server.bus().connect(server.name()).err().map(|error| error.to_string()));
+        }
+        if faults.is_empty() && opens_store {
+            faults.extend(open_store(&server).err().map(|error| error.to_string()));
         }
         BuildError::check(faults)?;
         Ok(server)

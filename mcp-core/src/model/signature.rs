@@ -28,6 +28,7 @@ pub struct Signature {
     pub(crate) hidden_error_type: Option<&'static str>,
     /// It takes something that may differ from one caller to the next.
     pub(crate) sees_caller: bool,
+    pub(crate) has_session_state: bool,
     /// Each injects a parameter that may refuse the caller.
     pub(crate) guards: Vec<Function<()>>,
 }

@@ -26,14 +26,26 @@ pub(crate) fn signals_key(session: &str, time: Duration) -> String {
 pub struct Replicas {
     pub(crate) backend: Arc<dyn Backend>,
     parse: fn(&str) -> Option<Published>,
+    pub(crate) open: Option<Opener>,
 }
+
+/// Opens a store that waits until its server really serves. Gives the key that it keeps, if it does.
+type Opener = Box<dyn Fn() -> Result<Option<String>, StoreError> + Send + Sync>;
 
 impl Replicas {
     /// Shares records and events through `backend`.
     // Inlined, so that a program with no replicas neither compiles nor links the parser.
     #[inline]
     pub fn new(backend: Arc<dyn Backend>) -> Replicas {
-        Replicas { backend, parse: |text| serde_json::from_str(text).ok() }
+        Replicas { backend, parse: |text| serde_json::from_str(text).ok(), open: None }
+    }
+
+    /// For a store that must be opened, and that keeps a key if the server has none.
+    pub fn opened_by(
+        self,
+        open: impl Fn() -> Result<Option<String>, StoreError> + Send + Sync + 'static,
+    ) -> Replicas {
+        Replicas { open: Some(Box::new(open)), ..self }
     }
 }
 
@@ -43,7 +55,7 @@ pub(crate) struct Bus {
     pub subscribers: Subscribers,
     pub running: RunningCalls,
     pub watchers: Watchers,
-    replicas: Option<Replicas>,
+    pub replicas: Option<Replicas>,
     on_session_end: OnceLock<SessionHook>,
 }
 
@@ -103,7 +115,7 @@ impl Bus {
 
     /// Finds in the store what the events that were missed would have brought.
     async fn catch_up(self: Arc<Self>) {
-        let Some(Replicas { backend, parse }) = &self.replicas else { return };
+        let Some(Replicas { backend, parse, .. }) = &self.replicas else { return };
         self.watchers.wake_all();
         let times = [now().saturating_sub(SIGNAL_PERIOD), now(), now() + SIGNAL_PERIOD];
         for key in self

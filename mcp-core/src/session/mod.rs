@@ -38,6 +38,8 @@ pub struct Session {
     holder: Holder,
     /// Counted from 1970.
     expires: Duration,
+    /// The record of its state has a mark from its start, so it is known if that record is lost.
+    is_anchored: bool,
     facts: Mutex<Facts>,
 }
 

@@ -1,6 +1,7 @@
 //! The life of a server's sessions, from `initialize` to their end.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -32,6 +33,7 @@ const MOST_SIGNALS: usize = 256;
 const MAX_CACHED_TOKENS: usize = 256;
 /// Marks a stored subscription whose resource its caller could read when they made it.
 const READABLE: &str = "readable";
+const ANCHOR: &str = "anchor";
 
 /// Creates, finds and ends the sessions of one server.
 pub struct Sessions {
@@ -41,6 +43,8 @@ pub struct Sessions {
     pub(super) store: Store,
     pub(super) bus: Arc<Bus>,
     pub(crate) retention: Retention,
+    /// Some function keeps state in sessions. A server with none stores nothing for a new session.
+    has_state: AtomicBool,
     /// Recently opened tokens, so that a busy session is not decrypted for every request.
     opened: Mutex<HashMap<String, Arc<Session>>>,
 }
@@ -54,7 +58,20 @@ impl Sessions {
         bus: Arc<Bus>,
     ) -> Sessions {
         let retention = Retention::new(limits.max_replay_size, limits.replay_ttl);
-        Sessions { server_name, limits, keys, store, bus, retention, opened: Mutex::default() }
+        Sessions {
+            server_name,
+            limits,
+            keys,
+            store,
+            bus,
+            retention,
+            has_state: false.into(),
+            opened: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn expect_state(&self) {
+        self.has_state.store(true, Ordering::Relaxed);
     }
 
     /// A session that belongs to `caller`, and awaits its `initialize`.
@@ -65,6 +82,7 @@ impl Sessions {
             subject: Caller::subject_of(caller).to_owned(),
             holder: Holder::of(caller),
             expires: now() + self.limits.session_ttl,
+            is_anchored: kind == SessionKind::Sealed && self.has_state.load(Ordering::Relaxed),
             facts: Mutex::default(),
         })
     }
@@ -75,6 +93,7 @@ impl Sessions {
             id: session.id.clone(),
             expires: session.expires.as_secs(),
             handshake: Handshake::of(&session.facts()),
+            anchored: session.is_anchored,
         };
         let context = self.token_context(session.kind, &session.subject);
         self.keys.seal(&context, &token).unwrap_or_default()
@@ -97,6 +116,11 @@ impl Sessions {
             .ok_or_else(unknown)?;
         let record = self.store.read(kind.table(), &session.id).await?;
         if record.contains_key("ended") || (kind == SessionKind::Streamed && record.is_empty()) {
+            return Err(unknown());
+        }
+        if session.is_anchored
+            && !self.store.read(Table::SessionState, &session.id).await?.contains_key(ANCHOR)
+        {
             return Err(unknown());
         }
         if !record.is_empty() {
@@ -168,6 +192,12 @@ impl Sessions {
                 // Only what is stored is kept, as sessions over HTTP are many.
                 Handshake::of(&facts).restore(&mut facts);
             }
+        }
+        if session.is_anchored {
+            let store = self.store.for_owner(&session.subject);
+            store
+                .set(Table::SessionState, &session.id, ANCHOR, String::new(), session.time_left())
+                .await?;
         }
         if session.kind == SessionKind::Streamed { self.renew(session).await } else { Ok(()) }
     }
@@ -272,6 +302,7 @@ impl Sessions {
             subject: subject.to_owned(),
             holder: Holder::of(caller),
             expires: Duration::from_secs(token.expires),
+            is_anchored: token.anchored,
             facts: Mutex::new(facts),
         });
         let mut opened = lock(&self.opened);

@@ -19,6 +19,8 @@ pub(super) struct Token {
     /// In seconds since 1970.
     pub expires: u64,
     pub handshake: Handshake,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub anchored: bool,
 }
 
 #[derive(Serialize, Deserialize)]

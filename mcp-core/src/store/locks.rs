@@ -87,7 +87,15 @@ impl Lease {
             let is_free = Condition::Equals { field: HOLDER.to_owned(), value: None };
             let take =
                 Write::Set { field: HOLDER.to_owned(), value: self.holder.clone(), ttl: LEASE };
-            if self.backend.write_if(Table::Locks, &self.name, is_free, take).await? {
+            let taken = self.backend.write_if(Table::Locks, &self.name, is_free, take).await;
+            // The update itself has not begun.
+            let not_begun = |error| match error {
+                StoreError::Unconfirmed { why } => {
+                    StoreError::unavailable(why + " Nothing was changed. Try again shortly.")
+                }
+                error => error,
+            };
+            if taken.map_err(not_begun)? {
                 return Ok(());
             }
             tokio::time::sleep(pause).await;

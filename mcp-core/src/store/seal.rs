@@ -3,6 +3,8 @@
 //! Format 1, in unpadded URL-safe base64: the byte 1, a 24-byte nonce, and JSON under
 //! XChaCha20-Poly1305. Its context, which must be the same to open it, is the associated data.
 
+use std::sync::{Arc, OnceLock};
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
@@ -14,11 +16,15 @@ const FORMAT: u8 = 1;
 
 /// The first key seals; all of them open.
 #[derive(Clone)]
-pub(crate) struct Keys(Vec<[u8; 32]>);
+pub(crate) struct Keys {
+    first: Vec<[u8; 32]>,
+    /// Those that the store keeps, which are known only once it has been opened.
+    kept: Arc<OnceLock<Vec<[u8; 32]>>>,
+}
 
 impl Default for Keys {
     fn default() -> Self {
-        Keys(vec![random()])
+        Keys { first: vec![random()], kept: Arc::default() }
     }
 }
 
@@ -29,14 +35,23 @@ impl Keys {
         keys.split(',')
             .map(|key| hex::FromHex::from_hex(key.trim()))
             .collect::<Result<_, _>>()
-            .map(Keys)
+            .map(|first| Keys { first, kept: Arc::default() })
+    }
+
+    /// From now on, this and its clones use `others`.
+    pub(crate) fn replace_with(&self, others: Keys) {
+        self.kept.get_or_init(|| others.first);
+    }
+
+    fn all(&self) -> &[[u8; 32]] {
+        self.kept.get().unwrap_or(&self.first)
     }
 
     pub(crate) fn seal(&self, context: &[&str], contents: &impl Serialize) -> Option<String> {
         let nonce: [u8; 24] = random();
         let payload =
             Payload { msg: &serde_json::to_vec(contents).ok()?, aad: &associated(context) };
-        let sealed = XChaCha20Poly1305::new(self.0.first()?.into())
+        let sealed = XChaCha20Poly1305::new(self.all().first()?.into())
             .encrypt((&nonce).into(), payload)
             .ok()?;
         Some(BASE64_URL_SAFE_NO_PAD.encode([&[FORMAT], &nonce[..], &sealed].concat()))
@@ -44,7 +59,7 @@ impl Keys {
 
     /// A digest that is the same on every replica, and against which no client can test a guess.
     pub(crate) fn digest(&self, text: &str) -> String {
-        let key = self.0.first().map(hex::encode).unwrap_or_default();
+        let key = self.all().first().map(hex::encode).unwrap_or_default();
         digest(&format!("{key}{text}"))
     }
 
@@ -55,7 +70,7 @@ impl Keys {
         let open = |key: &[u8; 32]| {
             XChaCha20Poly1305::new(key.into()).decrypt(nonce.into(), Payload { msg, aad }).ok()
         };
-        serde_json::from_slice(&self.0.iter().find_map(open)?).ok()
+        serde_json::from_slice(&self.all().iter().find_map(open)?).ok()
     }
 }
 

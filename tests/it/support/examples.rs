@@ -25,6 +25,7 @@ const FEATURES: &[(&str, bool)] = features!(
     "redis-tls",
     "search",
     "skills",
+    "sqlite",
     "chrono",
     "url",
     "uuid"

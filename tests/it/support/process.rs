@@ -17,6 +17,7 @@ pub fn example(name: &str) -> Command {
         "MCPFN_TOKEN",
         "MCPFN_SHOW_ERRORS",
         "MCPFN_REDIS_URL",
+        "MCPFN_SQLITE_PATH",
         "RUST_LOG",
         "RUST_BACKTRACE",
     ] {
