@@ -906,7 +906,12 @@ impl Builder {
     /// ```
     pub fn build(self) -> Result<Server, BuildError> {
         let variable = env_var::value_of;
-        let mut plan = self.plan;
+        let (mut plan, mut stores) = (self.plan, self.stores);
+        #[cfg(feature = "http")]
+        let has_login = self.http.as_ref().is_some_and(OptionsSetup::has_login);
+        #[cfg(not(feature = "http"))]
+        let has_login = false;
+        stores.is_needed = has_login;
         #[cfg(feature = "http")]
         add_http_options(&mut plan, self.http);
         #[cfg(feature = "proxy")]
@@ -934,7 +939,7 @@ impl Builder {
             Some(Err(fault)) => plan.faults.push(fault),
             None => {}
         }
-        let chosen = self.stores.add_to(&mut plan);
+        let chosen = stores.add_to(&mut plan);
         plan.faults.extend(chosen.err().map(|fault| fault.to_string()));
         plan.build()
     }
@@ -959,7 +964,15 @@ fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
 
 /// It starts with the server, which does not wait for it, and stops after the user's own hooks.
 #[cfg(feature = "proxy")]
-fn add_source(plan: &mut Plan, source: Arc<dyn mcpfn_core::catalog::Source>) {
+fn add_source(plan: &mut Plan, source: Arc<mcpfn_proxy::Gateway>) {
+    use mcpfn_core::catalog::Source;
+
+    let tools = source.own_tools();
+    if !tools.is_empty() {
+        let gateway = source.clone();
+        plan.items.extend(tools);
+        plan.settings.visibility.push(Box::new(move |info, caller| gateway.shows(info, caller)));
+    }
     plan.settings.own_source = Some(source.clone());
     let starting = source.clone();
     plan.hooks.on_start.push(Box::new(move |_| {

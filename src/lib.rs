@@ -63,8 +63,8 @@ pub mod client {
     #[doc(inline)]
     pub use mcpfn_client::{
         Answer, BoxError, Call, Change, Client, ClientBuilder, Elicitation, Error, ErrorKind,
-        Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins, Subscription, Task,
-        TokenStore, Traffic,
+        IdentityProvider, Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins,
+        Subscription, Task, TokenStore, Traffic,
     };
     #[doc(inline)]
     pub use mcpfn_schema::offered::{ModelSchema, UnusableSchema};
@@ -119,6 +119,10 @@ pub mod stdio {
 pub mod http {
     #[doc(inline)]
     pub use mcpfn_http::{Auth, Body, HttpRequest, Options, Service};
+
+    #[cfg(feature = "login")]
+    #[doc(inline)]
+    pub use {mcpfn_core::login::ProviderToken, mcpfn_http::Provider};
 
     pub use crate::launch::serve_http as serve;
 }

@@ -23,6 +23,7 @@ pages! {
     testing "docs/testing.md"
     http "docs/http.md"
     authorization "docs/authorization.md"
+    login "docs/login.md"
     security "docs/security.md"
     deployment "docs/deployment.md"
     shipping "docs/shipping.md"

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use mcpfn::client::OAuth;
+use mcpfn::client::{IdentityProvider, OAuth};
 use mcpfn::{Value, json};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair};
@@ -27,6 +27,13 @@ pub fn settings(context: &Value) -> OAuth {
     }
     if let Some((id, key)) = text("client_id").zip(text("private_key_pem")) {
         oauth = oauth.assertion(move |audience| assertion(&id, &key, audience));
+    }
+    if let Some(((issuer, id), token)) =
+        text("idp_issuer").zip(text("idp_client_id")).zip(text("idp_id_token"))
+    {
+        oauth = oauth.enterprise(IdentityProvider::new(issuer, id, move || {
+            std::future::ready(Ok(token.clone()))
+        }));
     }
     // The suite does not say which issuer its made-up credentials are for.
     oauth = oauth.send_secret_to_any_issuer();

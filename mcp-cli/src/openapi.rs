@@ -38,6 +38,9 @@ pub(crate) fn command() -> Command {
             switch("original-names")
                 .overrides_with("portable-names")
                 .help("Leave arguments' names as they are"),
+            switch("send-provider-token")
+                .requires("login")
+                .help("Call the API with each user's own token at the login's provider"),
             switch("output-schemas").help("Publish the schemas of replies"),
             switch("fetch-references")
                 .help("Download the remote files that the document refers to"),
@@ -67,6 +70,9 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     }
     if matches.get_flag("original-names") {
         api = api.original_names();
+    }
+    if matches.get_flag("send-provider-token") {
+        api = api.send_provider_token();
     }
     if matches.get_flag("output-schemas") {
         api = api.output_schemas();

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, value_parser};
-use mcpfn::http::{Auth, Options};
-use mcpfn::{Args, Builder, Result};
+use mcpfn::http::{Auth, Options, Provider};
+use mcpfn::{Args, Builder, Context, Result};
 
 pub(crate) fn flag(name: &'static str, value: &'static str) -> Arg {
     Arg::new(name).long(name).value_name(value)
@@ -34,6 +34,25 @@ pub(crate) fn flags() -> Vec<Arg> {
             .action(ArgAction::Append)
             .requires("issuer")
             .help("What the issuer puts in `aud`, if not the endpoint's URL"),
+        flag("login", "github|google|ISSUER_URL")
+            .requires("http")
+            .requires("client-id")
+            .conflicts_with("issuer")
+            .help("Have people log in at this provider. Put the secret in MCPFN_CLIENT_SECRET"),
+        flag("client-id", "ID")
+            .requires("login")
+            .help("The id of your application at that provider"),
+        flag("provider-scope", "SCOPE")
+            .action(ArgAction::Append)
+            .requires("login")
+            .help("Ask the provider for this scope too"),
+        flag("allow", "RULE")
+            .action(ArgAction::Append)
+            .num_args(1..)
+            .help("Who may enter: user:X, group:X, domain:X or anyone"),
+        flag("grant", "RULE=SCOPE")
+            .action(ArgAction::Append)
+            .help("Give a scope to those whom a rule is about"),
     ];
     Args::serving_flags().into_iter().chain(own).collect()
 }
@@ -51,7 +70,7 @@ pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode
     }
     let text = |name| matches.get_one::<String>(name);
     // The token may be left over in the environment.
-    if text("issuer").is_some() && text("token").is_some() {
+    if text("issuer").or(text("login")).is_some() && text("token").is_some() {
         eprintln!(
             "Beside the issuer's tokens, that of `--token` or MCPFN_TOKEN is accepted, with every scope."
         );
@@ -59,6 +78,7 @@ pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode
     let oauth = text("issuer").map(Auth::oauth);
     let oauth = oauth
         .map(|auth| auth.audiences(matches.get_many::<String>("audience").into_iter().flatten()));
+    let oauth = with_rules(oauth.or(login(matches)?), matches)?;
     let prefix = if oauth.is_some() { "own#" } else { "" };
     let token = text("token").map(|token| Auth::token(token).subject_prefix(prefix));
     let auth = oauth.into_iter().chain(token).reduce(Auth::or);
@@ -66,4 +86,35 @@ pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode
         builder = builder.http(Options::new().auth(auth));
     }
     Ok(builder.run_with(Args::from_arg_matches(matches)?))
+}
+
+fn all<'a>(matches: &'a ArgMatches, name: &str) -> impl Iterator<Item = &'a String> + use<'a> {
+    matches.get_many::<String>(name).into_iter().flatten()
+}
+
+fn login(matches: &ArgMatches) -> Result<Option<Auth>> {
+    let Some((name, id)) = all(matches, "login").zip(all(matches, "client-id")).next() else {
+        return Ok(None);
+    };
+    let secret = std::env::var("MCPFN_CLIENT_SECRET")
+        .ok()
+        .context("`--login` needs the application's secret in MCPFN_CLIENT_SECRET")?;
+    let provider = match name.to_lowercase().trim_end_matches('/') {
+        "github" | "https://github.com" => Provider::github(id, secret),
+        "google" => Provider::google(id, secret),
+        _ => Provider::oidc(name, id, secret),
+    };
+    Ok(Some(Auth::login(provider.scopes(all(matches, "provider-scope")))))
+}
+
+fn with_rules(auth: Option<Auth>, matches: &ArgMatches) -> Result<Option<Auth>> {
+    if !matches.contains_id("allow") && !matches.contains_id("grant") {
+        return Ok(auth);
+    }
+    let mut auth = auth.context("`--allow` and `--grant` need `--login` or `--issuer`")?;
+    for grant in all(matches, "grant") {
+        let (rule, scope) = grant.rsplit_once('=').context("write `--grant RULE=SCOPE`")?;
+        auth = auth.grant(rule, [scope.trim()]);
+    }
+    Ok(Some(if matches.contains_id("allow") { auth.allow(all(matches, "allow")) } else { auth }))
 }

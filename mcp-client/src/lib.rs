@@ -59,7 +59,7 @@ pub use handlers::{Answer, Elicitation, Traffic};
 pub use limits::Limits;
 pub use notice::{Change, Log, Progress};
 #[cfg(feature = "oauth")]
-pub use oauth::{OAuth, SavedLogins, TokenStore};
+pub use oauth::{IdentityProvider, OAuth, SavedLogins, TokenStore};
 #[cfg(feature = "process")]
 pub use program::Program;
 pub use reply::Reply;

@@ -7,13 +7,14 @@ use tokio::process::Command;
 
 use crate::error::{Error, Result};
 
-const OWN_VARIABLES: [&str; 3] = ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_REDIS_URL"];
+const OWN_VARIABLES: [&str; 5] =
+    ["MCPFN_TOKEN", "MCPFN_KEY", "MCPFN_CLIENT_SECRET", "MCPFN_REDIS_URL", "MCPFN_SQLITE_PATH"];
 
 /// A server's program: a command line, or a `Command` of the standard library or of tokio.
 ///
 /// A command line is split into words as a POSIX shell would split it, but no shell runs it. The
 /// child inherits the environment, unless a `Command` clears that. It gets `MCPFN_TOKEN`, `MCPFN_KEY`
-/// and `MCPFN_REDIS_URL`, which are this program's secrets, only if you set them for it.
+/// and the other variables that hold this program's secrets or name its store, only if you set them for it.
 ///
 /// ```no_run
 /// use mcpfn::client::Client;

@@ -13,6 +13,8 @@ use serde_json::json;
 pub use crate::attribution::Relay;
 use crate::client::Client;
 use crate::error::Result;
+#[cfg(feature = "oauth")]
+pub use crate::oauth::in_halves::{begin_login, finish_login};
 use crate::reply::Reply;
 use crate::request::{Request, push_member};
 use crate::router::Observer;

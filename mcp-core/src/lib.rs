@@ -110,6 +110,20 @@ pub mod catalog {
     pub use crate::store::seal::random_id;
 }
 
+/// What a login needs, and whatever acts for its users.
+#[doc(hidden)]
+pub mod login {
+    pub use mcpfn_store::backend::Table;
+
+    pub use crate::base::caller::is_one_of_many;
+    pub use crate::base::rule::{Rule, RuleError};
+    pub use crate::handler::provider_token::ProviderToken;
+    pub use crate::model::login::{
+        ACCOUNT_CLAIM, Linkable, LoginService, login_of, outermost, set_login,
+    };
+    pub use crate::model::vault::{Entry, Vault};
+}
+
 /// What the macros' output calls.
 #[doc(hidden)]
 pub mod generated {

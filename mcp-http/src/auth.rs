@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpfn_core::login::Rule;
 use mcpfn_core::setup::StateType;
 use mcpfn_core::transport::sole_caller;
 use mcpfn_core::{Caller, Result, Server, State};
@@ -20,8 +21,8 @@ const NOT_VALID: &str = "The token is not valid.";
 type Checking = BoxFuture<Result<Option<Caller>>>;
 pub(crate) type CallerHook = Arc<dyn Fn(&Server, Caller) -> Checking + Send + Sync>;
 
-/// Authentication for a server over HTTP: how bearer tokens are checked. The server never issues
-/// them.
+/// Authentication for a server over HTTP: how bearer tokens are checked, and with the `login` feature,
+/// how they are issued.
 ///
 /// ```
 /// use mcpfn::http::{Auth, Options};
@@ -39,6 +40,9 @@ pub struct Auth {
     pub(crate) scope_prefix: Option<String>,
     pub(crate) subject_prefix: String,
     pub(crate) hooks: Vec<CallerHook>,
+    /// With `None`, whoever has a valid token.
+    pub(crate) allowed: Option<Vec<Rule>>,
+    pub(crate) granted: Vec<(Rule, Vec<String>)>,
     pub(crate) implications: Vec<(String, Vec<String>)>,
     pub(crate) initial_scopes: Option<Vec<String>>,
     /// Those that were given to `or`.
@@ -55,10 +59,13 @@ pub(crate) enum Check {
     Jwt,
     #[cfg(feature = "oauth")]
     Introspection(Login),
+    /// With the lifetime of its tokens.
+    #[cfg(feature = "login")]
+    Issued(mcpfn_login::Provider, std::time::Duration),
 }
 
 impl Auth {
-    fn new(check: Check) -> Auth {
+    pub(crate) fn new(check: Check) -> Auth {
         Auth {
             check,
             issuer: None,
@@ -67,6 +74,8 @@ impl Auth {
             scope_prefix: None,
             subject_prefix: String::new(),
             hooks: Vec::new(),
+            allowed: None,
+            granted: Vec::new(),
             implications: Vec::new(),
             initial_scopes: None,
             others: Vec::new(),
@@ -91,7 +100,7 @@ impl Auth {
     }
 
     /// Written after `or`, a restriction would seem to hold for every way in.
-    fn before_or(self, method: &str) -> Auth {
+    pub(crate) fn before_or(self, method: &str) -> Auth {
         let has_others = !self.others.is_empty();
         let has_no_callers = matches!(self.check, Check::None);
         self.faulty_if(
@@ -101,7 +110,7 @@ impl Auth {
         .faulty_if(has_no_callers, &format!("`Auth::none()` has no callers for `{method}`"))
     }
 
-    fn faulty_if(mut self, is_faulty: bool, fault: &str) -> Auth {
+    pub(crate) fn faulty_if(mut self, is_faulty: bool, fault: &str) -> Auth {
         if is_faulty {
             self.fault.get_or_insert_with(|| fault.to_owned());
         }
@@ -415,7 +424,7 @@ impl Auth {
 
     fn with_rules(mut self, method: &str, change: impl FnOnce(&mut ClaimRules)) -> Auth {
         change(&mut self.rules);
-        let is_own = matches!(self.check, Check::Own(_));
+        let is_own = !matches!(self.check, Check::Jwt | Check::Introspection(_) | Check::None);
         self.before_or(method).faulty_if(
             is_own,
             &format!("`{method}` applies only to `Auth::oauth` and `Auth::introspection`"),

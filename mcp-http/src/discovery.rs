@@ -46,6 +46,15 @@ impl Urls {
         BTreeSet::from_iter(self.origins.iter().flat_map(at)).into_iter().collect()
     }
 
+    #[cfg(feature = "login")]
+    pub(crate) fn for_login(&self) -> mcpfn_login::Urls {
+        mcpfn_login::Urls {
+            origin: self.origins[0].clone(),
+            path: self.path.clone(),
+            resources: self.all(),
+        }
+    }
+
     /// The `Host` header only chooses among ours.
     fn origin_for(&self, parts: &Parts) -> &str {
         let header = || parts.headers.get(header::HOST)?.to_str().ok();

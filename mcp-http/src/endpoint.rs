@@ -76,6 +76,10 @@ impl Endpoint {
             Protection::Auth(auth) => Some(Gate::new(*auth, urls)?),
             Protection::Open | Protection::LoopbackOnly => None,
         };
+        #[cfg(feature = "login")]
+        if let Some(login) = gate.as_ref().and_then(|gate| gate.login.clone()) {
+            mcpfn_core::login::set_login(&server, login);
+        }
         open_store(&server).map_err(|error| SetupError::Store { why: error.to_string() })?;
         resume_tasks(&server);
         Ok(Endpoint {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::StatusCode;
+use mcpfn_core::login::{ACCOUNT_CLAIM as ACCOUNT, Rule};
 use mcpfn_core::transport::Prefixing;
 use mcpfn_core::{Caller, Server};
 use mcpfn_wire::error::RpcError;
@@ -31,6 +32,8 @@ pub(crate) struct Gate {
     /// In the order in which they are tried.
     ways: Vec<Way>,
     pub discovery: Discovery,
+    #[cfg(feature = "login")]
+    pub login: Option<std::sync::Arc<mcpfn_login::Issuer>>,
 }
 
 /// One way to become a caller.
@@ -40,6 +43,8 @@ struct Way {
     issuer: Option<String>,
     kind: Kind,
     scope_prefix: Option<String>,
+    allowed: Option<Vec<Rule>>,
+    granted: Vec<(Rule, Vec<String>)>,
     hooks: Vec<CallerHook>,
     implications: Vec<(String, Vec<String>)>,
     /// What stands before the subjects of its callers.
@@ -48,8 +53,9 @@ struct Way {
 
 /// The issuer is asked last, so that it is shown no key that something else accepts.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-#[cfg_attr(not(feature = "oauth"), allow(dead_code))]
+#[cfg_attr(not(feature = "login"), allow(dead_code))]
 enum Kind {
+    Login,
     Own,
     Jwt,
     Introspection,
@@ -62,6 +68,21 @@ impl Gate {
             return Err(SetupError::InAuth { advice: fault });
         }
         let mut issuers = Vec::new();
+        #[cfg(feature = "login")]
+        let login = match all.iter().find_map(Auth::login_settings) {
+            Some(settings) => {
+                let urls = urls.as_ref().ok_or(SetupError::NoPublicUrl)?.for_login();
+                let login = mcpfn_login::Issuer::new(settings, urls)
+                    .map_err(|advice| SetupError::InAuth { advice: advice.to_owned() })?;
+                issuers.push(login.url().to_owned());
+                Some(std::sync::Arc::new(login))
+            }
+            None => None,
+        };
+        #[cfg(feature = "login")]
+        let of_login = login.clone().map(crate::login::verifier);
+        #[cfg(not(feature = "login"))]
+        let of_login = None;
         for issuer in all.iter().filter_map(|auth| auth.issuer.clone()) {
             if !issuers.contains(&issuer) {
                 issuers.push(issuer);
@@ -71,14 +92,15 @@ impl Gate {
             return Err(SetupError::NoPublicUrl);
         }
         // Clients log in at the first issuer.
-        let advertised = all.iter().find(|auth| auth.issuer.is_some()).unwrap_or(&all[0]);
+        let advertised =
+            all.iter().find(|auth| auth.issuer.is_some() && of_login.is_none()).unwrap_or(&all[0]);
         let discovery = Discovery {
             urls: urls.filter(|_| !issuers.is_empty()),
             issuers,
             initial_scopes: all.iter().find_map(|auth| auth.initial_scopes.clone()),
             scope_prefix: advertised.scope_prefix.clone().unwrap_or_default(),
         };
-        let ways = all.into_iter().map(|auth| Way::new(auth, &discovery));
+        let ways = all.into_iter().map(|auth| Way::new(auth, &discovery, of_login.clone()));
         let mut ways = ways.collect::<Result<Vec<_>, _>>()?;
         // A key that two accept must not get its subject from the order in which they were joined.
         ways.sort_by(|a, b| (a.kind, &a.subject_prefix).cmp(&(b.kind, &b.subject_prefix)));
@@ -86,7 +108,12 @@ impl Gate {
         if asked.iter().any(|way| way.issuer != asked[0].issuer) {
             return Err(SetupError::TwoIntrospections);
         }
-        Ok(Gate { ways, discovery })
+        Ok(Gate {
+            ways,
+            discovery,
+            #[cfg(feature = "login")]
+            login,
+        })
     }
 
     pub(crate) async fn identify(
@@ -157,6 +184,17 @@ impl Gate {
         if let Some(prefix) = &way.scope_prefix {
             caller = caller.with_scopes_unprefixed(prefix);
         }
+        if way.allowed.as_ref().is_some_and(|rules| !Rule::any_allows(rules, Some(&caller))) {
+            return Err(Rejection::Invalid("The token's user is not allowed here."));
+        }
+        let granted = way
+            .granted
+            .iter()
+            .filter(|(rule, _)| rule.allows(&caller))
+            .flat_map(|(_, scopes)| scopes);
+        if let granted @ [_, ..] = &Vec::from_iter(granted)[..] {
+            caller = caller.with_scopes(granted.iter().copied());
+        }
         for hook in &way.hooks {
             let changed = hook(server, caller.clone()).await;
             let changed = users_verdict(
@@ -183,8 +221,8 @@ impl Gate {
 }
 
 impl Way {
-    #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
-    fn new(auth: Auth, discovery: &Discovery) -> Result<Way, SetupError> {
+    #[cfg_attr(not(feature = "login"), allow(unused_variables))]
+    fn new(auth: Auth, discovery: &Discovery, of_login: Option<Verify>) -> Result<Way, SetupError> {
         #[cfg(feature = "oauth")]
         let claims = || {
             let urls = discovery.urls.as_ref().map(Urls::all).unwrap_or_default();
@@ -192,6 +230,8 @@ impl Way {
         };
         let (kind, verify) = match &auth.check {
             Check::None => return Err(SetupError::NoneJoined),
+            #[cfg(feature = "login")]
+            Check::Issued(..) => (Kind::Login, of_login.ok_or(SetupError::NoPublicUrl)?),
             Check::Own(verify) => (Kind::Own, verify.clone()),
             #[cfg(feature = "oauth")]
             Check::Jwt => (Kind::Jwt, oauth::jwt::verifier(claims()?)),
@@ -200,17 +240,33 @@ impl Way {
                 (Kind::Introspection, oauth::introspection::verifier(claims()?, login.clone()))
             }
         };
+        // A login applies its rules itself, and grants only what its user consented to.
+        let (allowed, granted) =
+            if kind == Kind::Login { Default::default() } else { (auth.allowed, auth.granted) };
         let Auth { issuer, scope_prefix, hooks, implications, subject_prefix, .. } = auth;
-        Ok(Way { verify, issuer, kind, scope_prefix, hooks, implications, subject_prefix })
+        Ok(Way {
+            verify,
+            issuer,
+            kind,
+            scope_prefix,
+            allowed,
+            granted,
+            hooks,
+            implications,
+            subject_prefix,
+        })
     }
 }
 
-/// The claims say when a caller's streams must end, so a hook must not lose that.
+/// The claims say when a caller's streams must end, and which login is theirs. A hook must lose neither.
 fn with_expiry_of(original: &Caller, changed: Caller) -> Caller {
     let mut claims = changed.claims().clone();
     match (&mut claims, original.claims().get("exp")) {
         (Value::Null, _) => claims = original.claims().clone(),
         (Value::Object(claims), Some(expiry)) => {
+            claims.extend(
+                original.claims().get(ACCOUNT).map(|own| (ACCOUNT.to_owned(), own.clone())),
+            );
             claims.entry("exp").or_insert(expiry.clone());
         }
         _ => {}

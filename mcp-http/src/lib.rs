@@ -4,6 +4,7 @@
 mod accept;
 mod activity;
 mod auth;
+mod auth_rules;
 mod body;
 mod connection;
 mod discovery;
@@ -14,6 +15,8 @@ mod gate;
 mod guard;
 mod http_request;
 mod listener;
+#[cfg(feature = "login")]
+mod login;
 mod mirror;
 #[cfg(feature = "oauth")]
 mod oauth;
@@ -37,6 +40,8 @@ mod work;
 pub use auth::Auth;
 pub use body::Body;
 pub use http_request::HttpRequest;
+#[cfg(feature = "login")]
+pub use mcpfn_login::Provider;
 pub use options::Options;
 pub use service::Service;
 

@@ -165,6 +165,7 @@ pub trait OptionsSetup {
     /// Reports the faults that are in the program, whatever its environment.
     fn check(&self) -> Result<(), SetupError>;
     fn has_auth(&self) -> bool;
+    fn has_login(&self) -> bool;
     fn needed_states(&self) -> Vec<StateType>;
     fn given_public_url(&self) -> Option<&str>;
 }
@@ -188,7 +189,7 @@ impl OptionsSetup for Options {
     fn check(&self) -> Result<(), SetupError> {
         match &self.auths[..] {
             [] => Ok(()),
-            [auth] => subjects::check(auth),
+            [auth] => check_logins(auth).and(subjects::check(auth)),
             all if all.iter().any(Auth::is_none) => Err(SetupError::AuthAndNone),
             _ => Err(SetupError::TwoAuths),
         }
@@ -196,6 +197,18 @@ impl OptionsSetup for Options {
 
     fn has_auth(&self) -> bool {
         self.auths.iter().any(|auth| !auth.is_none())
+    }
+
+    fn has_login(&self) -> bool {
+        #[cfg(feature = "login")]
+        return self
+            .auths
+            .iter()
+            .cloned()
+            .flat_map(Auth::flattened)
+            .any(|auth| auth.login_settings().is_some());
+        #[cfg(not(feature = "login"))]
+        false
     }
 
     fn needed_states(&self) -> Vec<StateType> {
@@ -206,4 +219,23 @@ impl OptionsSetup for Options {
     fn given_public_url(&self) -> Option<&str> {
         self.public_url.as_deref()
     }
+}
+
+#[cfg(feature = "login")]
+fn check_logins(auth: &Auth) -> Result<(), SetupError> {
+    let all = auth.clone().flattened();
+    let advice = match &Vec::from_iter(
+        all.iter().filter_map(|auth| Some((auth, auth.login_settings()?))),
+    )[..]
+    {
+        [] => None,
+        [(auth, settings)] => auth.fault.as_deref().or(settings.fault()).map(String::from),
+        _ => Some("a server can have only one `Auth::login`".to_owned()),
+    };
+    advice.map_or(Ok(()), |advice| Err(SetupError::InAuth { advice }))
+}
+
+#[cfg(not(feature = "login"))]
+fn check_logins(_: &Auth) -> Result<(), SetupError> {
+    Ok(())
 }

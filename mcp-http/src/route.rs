@@ -69,6 +69,24 @@ pub(crate) async fn respond(
     }
     let refusal = endpoint.guard.refuse_host(&parts);
     let gate = endpoint.gate.as_ref().map(|gate| (gate, parts.clone()));
+    #[cfg(feature = "login")]
+    let login = endpoint
+        .gate
+        .as_ref()
+        .and_then(|gate| gate.login.as_ref())
+        .filter(|_| parts.method != Method::OPTIONS);
+    #[cfg(feature = "login")]
+    if refusal.is_none()
+        && let Some((issuer, route)) =
+            login.and_then(|issuer| Some((issuer, mcpfn_login::Route::of(parts.uri.path())?)))
+    {
+        let wait = endpoint.options.idle_timeout;
+        let mut response =
+            Box::pin(crate::login::respond((issuer, &endpoint.server), route, parts, body, wait))
+                .await;
+        origin.into_iter().for_each(|origin| guard::share(&mut response, origin));
+        return response;
+    }
     let mut response = match refusal.or_else(|| without_token(endpoint, route, &parts)) {
         Some(response) => response,
         None => with_token(endpoint, route, parts, body).await.unwrap_or_else(|refusal| *refusal),

@@ -103,6 +103,13 @@ impl Service {
         format!("{WELL_KNOWN}{}", self.0.path())
     }
 
+    /// The path of the metadata of the server's own issuer, if it has a [login](crate::Auth::login). Route
+    /// it to this service too.
+    #[cfg(feature = "login")]
+    pub fn login_metadata_path(&self) -> Option<String> {
+        Some(self.0.gate.as_ref()?.login.as_ref()?.metadata_path())
+    }
+
     /// Ends the streams of this service and its clones, which would otherwise hold up a graceful
     /// shutdown, and makes `/ready` fail. Other services of the same server go on.
     ///

@@ -166,6 +166,20 @@ impl OpenApi {
         self
     }
 
+    /// Sends the caller's own token at the provider of the server's login, as `Authorization: Bearer`, with
+    /// every request. It needs a [`base_url`](OpenApi::base_url), so that the document cannot say where
+    /// that token goes.
+    ///
+    /// ```
+    /// # fn example(api: mcpfn::openapi::OpenApi) -> mcpfn::Result<()> {
+    /// let api = api.base_url("https://api.github.com").send_provider_token();
+    /// # Ok(()) }
+    /// ```
+    pub fn send_provider_token(mut self) -> Self {
+        self.credentials.sends_provider_token = true;
+        self
+    }
+
     /// Takes credentials and headers from the environment. With the prefix `SHOP`, these are
     /// variables such as `SHOP_CREDENTIAL_API_KEY` and `SHOP_HEADER_AUTHORIZATION`.
     ///
@@ -283,6 +297,9 @@ fn web_url(text: &str, what: &'static str) -> Result<Url, Fault> {
 /// Logs each operation that is left out, and fails if that leaves none.
 pub fn into_tools(api: OpenApi) -> Result<Vec<Item>, Fault> {
     api.credentials.check_headers()?;
+    if api.credentials.sends_provider_token && api.base_url.is_none() {
+        return Err(Fault::TokenWithoutBaseUrl);
+    }
     let maker = Maker {
         document: &api.document,
         base_url: api.base_url.as_deref().map(|url| web_url(url, "the base URL")).transpose()?,

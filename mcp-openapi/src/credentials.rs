@@ -20,6 +20,7 @@ pub(crate) struct Credentials {
     pub headers: Vec<(String, Secret)>,
     /// By the name of a security scheme, or else of a parameter.
     pub named: Vec<(String, Secret)>,
+    pub sends_provider_token: bool,
     /// The names, as [`comparable`] spells them, that were found in the document.
     used: RefCell<BTreeSet<String>>,
 }
@@ -103,6 +104,10 @@ impl Credentials {
             is_sensitive: secret.fixed().is_none() || names_secret(name),
             ..Credential::new(Place::Header, name, secret)
         }));
+        credentials.extend(
+            self.sends_provider_token
+                .then(|| Credential::authorization("Bearer", &Secret::provider_token())),
+        );
         credentials
     }
 

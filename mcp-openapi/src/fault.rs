@@ -32,6 +32,7 @@ mcpfn_wire::error_enum! {
         HeaderName => "a header's name may hold only letters, digits and hyphens",
         HeaderValue { name: String } => "the header `{name}` has a line break or a control character",
         UnusedCredential { name: String, schemes: String } => "the credential `{name}` names neither a parameter nor one of the security schemes, which are {schemes}",
+        TokenWithoutBaseUrl => "users' tokens would go wherever the document says; set `base_url` (`--base-url`)",
         NoOperations => "the document has no operations",
         AllFiltered { count: usize } => "the filters leave none of the {count} operations",
         NoneServed { first: String } => "no operation can be served; the first is {first}",

@@ -1,6 +1,6 @@
 //! Makes the HTTP request for a call. Each argument stays in its own place.
 
-use mcpfn_core::{Caller, Error, Result};
+use mcpfn_core::{Ctx, Error, Result};
 use mcpfn_wire::json;
 use mcpfn_wire::redact::{Redactor, names_secret};
 use mcpfn_wire::unescape::without_lone_surrogates;
@@ -33,7 +33,7 @@ struct Draft {
 pub(crate) async fn build(
     endpoint: &Endpoint,
     arguments: &str,
-    caller: Option<&Caller>,
+    ctx: &Ctx,
     secrets: &mut Secrets,
 ) -> Result<Request> {
     let layout = &endpoint.layout;
@@ -41,7 +41,7 @@ pub(crate) async fn build(
     let members = json::members(&arguments).unwrap_or_default();
     let mut filled = Vec::new();
     for (argument, secret) in &layout.filled {
-        let secret = secret.value_for(caller).await?;
+        let secret = secret.value_for(ctx).await?;
         secrets.always.add(&secret);
         filled.push((argument.as_str(), json::quoted(&secret)));
     }
@@ -67,7 +67,7 @@ pub(crate) async fn build(
     }
     let is_multipart = body.as_ref().is_some_and(|body| body.media_type.is_none());
     for credential in &endpoint.credentials {
-        let secret = credential.secret.value_for(caller).await?;
+        let secret = credential.secret.value_for(ctx).await?;
         let redactor =
             if credential.is_sensitive { &mut secrets.always } else { &mut secrets.in_errors };
         let value = credential.written(&secret, redactor);

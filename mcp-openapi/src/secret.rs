@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use mcpfn_core::{Caller, Error, Result};
+use mcpfn_core::login::ProviderToken;
+use mcpfn_core::{Caller, Ctx, Error, Inject, Result};
 use mcpfn_wire::shared::BoxFuture;
 
 /// The value of a credential or a header. A string converts into one that is the same for every
@@ -21,6 +22,7 @@ pub struct Secret(Source);
 #[derive(Clone)]
 enum Source {
     Fixed(String),
+    ProviderToken,
     ForCaller(Arc<dyn Fn(Caller) -> BoxFuture<Result<String>> + Send + Sync>),
 }
 
@@ -44,15 +46,20 @@ impl Secret {
         Secret(Source::ForCaller(Arc::new(move |caller| Box::pin(function(caller)))))
     }
 
+    pub(crate) fn provider_token() -> Secret {
+        Secret(Source::ProviderToken)
+    }
+
     pub(crate) fn fixed(&self) -> Option<&str> {
         match &self.0 {
             Source::Fixed(value) => Some(value),
-            Source::ForCaller(_) => None,
+            Source::ForCaller(_) | Source::ProviderToken => None,
         }
     }
 
-    pub(crate) async fn value_for(&self, caller: Option<&Caller>) -> Result<String> {
-        match (&self.0, caller) {
+    pub(crate) async fn value_for(&self, ctx: &Ctx) -> Result<String> {
+        match (&self.0, ctx.caller()) {
+            (Source::ProviderToken, _) => Ok(ProviderToken::inject(ctx).await?.bearer().to_owned()),
             (Source::Fixed(value), _) => Ok(value.clone()),
             (Source::ForCaller(function), Some(caller)) => {
                 Ok(function(caller.clone()).await?.trim().to_owned())

@@ -147,7 +147,7 @@ async fn call(
     arguments: String,
 ) -> Result<Output> {
     let mut secrets = Secrets::default();
-    let request = request::build(&endpoint, &arguments, ctx.caller(), &mut secrets).await?;
+    let request = request::build(&endpoint, &arguments, &ctx, &mut secrets).await?;
     let response = connection.http.send(request, &secrets.always).await;
     let response = response
         .map_err(|why| Error::msg(secrets.always.hide(format!("The request failed: {why}."))))?;

@@ -48,7 +48,11 @@ impl fmt::Display for Check {
 /// ```
 pub async fn check_file(path: impl AsRef<Path>) -> Result<Check> {
     let file::Entries { mut upstreams, mut faults } = file::read(path.as_ref())?;
-    upstreams.iter_mut().for_each(|(_, upstream)| upstream.is_tried_once = true);
+    // An entry that logs in is tried as whoever runs this.
+    for (_, upstream) in &mut upstreams {
+        upstream.is_tried_once = true;
+        upstream.is_shared |= upstream.login.as_ref().is_some_and(|login| !login.exchanges);
+    }
     let gateway = Gateway::new(upstreams, false);
     let mut plan = Plan::default();
     plan.settings.info = json!({"name": "check", "version": ""});

@@ -295,6 +295,9 @@ impl Connection {
         }
         let upstream = &self.origin().upstream;
         let caller = lock(&self.caller).clone();
+        if let Some(accounts) = &self.origin().accounts {
+            builder = builder.oauth(accounts.oauth_for(caller.as_ref())?);
+        }
         (upstream.connect)(confined(builder, upstream.confinement.clone()), caller).await
     }
 

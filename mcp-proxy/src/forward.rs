@@ -18,6 +18,7 @@ use mcpfn_wire::method::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::linking;
 use crate::links::{with_our_links, with_uris};
 use crate::pool::InUse;
 use crate::route::Target;
@@ -106,6 +107,24 @@ struct Call {
 }
 
 pub(crate) async fn invoke(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
+    if target.route.origin.linking_tools.is_none() {
+        return see_through(ctx, target).await;
+    }
+    let route = target.route.clone();
+    let check = async || match Box::pin(linking::is_ready(&route, ctx.caller())).await? {
+        true => Ok(()),
+        false => Err(Error::msg(linking::invitation(&ctx, &route)?)),
+    };
+    check().await?;
+    let outcome = Box::pin(see_through(ctx.clone(), target)).await;
+    // The issuer may have ended the link just now.
+    if outcome.is_err() {
+        check().await?;
+    }
+    outcome
+}
+
+async fn see_through(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
     let connection = connection_for(&ctx, &target)?;
     let mut call = Call { ctx: ctx.clone(), target, connection, call: None, keys: HashSet::new() };
     let mut next = Next::Send(Vec::new());

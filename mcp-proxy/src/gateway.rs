@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::join_all;
 use mcpfn_core::catalog::{Source, Unlisted};
-use mcpfn_core::{Caller, Kind, Notifier, Result};
+use mcpfn_core::login::Linkable;
+use mcpfn_core::{Caller, Item, ItemInfo, Kind, Notifier, Result};
 use mcpfn_wire::json::{excerpt, shorten};
 use mcpfn_wire::shared::{BoxFuture, lock};
 
-use crate::items;
 use crate::links::subject_of;
 use crate::origin::Origin;
 use crate::pool::{InUse, Pool};
@@ -19,6 +19,7 @@ use crate::served::Served;
 use crate::status::Status;
 use crate::upstream::Upstream;
 use crate::upstream_call::Parked;
+use crate::{items, linking};
 
 /// The characters of one upstream's instructions, which every conversation pays for.
 const LONGEST_INSTRUCTIONS: usize = 16_000;
@@ -59,6 +60,21 @@ impl Gateway {
                 pool,
             }
         })
+    }
+
+    /// The tools with which users link their accounts.
+    pub fn own_tools(&self) -> Vec<Item> {
+        self.routes.iter().flat_map(linking::tools).collect()
+    }
+
+    /// False for one of those that `caller` has no use for.
+    pub fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+        info.kind() != Kind::Tool
+            || self
+                .pool
+                .origins()
+                .find_map(|origin| linking::shows(origin, info.name(), caller))
+                .unwrap_or(true)
     }
 
     /// The connections that give this caller's lists.
@@ -112,6 +128,19 @@ impl Gateway {
         }
         let reach = |origin: &Origin| origin.naming.reach(kind, name);
         let longest = self.pool.origins().filter_map(reach).max()?;
+        let awaits_link = |origin: &Origin| {
+            let [link, _] = origin
+                .linking_tools
+                .clone()
+                .filter(|_| longest > 0 && reach(origin) == Some(longest))?;
+            let is_unlinked = origin.accounts.as_ref()?.is_linked(caller?) == Some(false);
+            (is_unlinked && origin.allows(caller)).then(|| {
+                format!("The user has not logged in to `{}`. Call `{link}` first.", origin.label)
+            })
+        };
+        if let Some(why) = self.pool.origins().find_map(awaits_link) {
+            return Some(Unlisted::Unavailable(why));
+        }
         let (origin, status) =
             self.absent(caller).into_iter().find(|(one, _)| reach(one) == Some(longest))?;
         let is_absent = is_absent(origin, &status);
@@ -158,9 +187,15 @@ impl Source for Gateway {
     }
 
     fn prepare(&self, caller: Option<&Caller>) -> BoxFuture<()> {
-        let connections = Vec::from_iter(self.connections(caller).into_iter().map(|(_, one)| one));
+        let (routes, caller) = (self.routes.clone(), caller.cloned());
         Box::pin(async move {
-            join_all(connections.iter().map(|connection| connection.settled())).await;
+            let settle = async |route: &Arc<Route>| {
+                // While the store is down, what was last known stands.
+                let _ = linking::is_ready(route, caller.as_ref()).await;
+                route.pool.listing_for(&route.origin, caller.as_ref())?.settled().await;
+                Some(())
+            };
+            join_all(routes.iter().map(settle)).await;
         })
     }
 
@@ -193,6 +228,14 @@ impl Source for Gateway {
             Some(format!("## {}\n\n{names}{text}", origin.label))
         };
         self.connections(caller).into_iter().filter_map(section).collect()
+    }
+
+    fn linkable(&self, name: &str) -> Option<Arc<dyn Linkable>> {
+        let origin = self
+            .pool
+            .origins()
+            .find(|origin| origin.label == name && origin.linking_tools.is_some())?;
+        Some(Arc::new(origin.accounts.clone()?))
     }
 
     fn session_ended(&self, id: &str) {

@@ -1,6 +1,7 @@
 //! The proxy of [mcpfn](https://docs.rs/mcpfn). Depend on `mcpfn` with its `proxy` feature, not on
 //! this crate.
 
+mod accounts;
 mod caller_name;
 mod check;
 mod connection;
@@ -10,12 +11,15 @@ mod file;
 mod forward;
 mod gateway;
 mod items;
+mod linked_store;
+mod linking;
 mod links;
 mod lists;
 mod mend;
 mod mend_schema;
 mod names;
 mod origin;
+mod own_login;
 mod pacing;
 mod pool;
 mod recent;

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use mcpfn_core::Caller;
 use mcpfn_core::catalog::Share;
+use mcpfn_core::{Caller, Kind};
 use mcpfn_wire::shared::lock;
 
+use crate::accounts::Accounts;
 use crate::names::Naming;
 use crate::recent::Recent;
 use crate::upstream::Upstream;
@@ -22,6 +23,10 @@ pub(crate) struct Origin {
     pub naming: Naming,
     pub upstream: Upstream,
     pub share: Option<Share>,
+    /// It is there if the upstream asks for OAuth.
+    pub accounts: Option<Accounts>,
+    /// The names of the tools for linking an account and for unlinking it, if callers do that.
+    pub linking_tools: Option<[String; 2]>,
     /// The URIs that its results have linked to without its listing them. By a caller's subject and
     /// our form of the URI, it gives the upstream's.
     pub links: Mutex<Recent<(String, String), String>>,
@@ -44,14 +49,26 @@ impl Origin {
                 *label = format!("{stem}{}", index + 1);
             }
         }
-        let origin = |(index, (prefix, upstream)): (usize, (String, Upstream))| Origin {
-            index,
-            label: labels[index].clone(),
-            naming: Naming::new(&prefix, &labels[index], &labels),
-            upstream,
-            share: (has_neighbours || labels.len() > 1).then(Share::default),
-            links: Mutex::new(Recent::new(LINKS_SIZE)),
-            faults: Mutex::default(),
+        let origin = |(index, (prefix, mut upstream)): (usize, (String, Upstream))| {
+            let naming = Naming::new(&prefix, &labels[index], &labels);
+            let name = |theirs| {
+                naming.claims(Kind::Tool, theirs).pop().map(|claim| claim.key).unwrap_or_default()
+            };
+            let apart = upstream.login.as_ref().filter(|_| !upstream.is_shared);
+            upstream.is_per_caller |= apart.is_some();
+            Origin {
+                index,
+                label: labels[index].clone(),
+                accounts: upstream.login.clone().map(|login| Accounts::new(login, &labels[index])),
+                linking_tools: apart
+                    .filter(|login| !login.exchanges)
+                    .map(|_| ["link_account", "unlink_account"].map(name)),
+                naming,
+                upstream,
+                share: (has_neighbours || labels.len() > 1).then(Share::default),
+                links: Mutex::new(Recent::new(LINKS_SIZE)),
+                faults: Mutex::default(),
+            }
         };
         upstreams.into_iter().enumerate().map(origin).collect()
     }

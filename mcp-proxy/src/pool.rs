@@ -124,6 +124,9 @@ impl Pool {
     }
 
     pub(crate) fn attach(&self, server: Notifier) {
+        self.origins()
+            .flat_map(|origin| &origin.accounts)
+            .for_each(|accounts| accounts.attach(&server));
         let limits = server_of(&server).map(|server| server.limits().clone()).unwrap_or_default();
         let places = Arc::new(Semaphore::new(limits.max_upstream_connections));
         self.attached.get_or_init(|| Attached { server, limits, places });
@@ -146,7 +149,12 @@ impl Pool {
         if !origin.upstream.is_per_caller {
             return self.get(origin, Owner::Everybody, None).ok();
         }
-        let owner = Owner::Caller(caller.filter(|_| origin.allows(caller))?.subject().to_owned());
+        let has_account = |caller: &&Caller| {
+            origin.accounts.iter().all(|accounts| accounts.is_linked(caller) == Some(true))
+        };
+        let owner = Owner::Caller(
+            caller.filter(|_| origin.allows(caller)).filter(has_account)?.subject().to_owned(),
+        );
         self.get(origin, owner, caller).ok()
     }
 
@@ -162,11 +170,6 @@ impl Pool {
         let needs_caller = upstream.is_per_caller || upstream.names_caller;
         let owner = match (ctx.session_id(), ctx.holder_subject(), ctx.caller()) {
             _ if upstream.is_shared => Owner::Everybody,
-            (_, Some(_), _) if upstream.has_owners_login => {
-                return Err(refusal(
-                    "has the saved login of whoever runs the gateway. Other users may act as them only if its entry says `shared`.",
-                ));
-            }
             (_, _, None) if needs_caller => {
                 return Err(refusal(
                     "is set up for each caller, and the gateway authenticates nobody.",
@@ -215,6 +218,14 @@ impl Pool {
             let ended = table.connections[origin.index].extract_if(|owner, _| is_its(owner));
             ended.for_each(|(_, entry)| entry.connection.stop.cancel());
         }
+    }
+
+    pub(crate) fn close_all_of(&self, origin: &Origin, subject: &str) {
+        let is_theirs = |owner: &Owner| matches!(owner, Owner::Caller(own) | Owner::Session { holder: Some(own), .. } if own == subject);
+        let mut table = lock(&self.table);
+        table.connections[origin.index]
+            .extract_if(|owner, _| is_theirs(owner))
+            .for_each(|(_, entry)| entry.connection.stop.cancel());
     }
 
     pub(crate) fn take_all(&self) -> Vec<Arc<Connection>> {

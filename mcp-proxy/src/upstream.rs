@@ -4,12 +4,13 @@ use std::process::Command;
 use std::sync::Arc;
 
 use mcpfn_client::relay::{Confinement, located, words_of};
-use mcpfn_client::{Client, ClientBuilder, Program};
+use mcpfn_client::{Client, ClientBuilder, OAuth, Program};
 use mcpfn_core::{Caller, Error, Result};
 use mcpfn_wire::redact::Redactor;
 use mcpfn_wire::shared::BoxFuture;
 
 use crate::caller_name::{Text, VARIABLE};
+use crate::own_login::OwnLogin;
 use crate::rules::ToolRules;
 use crate::secrets;
 
@@ -41,8 +42,7 @@ pub struct Upstream {
     pub(crate) names_caller: bool,
     pub(crate) is_per_session: bool,
     pub(crate) is_shared: bool,
-    /// It uses the saved login of whoever runs the gateway.
-    pub(crate) has_owners_login: bool,
+    pub(crate) login: Option<OwnLogin>,
     /// It is not started again after a failure.
     pub(crate) is_tried_once: bool,
     pub(crate) confinement: Confinement,
@@ -107,6 +107,28 @@ impl Upstream {
         Upstream { is_per_caller: true, ..upstream }
     }
 
+    /// A server that asks for OAuth. Each user of the gateway's login links their own account there.
+    /// Over stdio, or if it is [`shared`](Upstream::shared), it uses the login that `mcpfn login` saved.
+    ///
+    /// ```
+    /// use mcpfn::client::OAuth;
+    ///
+    /// let tracker = mcpfn::proxy::Upstream::oauth("https://tracker.example.com/mcp", OAuth::new());
+    /// ```
+    pub fn oauth(url: &str, oauth: OAuth) -> Upstream {
+        let login =
+            OwnLogin { url: url.trim().to_owned(), oauth, flags: Vec::new(), exchanges: false };
+        Upstream { login: Some(login), ..url.into() }
+    }
+
+    /// A server whose issuer exchanges a user's token at the provider of the gateway's login for one of its
+    /// own (RFC 8693), so that nobody has to link anything. `oauth` needs a client id and an issuer.
+    pub fn token_exchange(url: &str, oauth: OAuth) -> Upstream {
+        let mut upstream = Upstream::oauth(url, oauth);
+        upstream.login.iter_mut().for_each(|login| login.exchanges = true);
+        upstream
+    }
+
     /// `connect` gets no caller for the connection that is everybody's.
     pub(crate) fn for_any_caller<F>(
         connect: impl Fn(ClientBuilder, Option<Caller>) -> F + Send + Sync + 'static,
@@ -124,7 +146,7 @@ impl Upstream {
             names_caller: false,
             is_per_session: false,
             is_shared: false,
-            has_owners_login: false,
+            login: None,
             is_tried_once: false,
             confinement: Confinement::default(),
             rules: ToolRules::default(),
@@ -239,7 +261,8 @@ impl Upstream {
     }
 
     pub(crate) fn fault(&self) -> Option<&'static str> {
-        let is_apart = self.is_per_caller || self.names_caller || self.is_per_session;
+        let exchanges = self.login.as_ref().is_some_and(|login| login.exchanges);
+        let is_apart = self.is_per_caller || exchanges || self.names_caller || self.is_per_session;
         let both = "it cannot be `shared`, and also be set up for each caller or session";
         self.fault.or((self.is_shared && is_apart).then_some(both))
     }

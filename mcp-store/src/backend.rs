@@ -75,6 +75,10 @@ pub enum Table {
     Rates,
     /// That a `requestState` has been used with a confirmation.
     Confirmations,
+    /// One user of a login, with their grants and their tokens at its provider.
+    Accounts,
+    /// One user's tokens at one of a gateway's upstreams.
+    Links,
     /// Which update is under way on a record of another table.
     Locks,
 }
@@ -99,6 +103,8 @@ impl Table {
             Table::Signals => "signals",
             Table::Rates => "rate",
             Table::Confirmations => "confirmed",
+            Table::Accounts => "account",
+            Table::Links => "link",
             Table::Locks => "lock",
         }
     }

@@ -68,6 +68,11 @@ impl Web {
         Web { extra_roots, ..Web::default() }
     }
 
+    /// One whose clients `build` finishes, as with a resolver of its own.
+    pub fn built_by(build: fn(ClientBuilder) -> reqwest::Result<Client>) -> Web {
+        Web { build, ..Web::default() }
+    }
+
     /// One that gives up on a connection that takes longer than this to make.
     pub fn connecting_within(limit: Duration) -> Web {
         Web { connect_timeout: Some(limit), ..Web::default() }

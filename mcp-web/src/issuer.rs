@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpfn_wire::json::excerpt;
-use reqwest::header::{ACCEPT, LOCATION};
+use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
@@ -48,6 +48,8 @@ pub struct Fetched {
     pub status: StatusCode,
     /// Null if it is not JSON.
     pub body: Value,
+    /// Its headers.
+    pub headers: HeaderMap,
     location: Option<String>,
 }
 
@@ -86,18 +88,23 @@ impl Fetcher {
     pub async fn send(&self, request: RequestBuilder) -> Result<Fetched, IssuerError> {
         let request = request.header(ACCEPT, "application/json").timeout(self.timeout);
         let response = request.send().await.map_err(WebError::from)?;
-        let status = response.status();
+        let (status, headers) = (response.status(), response.headers().clone());
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
         let location = location.filter(|_| status.is_redirection()).map(String::from);
         let body = Body::read(response, LARGEST_DOCUMENT).await?.whole().unwrap_or_default();
-        Ok(Fetched { status, body: serde_json::from_slice(&body).unwrap_or_default(), location })
+        Ok(Fetched {
+            status,
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+            headers,
+            location,
+        })
     }
 
     /// A JSON object; `None` if there is none at `url`.
     pub async fn document(&self, url: &str) -> Result<Option<Value>, IssuerError> {
         let mut url = self.checked(url)?;
         for _ in 0..=self.most_redirects {
-            let Fetched { status, body, location } =
+            let Fetched { status, body, location, .. } =
                 self.send(self.request(Method::GET, url.as_str())?).await?;
             match location.and_then(|location| url.join(&location).ok()) {
                 Some(next) => url = next,
@@ -157,6 +164,7 @@ pub enum Endpoint {
     Introspection,
     Revocation,
     Keys,
+    UserInfo,
 }
 
 impl Metadata {
@@ -168,6 +176,7 @@ impl Metadata {
             Endpoint::Registration => "registration_endpoint",
             Endpoint::Introspection => "introspection_endpoint",
             Endpoint::Revocation => "revocation_endpoint",
+            Endpoint::UserInfo => "userinfo_endpoint",
             Endpoint::Keys => "jwks_uri",
         };
         let url = self.other.get(key).and_then(Value::as_str);

@@ -11,7 +11,6 @@ from pathlib import Path
 
 # The suite runs these without requiring them.
 LEFT_OUT = [
-    "enterprise-managed-authorization",
     "dpop",
     "dpop-nonce",
     "wif-jwt-bearer",

@@ -56,7 +56,10 @@ fn the_schema_crate_needs_no_tokio() {
 #[test]
 fn the_client_needs_nothing_of_the_server() {
     let ours = dependencies("mcpfn-client").into_keys().filter(|name| name.starts_with("mcpfn"));
-    assert_eq!(ours.collect::<Vec<_>>(), ["mcpfn-client", "mcpfn-skills", "mcpfn-web", "mcpfn-wire"]);
+    assert_eq!(
+        ours.collect::<Vec<_>>(),
+        ["mcpfn-client", "mcpfn-skills", "mcpfn-web", "mcpfn-wire"]
+    );
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod client;
 mod command_line;
 mod layout;
 mod limits;
+#[cfg(all(feature = "login", feature = "openapi", feature = "proxy"))]
+mod login;
 #[cfg(all(feature = "client", feature = "openapi"))]
 mod openapi;
 mod protocol;

@@ -61,7 +61,7 @@ impl Callback {
         authorization: &Authorization,
         browser: Option<&Browser>,
     ) -> Result<Url> {
-        let url = authorization.url.to_string();
+        let url = authorization.url.clone();
         let mut showing = match browser {
             Some(browser) => browser(url),
             None => Box::pin(open_system_browser(url)),

@@ -10,6 +10,7 @@ pub(crate) enum Renewal {
     LoggedIn,
 }
 
+#[derive(Default)]
 pub(crate) struct Challenge {
     /// The token is good, but lacks a scope.
     pub is_step_up: bool,

@@ -23,6 +23,15 @@ impl Discovered {
         self.metadata.endpoint(endpoint).and_then(|url| fetcher.checked(url)).map_err(failure)
     }
 
+    /// That scope brings a refresh token. Alone, it would replace the issuer's default scopes.
+    pub(super) fn with_offline_access(&self, scopes: &[String]) -> Vec<String> {
+        let offline = "offline_access".to_owned();
+        let is_wanted = self.metadata.scopes.contains(&offline)
+            && !scopes.is_empty()
+            && !scopes.contains(&offline);
+        scopes.iter().cloned().chain(is_wanted.then_some(offline)).collect()
+    }
+
     /// The first of `methods` with which the issuer lets a client authenticate.
     pub(super) fn auth_method(&self, methods: [&'static str; 3]) -> Option<&'static str> {
         methods

@@ -2,6 +2,7 @@
 
 use mcpfn_web::issuer::{Endpoint, Fetched};
 use mcpfn_wire::json::excerpt;
+use mcpfn_wire::redact::Redactor;
 use mcpfn_wire::shared::BoxFuture;
 use oauth2::basic::BasicClient;
 use oauth2::url::form_urlencoded::byte_serialize;
@@ -11,6 +12,7 @@ use oauth2::{
     RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
 use reqwest::{Method, Url};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::discovery::Discovered;
@@ -30,8 +32,10 @@ pub(super) struct Exchange<'a> {
 }
 
 /// A login that waits for its person.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Authorization {
-    pub url: Url,
+    #[serde(skip)]
+    pub url: String,
     pub state: String,
     verifier: PkceCodeVerifier,
     redirect_uri: RedirectUrl,
@@ -77,7 +81,7 @@ impl Exchange<'_> {
             request = request.add_extra_param("prompt", "consent");
         }
         let (url, state) = request.url();
-        Ok(Authorization { url, state: state.into_secret(), verifier, redirect_uri })
+        Ok(Authorization { url: url.into(), state: state.into_secret(), verifier, redirect_uri })
     }
 
     /// The code in the URL that the browser was sent back to.
@@ -148,11 +152,28 @@ impl Exchange<'_> {
         }
     }
 
+    /// For the grants that the library lacks.
+    pub(super) async fn redeem_form(&self, form: Vec<(&str, String)>) -> Result<Tokens> {
+        let secrets: Redactor = form
+            .iter()
+            .filter(|(name, _)| ["subject_token", "assertion"].contains(name))
+            .map(|(_, token)| token)
+            .collect();
+        let Fetched { status, body, .. } = self.post_form(Endpoint::Token, form).await?;
+        let text = |name: &str| body[name].as_str().map(|text| secrets.hide(text.to_owned()));
+        let refusal = || {
+            let why = complaint(text("error").as_deref(), text("error_description").as_deref());
+            Error::unauthorized(format!("The issuer gave no token: {status}, {why}."))
+        };
+        let access =
+            body["access_token"].as_str().filter(|_| status.is_success()).ok_or_else(refusal)?;
+        Ok(Tokens { access: access.to_owned(), refresh: None })
+    }
+
     /// RFC 7009.
     pub(super) async fn revoke(&self, token: String) -> Result<()> {
         let answer = self.post_form(Endpoint::Revocation, vec![("token", token)]).await?;
-        let why =
-            complaint(answer.body["error"].as_str(), answer.body["error_description"].as_str());
+        let why = complaint(answer.body["error"].as_str(), None);
         let refusal =
             || Error::unauthorized(format!("The issuer answered {}, {why}.", answer.status));
         answer.status.is_success().then_some(()).ok_or_else(refusal)
@@ -208,6 +229,10 @@ impl Exchange<'_> {
 /// that the library refuses, such as `expires_in` as a string.
 async fn post(fetcher: Fetcher, request: HttpRequest) -> Result<HttpResponse> {
     let (parts, form) = request.into_parts();
+    // Some issuers repeat the token that they refuse.
+    let sent = oauth2::url::form_urlencoded::parse(&form)
+        .filter(|(name, _)| name.ends_with("token") || name.ends_with("secret"));
+    let secrets: Redactor = sent.map(|(_, value)| value).collect();
     let request = fetcher
         .request(parts.method, &parts.uri.to_string())
         .map_err(failure)?
@@ -216,7 +241,9 @@ async fn post(fetcher: Fetcher, request: HttpRequest) -> Result<HttpResponse> {
     let fetched = fetcher.send(request).await.map_err(failure)?;
     let body = &fetched.body;
     if !fetched.status.is_success() || body["error"].is_string() {
-        let why = complaint(body["error"].as_str(), body["error_description"].as_str());
+        let description =
+            body["error_description"].as_str().map(|text| secrets.hide(text.to_owned()));
+        let why = complaint(body["error"].as_str(), description.as_deref());
         let error =
             Error::unauthorized(format!("The issuer gave no token: {}, {why}.", fetched.status));
         let is_refusal = fetched.status.as_u16() < 429;

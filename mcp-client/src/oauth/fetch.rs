@@ -28,6 +28,12 @@ impl Fetcher {
             issuer::Fetcher { web, server, timeout: TIMEOUT, most_redirects: MOST_REDIRECTS };
         Fetcher { requests: Arc::new(requests), server: url }
     }
+
+    /// One for the URLs that the program itself has named.
+    pub(super) fn for_trusted(&self) -> Fetcher {
+        let requests = issuer::Fetcher { web: self.web.clone(), server: None, ..*self.requests };
+        Fetcher { requests: Arc::new(requests), server: self.server.clone() }
+    }
 }
 
 impl Deref for Fetcher {

@@ -14,10 +14,10 @@ use super::challenge::{Challenge, Renewal};
 use super::discovery::{Discovered, discover};
 use super::exchange::{Exchange, Grant, Tokens};
 use super::fetch::Fetcher;
-use super::registration;
 use super::saved::{Registration, Saved, VERSION};
 use super::settings::OAuth;
 use super::stored::Stored;
+use super::{own_token, registration};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 
@@ -56,16 +56,7 @@ impl Login {
         clock: &Clock,
         login_timeout: Duration,
     ) -> Result<Arc<Login>> {
-        let has_secret = settings.secret.is_some() || settings.signer.is_some();
-        if has_secret && settings.issuer.is_none() && !settings.trusts_any_issuer {
-            return Err(Error::invalid_input(
-                "The client's secret would go to any issuer that the server names. Add `.issuer(URL)` to the `OAuth`, with the issuer that it is for.",
-            ));
-        } else if settings.is_machine && !has_secret {
-            return Err(Error::invalid_input(
-                "`OAuth::client_credentials` needs a `secret` or an `assertion`.",
-            ));
-        }
+        settings.check()?;
         let login = Login {
             stored: Stored::new(&settings, &fetcher.server),
             settings,
@@ -130,6 +121,10 @@ impl Login {
                 login.refresh(&found, saved).await
             });
             match refreshing.await.unwrap_or_else(|_| Err(Error::closed())) {
+                // Whoever shares the store can then see that a new login is needed.
+                Err(error) if error.is_refused_by_issuer() && self.settings.advice.is_some() => {
+                    self.stored.forget().await?
+                }
                 Err(error) if error.is_refused_by_issuer() => {}
                 outcome => return outcome.map(|()| Some(Renewal::Refreshed)),
             }
@@ -138,8 +133,9 @@ impl Login {
         }
         match registration::given(&self.settings, &found).filter(|_| self.settings.is_machine) {
             Some(given) => {
-                let grant = Grant::ClientCredentials(scopes.clone());
-                let tokens = self.exchange(&found, &given).redeem(grant).await?;
+                let exchange = self.exchange(&found, &given);
+                let tokens =
+                    own_token::get(&exchange, self.settings.delegation.as_ref(), &scopes).await?;
                 self.keep(&found, None, tokens, scopes.clone()).await?;
             }
             None if !challenge.may_log_in || self.settings.advice.is_some() => {
@@ -157,7 +153,11 @@ impl Login {
         Ok(Some(Renewal::LoggedIn))
     }
 
-    async fn discover(&self, challenge: &Challenge, saved: Option<&Saved>) -> Result<Discovered> {
+    pub(super) async fn discover(
+        &self,
+        challenge: &Challenge,
+        saved: Option<&Saved>,
+    ) -> Result<Discovered> {
         let known = saved.map(|saved| saved.issuer.as_str());
         // An id that the user gave belongs to one issuer.
         let only =
@@ -174,7 +174,7 @@ impl Login {
     }
 
     /// Those that were asked for before, and those that are wanted now.
-    fn scopes_for(
+    pub(super) fn scopes_for(
         &self,
         challenge: &Challenge,
         found: &Discovered,
@@ -221,15 +221,7 @@ impl Login {
         earlier: Option<Registration>,
         scopes: Vec<String>,
     ) -> Result<()> {
-        let mut asked = scopes.clone();
-        // It brings a refresh token. Alone, it would replace the issuer's default scopes.
-        let offline = "offline_access".to_owned();
-        if found.metadata.scopes.contains(&offline)
-            && !asked.is_empty()
-            && !asked.contains(&offline)
-        {
-            asked.push(offline);
-        }
+        let asked = found.with_offline_access(&scopes);
         let earlier_uri = earlier.as_ref().and_then(|earlier| earlier.redirect_uris.first());
         let callback =
             Callback::open(self.settings.redirect_uri.as_deref(), earlier_uri.map(String::as_str))
@@ -265,7 +257,7 @@ impl Login {
         self.keep(found, (!is_given).then_some(client), tokens, scopes).await
     }
 
-    fn exchange<'a>(
+    pub(super) fn exchange<'a>(
         &'a self,
         found: &'a Discovered,
         registration: &'a Registration,

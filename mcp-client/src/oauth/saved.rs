@@ -19,7 +19,7 @@ pub(super) struct Saved {
 }
 
 /// Who the client is to an issuer.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Registration {
     pub client_id: String,
     pub client_secret: Option<String>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use mcpfn_wire::shared::BoxFuture;
 
-use crate::error::BoxError;
+use super::delegation::{Delegation, IdentityProvider};
+use crate::error::{BoxError, Error};
 
 pub(super) type Browser =
     Arc<dyn Fn(String) -> BoxFuture<Result<Option<String>, BoxError>> + Send + Sync>;
@@ -27,6 +28,7 @@ pub(super) type Signer = Arc<dyn Fn(&str) -> Result<String, BoxError> + Send + S
 pub struct OAuth {
     /// It acts for itself, and not for a person.
     pub(super) is_machine: bool,
+    pub(super) delegation: Option<Delegation>,
     pub(super) client_id: Option<String>,
     /// Where the user of the program would give that id.
     pub(super) id_setting: Option<String>,
@@ -92,6 +94,22 @@ pub trait TokenStore: Send + Sync + 'static {
 }
 
 impl OAuth {
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let has_secret = self.secret.is_some() || self.signer.is_some();
+        let exchanges = matches!(self.delegation, Some(Delegation::Exchange(_)));
+        Err(Error::invalid_input(
+            if (has_secret || exchanges) && self.issuer.is_none() && !self.trusts_any_issuer {
+                "The client's secret, or its user's token, would go to any issuer that the server names. Add `.issuer(URL)` to the `OAuth`, with the issuer that it is for."
+            } else if self.is_machine && self.delegation.is_none() && !has_secret {
+                "`OAuth::client_credentials` needs a `secret` or an `assertion`."
+            } else if self.is_machine && self.client_id.is_none() {
+                "`OAuth::exchange` and `OAuth::enterprise` need a `client_id`."
+            } else {
+                return Ok(());
+            },
+        ))
+    }
+
     /// Has a person log in, in their browser. The client registers itself with the issuer.
     pub fn new() -> OAuth {
         OAuth::default()
@@ -108,6 +126,38 @@ impl OAuth {
     /// ```
     pub fn client_credentials(client_id: impl Into<String>) -> OAuth {
         OAuth { is_machine: true, ..OAuth::new().client_id(client_id) }
+    }
+
+    /// Acts for a user with no browser, by exchanging an access token of theirs at the issuer (RFC 8693).
+    /// `token` gives the current one. It needs a [`client_id`](OAuth::client_id) and an [`issuer`](OAuth::issuer).
+    ///
+    /// ```
+    /// # async fn token_of_user() -> std::io::Result<String> { Ok(String::new()) }
+    /// let oauth = mcpfn::client::OAuth::new()
+    ///     .client_id("gateway")
+    ///     .issuer("https://login.example.com")
+    ///     .exchange(async || Ok(token_of_user().await?));
+    /// ```
+    pub fn exchange<F>(self, token: impl Fn() -> F + Send + Sync + 'static) -> OAuth
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        let delegation = Some(Delegation::Exchange(Arc::new(move || Box::pin(token()))));
+        OAuth { is_machine: true, delegation, ..self }
+    }
+
+    /// Acts for a user with no browser, on the word of their company's identity provider. This is the
+    /// enterprise-managed authorization extension (ID-JAG). It needs a [`client_id`](OAuth::client_id).
+    ///
+    /// ```
+    /// use mcpfn::client::{IdentityProvider, OAuth};
+    ///
+    /// # async fn id_token() -> std::io::Result<String> { Ok(String::new()) }
+    /// let company = IdentityProvider::new("https://sso.example.com", "agent", async || Ok(id_token().await?));
+    /// let oauth = OAuth::new().client_id("agent-at-notes").enterprise(company);
+    /// ```
+    pub fn enterprise(self, provider: IdentityProvider) -> OAuth {
+        OAuth { is_machine: true, delegation: Some(Delegation::Enterprise(provider)), ..self }
     }
 
     /// Sets the id under which the client is already registered with the issuer.

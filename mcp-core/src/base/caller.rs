@@ -156,6 +156,37 @@ impl Caller {
     pub fn claims(&self) -> &Value {
         &self.0.claims
     }
+
+    /// Their email address, if the claims say that it is verified.
+    pub fn email(&self) -> Option<&str> {
+        let is_true = |claim: &str| self.claims()[claim] == true || self.claims()[claim] == "true";
+        // The second is Entra's.
+        self.claims()["email"].as_str().filter(|_| is_true("email_verified") || is_true("xms_edov"))
+    }
+
+    /// Their name, for showing. They may have chosen it themselves, so base no decision on it.
+    pub fn name(&self) -> Option<&str> {
+        self.claims()["name"].as_str()
+    }
+
+    /// Their groups, roles, organisations and teams: what the claims `groups`, `roles`, `cognito:groups`
+    /// and `realm_access.roles` have.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        let claims = self.claims();
+        [
+            &claims["groups"],
+            &claims["roles"],
+            &claims["cognito:groups"],
+            &claims["realm_access"]["roles"],
+        ]
+        .into_iter()
+        .flat_map(texts)
+    }
+
+    /// A GitHub account may have several.
+    pub(crate) fn verified_addresses(&self) -> impl Iterator<Item = &str> {
+        self.email().into_iter().chain(texts(&self.claims()["verified_emails"]))
+    }
 }
 
 /// Whoever could start the process.
@@ -192,4 +223,18 @@ impl Prefixing for Caller {
         identity.stands_for_all = false;
         self
     }
+}
+
+/// Whether `caller` is one user among others, and not whoever runs the server or has its one token.
+pub fn is_one_of_many(caller: &Caller) -> bool {
+    !caller.stands_for_all()
+}
+
+/// A string, or the strings in a list.
+fn texts(claim: &Value) -> impl Iterator<Item = &str> {
+    claim
+        .as_array()
+        .map_or(std::slice::from_ref(claim), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
 }

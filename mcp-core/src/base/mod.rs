@@ -11,6 +11,7 @@ pub(crate) mod pool;
 pub(crate) mod rate_limit;
 pub(crate) mod report;
 pub(crate) mod retention;
+pub(crate) mod rule;
 pub(crate) mod share;
 pub(crate) mod threads;
 #[allow(missing_docs)]

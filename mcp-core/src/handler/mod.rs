@@ -20,6 +20,7 @@ mod optional;
 pub(crate) mod param;
 #[allow(missing_docs)]
 pub(crate) mod parsed;
+pub(crate) mod provider_token;
 mod question;
 pub(crate) mod relayed;
 #[allow(missing_docs)]

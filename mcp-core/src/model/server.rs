@@ -16,6 +16,7 @@ use super::drain::{Drain, Draining};
 use super::item::Item;
 use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{self, Lifecycle};
+use super::login::LoginService;
 use super::resolve;
 use super::settings::Settings;
 use super::source::Source;
@@ -71,6 +72,7 @@ pub(super) struct Inner {
     store: Store,
     bus: Arc<Bus>,
     sessions: Sessions,
+    login: std::sync::OnceLock<Arc<dyn LoginService>>,
     #[cfg(feature = "otel")]
     durations: std::sync::OnceLock<opentelemetry::metrics::Histogram<f64>>,
 }
@@ -235,6 +237,7 @@ impl Server {
             drain: Drain::default(),
             stopping: CancellationToken::new(),
             sessions: Sessions::new(name, limits.clone(), keys.clone(), store.clone(), bus.clone()),
+            login: Default::default(),
             keys,
             store,
             bus,
@@ -270,6 +273,10 @@ impl Server {
 
     pub(crate) fn drain(&self) -> &Drain {
         &self.0.drain
+    }
+
+    pub(super) fn login(&self) -> &std::sync::OnceLock<Arc<dyn LoginService>> {
+        &self.0.login
     }
 
     pub(crate) fn keys(&self) -> &Keys {

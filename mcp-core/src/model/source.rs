@@ -3,6 +3,8 @@
 //! Once there, they are found, shown, guarded, mounted and observed as any others are. Their
 //! definitions and results stay JSON text, which nothing checks or repairs.
 
+use std::sync::Arc;
+
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, find_member};
 use mcpfn_wire::kind::Kind;
@@ -10,6 +12,7 @@ use serde_json::Value;
 
 use super::ctx::Ctx;
 use super::item::Item;
+use super::login::Linkable;
 use super::notifier::Notifier;
 use super::output::Output;
 use crate::base::BoxFuture;
@@ -38,6 +41,9 @@ pub trait Source: Send + Sync {
 
     /// What its servers tell a model about using them.
     fn instructions(&self, caller: Option<&Caller>) -> Vec<String>;
+
+    /// The server of this name, if each user links their own account there.
+    fn linkable(&self, name: &str) -> Option<Arc<dyn Linkable>>;
 
     /// Lets go of what it holds for the session with this id.
     fn session_ended(&self, id: &str);

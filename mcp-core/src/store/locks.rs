@@ -15,7 +15,7 @@ use crate::base::lock;
 use crate::store::seal::random_id;
 
 /// How long a replica that dies in the middle of an update holds up the others.
-const LEASE: Duration = Duration::from_secs(5);
+pub(super) const LEASE: Duration = Duration::from_secs(5);
 const MAX_WAIT: Duration = Duration::from_secs(15);
 const MAX_PAUSE: Duration = Duration::from_millis(16);
 const HOLDER: &str = "holder";
@@ -46,6 +46,7 @@ struct Lease {
     backend: Arc<dyn Backend>,
     name: String,
     holder: String,
+    length: Duration,
 }
 
 impl Locks {
@@ -53,13 +54,13 @@ impl Locks {
         Locks { queues: Mutex::default(), shared }
     }
 
-    pub(super) async fn acquire(&self, name: String) -> Result<Lock, StoreError> {
+    pub(super) async fn acquire(&self, name: String, length: Duration) -> Result<Lock, StoreError> {
         let turn = self.queue(&name).lock_owned().await;
         let Some(backend) = self.shared.clone() else {
             return Ok(Lock { _lease: None, _turn: turn });
         };
         // It is made before it is held, so that it is given up even if this is cancelled midway.
-        let lease = Lease { backend, name, holder: random_id() };
+        let lease = Lease { backend, name, holder: random_id(), length };
         lease.take().await?;
         Ok(Lock { _lease: Some(lease), _turn: turn })
     }
@@ -85,8 +86,11 @@ impl Lease {
         let mut pause = Duration::from_millis(1);
         while start.elapsed() < MAX_WAIT {
             let is_free = Condition::Equals { field: HOLDER.to_owned(), value: None };
-            let take =
-                Write::Set { field: HOLDER.to_owned(), value: self.holder.clone(), ttl: LEASE };
+            let take = Write::Set {
+                field: HOLDER.to_owned(),
+                value: self.holder.clone(),
+                ttl: self.length,
+            };
             let taken = self.backend.write_if(Table::Locks, &self.name, is_free, take).await;
             // The update itself has not begun.
             let not_begun = |error| match error {

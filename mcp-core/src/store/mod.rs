@@ -65,7 +65,20 @@ impl Store {
 
     /// Waits until no other update of this record is under way, on any replica.
     pub(crate) async fn lock(&self, table: Table, key: &str) -> Result<Lock, RpcError> {
-        self.locks.acquire(format!("{}:{key}", table.as_str())).await.map_err(RpcError::unavailable)
+        self.lock_for(table, key, locks::LEASE).await
+    }
+
+    /// The same, for an update that may take as long as `lease`.
+    pub(crate) async fn lock_for(
+        &self,
+        table: Table,
+        key: &str,
+        lease: Duration,
+    ) -> Result<Lock, RpcError> {
+        self.locks
+            .acquire(format!("{}:{key}", table.as_str()), lease)
+            .await
+            .map_err(RpcError::unavailable)
     }
 
     pub(crate) async fn read_field(

@@ -247,6 +247,7 @@ impl<'a> Entry<'a> {
                 ("enabled", Value::Bool(false)) => return Ok(None),
                 ("clientid", _) => login.client_id = Some(self.fixed(name, value)?),
                 ("clientsecret", _) => login.secret = Some(self.fixed(name, value)?),
+                ("tokenexchange", _) => login.exchanges = flag(field, value)?,
                 ("issuer", _) => login.issuer = Some(self.fixed(name, value)?),
                 ("scope" | "scopes", Value::String(all)) => {
                     login.scopes.extend(all.split_whitespace().map(String::from));
@@ -259,6 +260,12 @@ impl<'a> Entry<'a> {
             return fault(
                 name,
                 "its `clientSecret` would go to any issuer that the server names. Add `issuer`, with the URL of the one that it is for",
+            );
+        }
+        if login.exchanges && (login.issuer.is_none() || login.client_id.is_none()) {
+            return fault(
+                name,
+                "`tokenExchange` needs a `clientId`, and the `issuer` that users' tokens may be shown to",
             );
         }
         self.variables.secrets.extend(login.secret.clone());
@@ -369,10 +376,10 @@ impl Said {
                 if !url.starts_with("http://") && !url.starts_with("https://") {
                     return fault(&field, "its URL must start with http:// or https://");
                 }
-                let login = self.login.take().map(|login| login.saved_for(&url));
+                let login = self.login.take().map(|login| login.at(&url));
                 let headers = std::mem::take(&mut self.headers);
-                let mut upstream = server::remote(url, headers, login.clone(), secrets);
-                upstream.has_owners_login = login.is_some();
+                let mut upstream = server::remote(url, headers, secrets);
+                upstream.login = login;
                 Ok(upstream)
             }
             _ => fault(

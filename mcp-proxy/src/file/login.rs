@@ -1,6 +1,8 @@
-//! An entry's `oauth`: how the gateway logs in to its server.
+//! An entry's `oauth`.
 
-use mcpfn_client::{OAuth, SavedLogins};
+use mcpfn_client::OAuth;
+
+use crate::own_login::OwnLogin;
 
 #[derive(Clone, Default)]
 pub(super) struct Login {
@@ -8,20 +10,23 @@ pub(super) struct Login {
     pub secret: Option<String>,
     pub issuer: Option<String>,
     pub scopes: Vec<String>,
+    pub exchanges: bool,
 }
 
 impl Login {
-    /// Uses what `mcpfn login` saved. A gateway has no user at hand, so it opens no browser.
-    pub(super) fn saved_for(&self, url: &str) -> OAuth {
-        let flags = self.client_id.iter().map(|id| ("--client-id", id));
-        let flags = flags.chain(self.issuer.iter().map(|issuer| ("--issuer", issuer)));
-        let flags = flags.chain(self.scopes.iter().map(|scope| ("--scope", scope)));
-        let words = ["mcpfn", "login", url].into_iter();
-        let command = shlex::try_join(words.chain(flags.flat_map(|(flag, value)| [flag, value])));
-        let advice = format!("It needs a login. Run `{}`.", command.unwrap_or_default());
-        let oauth = OAuth::new().store(SavedLogins).scopes(&self.scopes).never_ask(advice);
+    pub(super) fn at(&self, url: &str) -> OwnLogin {
+        let flags = self.client_id.iter().map(|id| ["--client-id", id]);
+        let flags = flags.chain(self.issuer.iter().map(|issuer| ["--issuer", issuer]));
+        let flags = flags.chain(self.scopes.iter().map(|scope| ["--scope", scope]));
+        let oauth = OAuth::new().scopes(&self.scopes).client_id_comes_from("oauth.clientId");
         let oauth = self.client_id.iter().fold(oauth, OAuth::client_id);
         let oauth = self.secret.iter().fold(oauth, OAuth::secret);
-        self.issuer.iter().fold(oauth, OAuth::issuer)
+        let oauth = self.issuer.iter().fold(oauth, OAuth::issuer);
+        OwnLogin {
+            url: url.to_owned(),
+            oauth,
+            flags: flags.flatten().map(String::from).collect(),
+            exchanges: self.exchanges,
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use mcpfn_client::ClientBuilder;
 use mcpfn_client::relay::located;
-use mcpfn_client::{ClientBuilder, OAuth};
 use mcpfn_core::{Caller, Error, Result};
 
 use crate::caller_name::Text;
@@ -81,7 +81,6 @@ fn make_folder(folder: &Path) -> Result<()> {
 pub(super) fn remote(
     url: String,
     headers: Vec<(String, Text)>,
-    login: Option<OAuth>,
     mut secrets: Vec<String>,
 ) -> Upstream {
     secrets.extend(secrets::in_url(&url));
@@ -92,7 +91,6 @@ pub(super) fn remote(
         let with_header = |builder: ClientBuilder, (name, value): &(String, Text)| {
             builder.header(name, &value.for_caller(caller.as_ref()))
         };
-        let builder = login.iter().cloned().fold(builder, ClientBuilder::oauth);
         let connecting = headers.iter().fold(builder, with_header).connect(url.clone());
         async { Ok(connecting.await?) }
     });

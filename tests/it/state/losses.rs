@@ -41,8 +41,9 @@ fn a_session_whose_state_is_lost_is_unknown() {
     session.via(&serve(server())).post(&tool_call(1, "choose", json!({}))).refused(404);
 
     assert_eq!(chosen(&session, None), "site");
+    // What expires first goes first, and a session's expiry is in whole seconds.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
     for _ in 0..3 {
-        std::thread::sleep(std::time::Duration::from_millis(2));
         chosen(&web.session("2025-11-25"), Some("other"));
     }
     session.post(&tool_call(1, "choose", json!({}))).refused(404);

@@ -17,6 +17,7 @@ const FEATURES: &[(&str, bool)] = features!(
     "client",
     "http",
     "inspect",
+    "login",
     "oauth",
     "openapi",
     "otel",
