@@ -49,7 +49,10 @@ pub struct Builder {
     http: Option<mcpfn_http::Options>,
     /// Each with its prefix.
     #[cfg(feature = "proxy")]
-    upstreams: Vec<(String, mcpfn_proxy::Upstream)>,
+    upstreams: crate::upstreams::Upstreams,
+    /// With the address at which to serve them.
+    #[cfg(feature = "metrics")]
+    pub(crate) metrics: Option<(Arc<mcpfn_metrics::Calls>, String)>,
     #[cfg(feature = "openapi")]
     apis: Vec<mcpfn_openapi::OpenApi>,
     #[cfg(feature = "search")]
@@ -77,7 +80,9 @@ impl Builder {
             #[cfg(feature = "http")]
             http: None,
             #[cfg(feature = "proxy")]
-            upstreams: Vec::new(),
+            upstreams: Default::default(),
+            #[cfg(feature = "metrics")]
+            metrics: None,
             #[cfg(feature = "openapi")]
             apis: Vec::new(),
             #[cfg(feature = "search")]
@@ -414,7 +419,29 @@ impl Builder {
         prefix: impl Into<String>,
         upstream: impl Into<mcpfn_proxy::Upstream>,
     ) -> Self {
-        self.upstreams.push((prefix.into(), upstream.into()));
+        self.upstreams.fixed.push((prefix.into(), upstream.into()));
+        self
+    }
+
+    /// Serves the servers in a host's configuration file, and applies each change to that file while it runs.
+    /// SIGHUP has it read again too. The build fails if the file has a fault.
+    ///
+    /// ```no_run
+    /// fn main() -> std::process::ExitCode {
+    ///     mcpfn::Builder::new("gateway", "1.0").proxy_file("servers.json").run()
+    /// }
+    /// ```
+    #[cfg(feature = "proxy")]
+    pub fn proxy_file(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.upstreams.files.push(path.into());
+        self
+    }
+
+    /// Records upstreams' definitions in this file when they are first seen, and holds back any that is new or
+    /// changed after that. [`check_file_with_lock`](crate::proxy::check_file_with_lock) accepts them.
+    #[cfg(feature = "proxy")]
+    pub fn lock_file(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.upstreams.lock = Some(path.into());
         self
     }
 
@@ -914,20 +941,19 @@ impl Builder {
         stores.is_needed = has_login;
         #[cfg(feature = "http")]
         add_http_options(&mut plan, self.http);
-        #[cfg(feature = "proxy")]
-        if !self.upstreams.is_empty() {
-            let has_neighbours = !plan.items.is_empty() || !plan.mounts.is_empty();
-            #[cfg(feature = "openapi")]
-            let has_neighbours = has_neighbours || !self.apis.is_empty();
-            plan.faults.extend(self.upstreams.iter().filter_map(mcpfn_proxy::fault_of));
-            add_source(&mut plan, mcpfn_proxy::Gateway::new(self.upstreams, has_neighbours));
-        }
         #[cfg(feature = "openapi")]
         for api in self.apis {
             match mcpfn_openapi::into_tools(api) {
                 Ok(tools) => plan.items.extend(tools),
                 Err(fault) => plan.faults.push(format!("OpenAPI: {fault}")),
             }
+        }
+        #[cfg(feature = "proxy")]
+        self.upstreams.add_to(&mut plan);
+        #[cfg(feature = "metrics")]
+        if let Some((calls, address)) = self.metrics {
+            let listen = async move |server| mcpfn_metrics::listen(server, calls, &address).await;
+            plan.hooks.on_start.push(Box::new(|server| Box::pin(listen(server))));
         }
         #[cfg(feature = "search")]
         if let Some(search) = self.search {
@@ -960,31 +986,6 @@ fn add_http_options(plan: &mut Plan, options: Option<mcpfn_http::Options>) {
             .extend(options.needed_states().into_iter().map(|one| (one, "the `Auth`")));
         plan.settings.set_state(StateSlot::internal(options));
     }
-}
-
-/// It starts with the server, which does not wait for it, and stops after the user's own hooks.
-#[cfg(feature = "proxy")]
-fn add_source(plan: &mut Plan, source: Arc<mcpfn_proxy::Gateway>) {
-    use mcpfn_core::catalog::Source;
-
-    let tools = source.own_tools();
-    if !tools.is_empty() {
-        let gateway = source.clone();
-        plan.items.extend(tools);
-        plan.settings.visibility.push(Box::new(move |info, caller| gateway.shows(info, caller)));
-    }
-    plan.settings.own_source = Some(source.clone());
-    let starting = source.clone();
-    plan.hooks.on_start.push(Box::new(move |_| {
-        tokio::spawn(starting.prepare(None));
-        Box::pin(async { Ok(()) })
-    }));
-    plan.hooks.on_stop.push(Box::new(move |_| {
-        Box::pin(async move {
-            source.close().await;
-            Ok(())
-        })
-    }));
 }
 
 fn schema_style(name: &str) -> Result<SchemaStyle, String> {

@@ -37,6 +37,9 @@ pub(crate) fn interpret(mut builder: Builder, args: Args) -> Result<Option<Launc
         Some(Action::Invoke(invocation)) => {
             // No later call could ask for another page.
             builder.plan.settings.give_whole_results();
+            // The port may be that of a server which is running.
+            #[cfg(feature = "metrics")]
+            builder.metrics.take();
             // As when it serves, what a tool prints goes to stderr, and stays out of the result.
             let pipes = Pipes::take()?;
             Launch::new(builder, async move |server| {

@@ -3,11 +3,14 @@
 #![warn(missing_docs, unreachable_pub)]
 
 pub mod app;
+#[cfg(feature = "audit")]
+mod audit_file;
 mod builder;
 #[cfg(feature = "cli")]
 mod cli;
 mod large;
 mod launch;
+mod oversight;
 #[allow(missing_docs)]
 mod registry;
 mod run;
@@ -15,7 +18,11 @@ mod run;
 mod skills;
 mod stores;
 pub mod testing;
+#[cfg(feature = "proxy")]
+mod upstreams;
 
+#[cfg(feature = "audit")]
+pub use audit_file::AuditFile;
 pub use builder::Builder;
 #[cfg(feature = "cli")]
 #[doc(inline)]
@@ -28,6 +35,7 @@ pub use mcpfn_core::{
     Completion, Content, Context, Ctx, Error, Handle, Icon, Image, Inject, Item, ItemInfo, Kind,
     Limits, Listed, LogLevel, Message, Notifier, Output, Page, RelativePath, Result, Revision,
     Root, Sampled, Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
+    Transform,
 };
 #[doc(inline)]
 pub use mcpfn_macros::{ToolError, data, mcp, prompt, resource, tool, uri};
@@ -105,7 +113,7 @@ pub mod openapi {
 #[cfg(feature = "proxy")]
 pub mod proxy {
     #[doc(inline)]
-    pub use mcpfn_proxy::{Check, Upstream, check_file, from_file};
+    pub use mcpfn_proxy::{Check, Upstream, check_file, check_file_with_lock, from_file};
 }
 
 /// Serving over standard input and output, or any other pair of byte streams.

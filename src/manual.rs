@@ -30,6 +30,7 @@ pages! {
     client "docs/client.md"
     gateway "docs/gateway.md"
     gateway_file "docs/gateway-file.md"
+    team "docs/team.md"
     openapi "docs/openapi.md"
     large "docs/large.md"
     apps "docs/apps.md"

@@ -22,3 +22,7 @@ pages!(large);
 pages!(skills);
 #[cfg(feature = "oauth")]
 pages!(authorization);
+#[cfg(feature = "login")]
+pages!(login);
+#[cfg(all(feature = "audit", feature = "metrics", feature = "proxy"))]
+pages!(team);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, value_parser};
 use mcpfn::http::{Auth, Options, Provider};
-use mcpfn::{Args, Builder, Context, Result};
+use mcpfn::{Args, AuditFile, Builder, Context, Result};
 
 pub(crate) fn flag(name: &'static str, value: &'static str) -> Arg {
     Arg::new(name).long(name).value_name(value)
@@ -23,6 +23,14 @@ pub(crate) fn flags() -> Vec<Arg> {
         flag("page-results", "BYTES")
             .value_parser(value_parser!(usize))
             .help("Give a larger result in pages"),
+        flag("audit", "FILE").help("Add a line of JSON to this file for each call"),
+        Arg::new("audit-arguments")
+            .long("audit-arguments")
+            .action(ArgAction::SetTrue)
+            .requires("audit")
+            .help("Put each call's arguments in its line"),
+        flag("metrics", "ADDR")
+            .help("Serve /metrics and /status at PORT (on loopback) or HOST:PORT"),
         flag("token", "TOKEN")
             .env("MCPFN_TOKEN")
             .hide_env_values(true)
@@ -69,6 +77,15 @@ pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode
         builder = builder.page_results(bytes);
     }
     let text = |name| matches.get_one::<String>(name);
+    if let Some(file) = text("audit").map(AuditFile::open).transpose()? {
+        let audit = if matches.get_flag("audit-arguments") {
+            Builder::audit_with_arguments
+        } else {
+            Builder::audit
+        };
+        builder = audit(builder, file);
+    }
+    builder = text("metrics").into_iter().fold(builder, Builder::metrics);
     // The token may be left over in the environment.
     if text("issuer").or(text("login")).is_some() && text("token").is_some() {
         eprintln!(

@@ -50,6 +50,7 @@ pub use model::output::Output;
 pub use model::server::Server;
 pub use model::state::State;
 pub use model::structured::Structured;
+pub use model::transform::Transform;
 pub use session::ask_error::AskError;
 
 /// What a transport needs, to take requests to a server and to stop it.
@@ -79,12 +80,14 @@ pub mod transport {
 #[doc(hidden)]
 pub mod setup {
     pub use crate::base::rate_limit::RateLimit;
+    pub use crate::builtin::audit::Audit;
     pub use crate::builtin::paging::page_results;
     #[cfg(feature = "search")]
     pub use crate::builtin::search::ToolSearch;
     pub use crate::handler::guards::{max_result_size, rate_limit, shared_rate_limit};
     pub use crate::handler::method::method;
     pub use crate::model::ctx::stand_in_ctx;
+    pub use crate::model::observer::{Observed, Observer, Outcome};
     pub use crate::model::plan::Plan;
     pub use crate::model::state::{StateSlot, StateType};
     pub use crate::session::bus::Replicas;
@@ -105,7 +108,8 @@ pub mod catalog {
     pub use crate::model::output::{foreign_output, output_from_json};
     pub use crate::model::signature::Signature;
     pub use crate::model::skill::SkillFile;
-    pub use crate::model::source::{Source, Unlisted, UpstreamItem};
+    pub use crate::model::source::{Health, Source, Unlisted, UpstreamItem, UpstreamState};
+    pub use crate::model::transform::TransformDetails;
     pub use crate::session::subscribers::Following;
     pub use crate::store::seal::random_id;
 }

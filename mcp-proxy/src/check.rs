@@ -7,16 +7,20 @@ use futures_util::future::join_all;
 use mcpfn_core::catalog::Source;
 use mcpfn_core::setup::Plan;
 use mcpfn_core::{Kind, Result};
+use mcpfn_wire::shared::lock;
 use serde_json::json;
 
 use crate::file;
 use crate::gateway::Gateway;
+use crate::lock_file::{Change, LockFile};
+use crate::setup::Setup;
 
 /// What [`check_file`] found. Print it to see what each entry would serve, and every fault.
 #[derive(Debug)]
 pub struct Check {
     /// Each entry's name, and a line for each of its items.
     served: Vec<(String, Vec<String>)>,
+    accepted: Vec<String>,
     faults: Vec<String>,
 }
 
@@ -33,6 +37,7 @@ impl fmt::Display for Check {
             writeln!(f, "{entry}{}", if items.is_empty() { ": nothing is served" } else { "" })?;
             items.iter().try_for_each(|item| writeln!(f, "  {item}"))?;
         }
+        self.accepted.iter().try_for_each(|change| writeln!(f, "accepted: {change}"))?;
         self.faults.iter().try_for_each(|fault| writeln!(f, "fault: {fault}"))
     }
 }
@@ -47,13 +52,31 @@ impl fmt::Display for Check {
 /// # Ok(()) }
 /// ```
 pub async fn check_file(path: impl AsRef<Path>) -> Result<Check> {
-    let file::Entries { mut upstreams, mut faults } = file::read(path.as_ref())?;
+    check(path.as_ref(), None, &|_, _| false).await
+}
+
+/// Like [`check_file`], with the lock file of `Builder::lock_file`. Each definition that is new or has changed
+/// is a fault, unless `accepts` is true of its entry's name and its own. It is then written to the lock file.
+pub async fn check_file_with_lock(
+    path: impl AsRef<Path>,
+    lock: impl AsRef<Path>,
+    accepts: impl Fn(&str, &str) -> bool + Sync,
+) -> Result<Check> {
+    check(path.as_ref(), Some(LockFile::open(lock.as_ref(), true)?), &accepts).await
+}
+
+async fn check(
+    path: &Path,
+    lock_file: Option<LockFile>,
+    accepts: &(dyn Fn(&str, &str) -> bool + Sync),
+) -> Result<Check> {
+    let file::Entries { mut upstreams, mut faults } = file::read(path)?;
     // An entry that logs in is tried as whoever runs this.
     for (_, upstream) in &mut upstreams {
         upstream.is_tried_once = true;
         upstream.is_shared |= upstream.login.as_ref().is_some_and(|login| !login.exchanges);
     }
-    let gateway = Gateway::new(upstreams, false);
+    let gateway = Gateway::with_lock(Setup { fixed: upstreams, ..Setup::default() }, lock_file)?;
     let mut plan = Plan::default();
     plan.settings.info = json!({"name": "check", "version": ""});
     plan.settings.own_source = Some(gateway.clone());
@@ -63,7 +86,7 @@ pub async fn check_file(path: impl AsRef<Path>) -> Result<Check> {
     let attempts = join_all(connections.iter().map(|(_, one)| one.first_attempt())).await;
     faults.extend(attempts.into_iter().filter_map(Result::err).map(|error| error.to_string()));
     let mut served = Vec::new();
-    for origin in gateway.routes.iter().map(|route| &route.origin) {
+    for origin in gateway.routes().iter().map(|route| &route.origin) {
         let all = gateway.served.lock().await;
         let mut names: Vec<_> = all.names_of(origin.index).collect();
         names.sort_by_key(|(kind, _, name)| (*kind as u8, &name.key));
@@ -78,5 +101,15 @@ pub async fn check_file(path: impl AsRef<Path>) -> Result<Check> {
         faults.extend(origin.faults().iter().map(|fault| format!("`{}`: {fault}", origin.label)));
     }
     gateway.close().await;
-    Ok(Check { served, faults })
+    let changes =
+        gateway.lock.iter().flat_map(|file| &file.changes).flat_map(|all| lock(all).clone());
+    let (accepted, held): (Vec<_>, Vec<_>) =
+        changes.partition(|change| accepts(&change.upstream, &change.name));
+    if let Some(file) = gateway.lock.as_ref().filter(|_| !accepted.is_empty()) {
+        file.accept(&accepted)?;
+    }
+    let text = |change: &Change| format!("`{}`: {}", change.upstream, change.text(usize::MAX));
+    faults
+        .extend(held.iter().map(|change| format!("held back until `--accept`: {}", text(change))));
+    Ok(Check { served, accepted: accepted.iter().map(text).collect(), faults })
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use mcpfn_client::relay::{Relaying, confined};
 use mcpfn_client::{Change, Client, ErrorKind};
@@ -267,6 +267,7 @@ impl Connection {
     async fn go_down(&self, why: String) {
         let why = self.origin().upstream.secrets.hide(why);
         let label = &self.origin().label;
+        *lock(&self.origin().last_error) = Some((SystemTime::now(), why.clone()));
         tracing::warn!(target: "mcpfn", error = ?why, "the upstream `{label}` is not available, and will be tried again");
         self.has_lost_state.fetch_or(self.has_state.swap(false, SeqCst), SeqCst);
         self.sessions_lost.store(0, SeqCst);
@@ -278,6 +279,18 @@ impl Connection {
         self.report_listing().await;
         self.status.send_replace(Status::Down(why));
         self.was_tried.cancel();
+    }
+
+    fn come_up(&self, client: &Client) {
+        if matches!(self.status.send_replace(Status::Up(client.clone())), Status::Down(_)) {
+            // It is a warning so that it is seen wherever the failure was.
+            tracing::warn!(target: "mcpfn", "the upstream `{}` is back", self.origin().label);
+        }
+    }
+
+    /// Has it ask for its lists again.
+    pub(crate) fn list_again(&self) {
+        self.check_requested.notify_one();
     }
 
     async fn connect(&self) -> Result<Client> {
@@ -305,9 +318,8 @@ impl Connection {
     async fn serve(&self, slot: &mut Option<Client>) -> Result<()> {
         let client = &*slot.insert(self.connect().await?);
         self.had_no_session.store(!client.has_session(), SeqCst);
-        lock(&self.listing).instructions = client.instructions().map(String::from);
         if !self.is_needed_for_lists() {
-            self.status.send_replace(Status::Up(client.clone()));
+            self.come_up(client);
         }
         tokio::select! {
             biased;
@@ -339,7 +351,7 @@ impl Connection {
             let mut has_changed = self.publish(client, &mut fetch).await?;
             let work = start.elapsed();
             // A list that hangs must not hold up each change of the others.
-            if !fetch.is_done() && !(has_slow_list && change.is_some()) {
+            if !(fetch.is_done() || has_slow_list && change.is_some()) {
                 fetch.rest(self.origin()).await;
                 has_slow_list = !fetch.is_done();
                 has_changed |= self.publish(client, &mut fetch).await?;
@@ -391,14 +403,21 @@ impl Connection {
         let (shared, lists, earlier) =
             (self.shared.clone(), fetch.lists.clone(), self.listing().views);
         // Calls are served on this thread, and a list may take long to mend.
-        let views = move || shared.views.views_of(&shared.origin, &lists, earlier);
-        let views = tokio::task::spawn_blocking(views).await?;
+        let said = client.instructions().map(String::from);
+        let views = move || {
+            (
+                shared.views.views_of(&shared.origin, &lists, earlier),
+                shared.origin.instructions(said),
+            )
+        };
+        let (views, instructions) = tokio::task::spawn_blocking(views).await?;
         let has_changed = {
             let mut listing = lock(&self.listing);
             let is_new =
                 |(kind, view)| listing.views.get(kind).is_none_or(|old| !Arc::ptr_eq(old, view));
             let has_changed = views.iter().any(is_new);
             listing.views = views;
+            listing.instructions = instructions;
             listing.has_settled_resources |= [List::Resources, List::Templates]
                 .iter()
                 .all(|list| fetch.lists.contains_key(list));
@@ -408,7 +427,7 @@ impl Connection {
             self.report_listing().await;
         }
         if self.status.borrow().client().is_none() {
-            self.status.send_replace(Status::Up(client.clone()));
+            self.come_up(client);
         }
         Ok(has_changed)
     }

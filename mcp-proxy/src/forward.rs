@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::linking;
 use crate::links::{with_our_links, with_uris};
-use crate::pool::InUse;
+use crate::pool::{Asker, InUse};
 use crate::route::Target;
 use crate::upstream_call::{Stop, UpstreamCall};
 
@@ -48,7 +48,10 @@ fn with_uri_asked<'a>(result: &'a str, target: &Target, ctx: &Ctx) -> Cow<'a, st
 
 fn connection_for(ctx: &Ctx, target: &Target) -> Result<InUse> {
     let route = &target.route;
-    route.pool.carrying(&route.origin, ctx).map_err(|refusal| Error::msg(refusal.message))
+    route
+        .pool
+        .carrying(&route.origin, Asker::of(ctx, route.origin.upstream.is_per_session))
+        .map_err(|refusal| Error::msg(refusal.message))
 }
 
 /// Why a step ended before the call did. It travels in the sealed `requestState`.

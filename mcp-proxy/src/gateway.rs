@@ -1,21 +1,25 @@
 //! All the upstreams of one server, as a source of its items.
 
-use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::join_all;
-use mcpfn_core::catalog::{Source, Unlisted};
+use mcpfn_core::catalog::{Health, ItemDetails, Source, TransformDetails, Unlisted, UpstreamState};
 use mcpfn_core::login::Linkable;
 use mcpfn_core::{Caller, Item, ItemInfo, Kind, Notifier, Result};
 use mcpfn_wire::json::{excerpt, shorten};
 use mcpfn_wire::shared::{BoxFuture, lock};
+use tokio_util::sync::CancellationToken;
 
+use crate::connection::{Connection, Owner};
 use crate::links::subject_of;
+use crate::lock_file::LockFile;
 use crate::origin::Origin;
 use crate::pool::{InUse, Pool};
-use crate::report::{Report, Reporter};
+use crate::report::Report;
 use crate::route::Route;
 use crate::served::Served;
+use crate::setup::Setup;
 use crate::status::Status;
 use crate::upstream::Upstream;
 use crate::upstream_call::Parked;
@@ -26,80 +30,116 @@ const LONGEST_INSTRUCTIONS: usize = 16_000;
 
 /// The upstreams of a server.
 pub struct Gateway {
-    pub(crate) routes: Vec<Arc<Route>>,
-    pool: Arc<Pool>,
+    pub(crate) setup: Setup,
+    pub(crate) lock: Option<Arc<LockFile>>,
+    /// It is replaced as a whole.
+    pub(crate) routes: Mutex<Arc<[Arc<Route>]>>,
+    pub(crate) pool: Arc<Pool>,
     pub(crate) served: Arc<tokio::sync::Mutex<Served>>,
-    /// For each upstream, its tools' and prompts' names by their other names. Requests read these,
-    /// and must not wait for `served`.
-    aliases: Vec<Mutex<HashMap<(Kind, String), String>>>,
+    pub(crate) stop: CancellationToken,
 }
 
 impl Gateway {
-    /// Each upstream comes with its prefix. `has_neighbours` says that the server has other items too.
-    pub fn new(upstreams: Vec<(String, Upstream)>, has_neighbours: bool) -> Arc<Gateway> {
-        let origins =
-            Vec::from_iter(Origin::all(upstreams, has_neighbours).into_iter().map(Arc::new));
-        Arc::new_cyclic(|gateway: &Weak<Gateway>| {
+    /// It fails with every fault of its upstreams and files.
+    pub fn new(setup: Setup) -> Result<Arc<Gateway>> {
+        let lock = setup.lock.as_deref().map(|path| LockFile::open(path, false)).transpose()?;
+        Gateway::with_lock(setup, lock)
+    }
+
+    pub(crate) fn with_lock(setup: Setup, lock: Option<LockFile>) -> Result<Arc<Gateway>> {
+        let lock = lock.map(Arc::new);
+        let origins = Origin::all(setup.upstreams()?, &lock);
+        Ok(Arc::new_cyclic(|gateway: &Weak<Gateway>| {
             let gateway = gateway.clone();
-            let reporter: Reporter =
-                Arc::new(move |report| Box::pin(take_in(gateway.clone(), report)));
-            let pool = Arc::new(Pool::new(&origins, &reporter));
-            let route = |origin| {
-                Arc::new(Route {
-                    origin,
-                    pool: pool.clone(),
-                    parked: Parked::default(),
-                    tools: Mutex::default(),
-                })
-            };
-            let routes: Vec<_> = origins.into_iter().map(route).collect();
-            Gateway {
-                served: Arc::new(Served::new(routes.clone()).into()),
-                aliases: routes.iter().map(|_| Mutex::default()).collect(),
-                routes,
-                pool,
-            }
-        })
+            let pool = Arc::new(Pool::new(Arc::new(move |report| {
+                Box::pin(take_in(gateway.clone(), report))
+            })));
+            let routes = Vec::from_iter(
+                origins.into_iter().map(|origin| Route::new(origin, &pool, Parked::default())),
+            );
+            let mut served = Served::default();
+            routes.iter().for_each(|route| served.add(route));
+            let (served, stop) = (Arc::new(served.into()), CancellationToken::new());
+            let gateway = Gateway { setup, lock, routes: Mutex::default(), pool, served, stop };
+            gateway.set_routes(routes);
+            gateway
+        }))
+    }
+
+    pub(crate) fn routes(&self) -> Arc<[Arc<Route>]> {
+        lock(&self.routes).clone()
+    }
+
+    pub(crate) fn set_routes(&self, routes: Vec<Arc<Route>>) {
+        let has_neighbours = self.setup.has_neighbours || routes.len() > 1;
+        routes.iter().for_each(|route| route.origin.has_neighbours.store(has_neighbours, Relaxed));
+        *lock(&self.routes) = routes.into();
     }
 
     /// The tools with which users link their accounts.
     pub fn own_tools(&self) -> Vec<Item> {
-        self.routes.iter().flat_map(linking::tools).collect()
+        self.routes().iter().flat_map(linking::tools).collect()
+    }
+
+    /// Whether it has any of those, or may come to.
+    pub fn may_link_accounts(&self) -> bool {
+        !self.setup.files.is_empty()
+            || self.routes().iter().any(|route| route.origin.linking_tools.is_some())
     }
 
     /// False for one of those that `caller` has no use for.
     pub fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {
+        let shows = |route: &Arc<Route>| linking::shows(&route.origin, info.name(), caller);
         info.kind() != Kind::Tool
-            || self
-                .pool
-                .origins()
-                .find_map(|origin| linking::shows(origin, info.name(), caller))
-                .unwrap_or(true)
+            || info.is_from_own_source()
+            || self.routes().iter().find_map(shows).unwrap_or(true)
     }
 
     /// The connections that give this caller's lists.
-    pub(crate) fn connections(&self, caller: Option<&Caller>) -> Vec<(&Origin, InUse)> {
-        let origins = self.routes.iter().map(|route| &*route.origin);
-        origins
-            .filter_map(|origin| Some((origin, self.pool.listing_for(origin, caller)?)))
-            .collect()
+    pub(crate) fn connections(&self, caller: Option<&Caller>) -> Vec<(Arc<Origin>, InUse)> {
+        let listing = |route: &Arc<Route>| {
+            Some((route.origin.clone(), self.pool.listing_for(&route.origin, caller)?))
+        };
+        self.routes().iter().filter_map(listing).collect()
     }
 
     /// The upstreams that this caller may use, and that are not up.
-    fn absent(&self, caller: Option<&Caller>) -> Vec<(&Origin, Status)> {
+    fn absent(&self, caller: Option<&Caller>) -> Vec<(Arc<Origin>, Status)> {
         let all = self.connections(caller).into_iter().map(|(origin, one)| (origin, one.status()));
         all.filter(|(origin, status)| origin.allows(caller) && status.client().is_none()).collect()
     }
 
+    fn health_of(&self, route: &Route) -> Health {
+        let (origin, connections) = (&route.origin, self.pool.connections_of(&route.origin));
+        let state_of = |one: &Arc<Connection>| match one.status() {
+            status if status.client().is_some() => UpstreamState::Up,
+            Status::Connecting => UpstreamState::Starting,
+            _ => UpstreamState::Down,
+        };
+        let common = connections.iter().find(|one| one.owner == Owner::Everybody).map(state_of);
+        let best = [UpstreamState::Up, UpstreamState::Down, UpstreamState::Starting]
+            .into_iter()
+            .find(|state| connections.iter().any(|one| state_of(one) == *state));
+        Health {
+            name: origin.label.clone(),
+            state: common.or(best).unwrap_or(UpstreamState::Idle),
+            tools: route.tools_served.load(Relaxed),
+            connections: connections.len(),
+            last_error: lock(&origin.last_error).clone(),
+            faults: origin.faults(),
+        }
+    }
+
     fn unlisted_resource(&self, uri: &str, caller: Option<&Caller>) -> Option<Unlisted> {
         let link = (subject_of(caller).to_owned(), uri.to_owned());
-        for route in &self.routes {
+        let routes = self.routes();
+        for route in routes.iter() {
             if let Some(theirs) = lock(&route.origin.links).get(&link).cloned() {
                 return Some(Unlisted::Item(Box::new(items::linked(route, uri, theirs))));
             }
         }
         let absent = self.absent(caller);
-        let mut origins = self.pool.origins();
+        let mut origins = routes.iter().map(|route| &route.origin);
         if let Some((origin, key)) =
             origins.find_map(|one| Some((one, one.naming.unqualified_uri(uri)?)))
         {
@@ -121,13 +161,15 @@ impl Gateway {
 
     fn unlisted_name(&self, kind: Kind, name: &str, caller: Option<&Caller>) -> Option<Unlisted> {
         let alias = (kind, name.to_owned());
-        for (origin, aliases) in self.pool.origins().zip(&self.aliases) {
-            if let Some(key) = lock(aliases).get(&alias).cloned() {
-                return Some(Unlisted::Alias { key, origin: origin.label.clone() });
+        let routes = self.routes();
+        let origins = || routes.iter().map(|route| &*route.origin);
+        for route in routes.iter() {
+            if let Some(key) = lock(&route.aliases).get(&alias).cloned() {
+                return Some(Unlisted::Alias { key, origin: route.origin.label.clone() });
             }
         }
         let reach = |origin: &Origin| origin.naming.reach(kind, name);
-        let longest = self.pool.origins().filter_map(reach).max()?;
+        let longest = origins().filter_map(reach).max()?;
         let awaits_link = |origin: &Origin| {
             let [link, _] = origin
                 .linking_tools
@@ -138,12 +180,12 @@ impl Gateway {
                 format!("The user has not logged in to `{}`. Call `{link}` first.", origin.label)
             })
         };
-        if let Some(why) = self.pool.origins().find_map(awaits_link) {
+        if let Some(why) = origins().find_map(awaits_link) {
             return Some(Unlisted::Unavailable(why));
         }
         let (origin, status) =
             self.absent(caller).into_iter().find(|(one, _)| reach(one) == Some(longest))?;
-        let is_absent = is_absent(origin, &status);
+        let is_absent = is_absent(&origin, &status);
         Some(Unlisted::Unavailable(match longest {
             0 => format!("Unknown {kind}: `{}`. {is_absent}, and may have it.", excerpt(name)),
             _ => format!("{is_absent}. Try again later."),
@@ -165,16 +207,7 @@ async fn take_in(gateway: Weak<Gateway>, report: Report) {
     };
     let mut served = gateway.served.clone().lock_owned().await;
     // Calls are served on this thread, and an upstream may have thousands of items.
-    let updating = tokio::task::spawn_blocking(move || {
-        for index in served.update(&server, index) {
-            let aliases = served.names_of(index).flat_map(|(kind, _, name)| {
-                name.aliases.iter().map(move |alias| ((kind, alias.clone()), name.key.clone()))
-            });
-            let aliases = aliases.collect();
-            *lock(&gateway.aliases[index]) = aliases;
-        }
-    });
-    let _ = updating.await;
+    let _ = tokio::task::spawn_blocking(move || served.update(&server, index)).await;
 }
 
 impl Source for Gateway {
@@ -183,11 +216,18 @@ impl Source for Gateway {
     }
 
     fn varies_by_caller(&self) -> bool {
-        self.pool.origins().any(|origin| origin.upstream.is_per_caller)
+        let varies = |upstream: &Upstream| {
+            upstream.is_per_caller
+                || !upstream.allowed.is_empty()
+                || upstream.overrides.iter().any(|one| one.transform.has_rules())
+        };
+        // A file may gain a rule at any time.
+        !self.setup.files.is_empty()
+            || self.routes().iter().any(|route| varies(&route.origin.upstream))
     }
 
     fn prepare(&self, caller: Option<&Caller>) -> BoxFuture<()> {
-        let (routes, caller) = (self.routes.clone(), caller.cloned());
+        let (routes, caller) = (self.routes(), caller.cloned());
         Box::pin(async move {
             let settle = async |route: &Arc<Route>| {
                 // While the store is down, what was last known stands.
@@ -217,7 +257,7 @@ impl Source for Gateway {
     }
 
     fn instructions(&self, caller: Option<&Caller>) -> Vec<String> {
-        let section = |(origin, connection): (&Origin, InUse)| {
+        let section = |(origin, connection): (Arc<Origin>, InUse)| {
             let text = connection.listing().instructions.filter(|_| origin.allows(caller))?;
             let text =
                 Some(shorten(text.trim(), LONGEST_INSTRUCTIONS)).filter(|text| !text.is_empty())?;
@@ -231,11 +271,15 @@ impl Source for Gateway {
     }
 
     fn linkable(&self, name: &str) -> Option<Arc<dyn Linkable>> {
-        let origin = self
-            .pool
-            .origins()
-            .find(|origin| origin.label == name && origin.linking_tools.is_some())?;
+        let routes = self.routes();
+        let mut origins = routes.iter().map(|route| &route.origin);
+        let origin =
+            origins.find(|origin| origin.label == name && origin.linking_tools.is_some())?;
         Some(Arc::new(origin.accounts.clone()?))
+    }
+
+    fn health(&self) -> Vec<Health> {
+        self.routes().iter().map(|route| self.health_of(route)).collect()
     }
 
     fn session_ended(&self, id: &str) {
@@ -243,6 +287,7 @@ impl Source for Gateway {
     }
 
     fn close(&self) -> BoxFuture<()> {
+        self.stop.cancel();
         let connections = self.pool.take_all();
         Box::pin(async move {
             join_all(connections.iter().map(|connection| connection.close())).await;

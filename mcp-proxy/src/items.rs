@@ -14,9 +14,9 @@ use serde_json::Value;
 use crate::definition::{page_of, text_of};
 use crate::forward;
 use crate::mend::Mended;
-use crate::pool::InUse;
+use crate::pool::Asker;
 use crate::route::{Route, Target};
-use crate::subscriptions::Follower;
+use crate::subscriber::Subscriber;
 use crate::view::View;
 
 const DEEPEST_SKILL: usize = 32;
@@ -115,7 +115,8 @@ impl Offer<'_> {
                     });
                     items.len() - 1
                 });
-                let definition = renamed(entry, key_of(name), self.pages);
+                let is_chosen = self.route.origin.naming.rename_of(self.kind, &entry.key).is_some();
+                let definition = renamed(entry, key_of(name), self.pages, is_chosen);
                 items[position].shown[index] = Some(Shown { definition, skill: None });
             }
             for uri in mark_skills(&mut items, &positions, view.skills.clone(), index) {
@@ -189,8 +190,8 @@ fn mark_skills(
     left_out
 }
 
-/// The definition, but for its name and its page.
-fn renamed(entry: &Mended, key: &str, pages: &Names) -> String {
+/// The definition, but for its name and its page. `is_chosen` says that somebody has chosen that name.
+fn renamed(entry: &Mended, key: &str, pages: &Names, is_chosen: bool) -> String {
     let mut members = Vec::new();
     json::each_member(&entry.definition, &mut |name, raw| {
         let raw = match name {
@@ -211,7 +212,7 @@ fn renamed(entry: &Mended, key: &str, pages: &Names) -> String {
         };
         members.push((name.to_owned(), raw));
     });
-    let is_recognizable = entry.field != "name" || key.ends_with(&entry.key);
+    let is_recognizable = is_chosen || entry.field != "name" || key.ends_with(&entry.key);
     if !is_recognizable && !members.iter().any(|(name, _)| name == "title") {
         members.push(("title".to_owned(), quoted(&entry.key)));
     }
@@ -225,13 +226,17 @@ fn with_page_renamed(meta: &str, theirs: &str, ours: &str) -> String {
 
 impl Proxied {
     fn shown_to(&self, caller: Option<&Caller>) -> Option<&Shown> {
-        self.shown.get(self.audience.view_of(caller)?)?.as_ref()
+        let shown = self.shown.get(self.audience.view_of(caller)?)?.as_ref();
+        shown.filter(|_| self.target.route.origin.shows_to(caller))
     }
 
     fn into_item(mut self) -> Item {
         let head = self.skill_head.take().map(|head| Arc::unwrap_or_clone(head).into_item());
         let scopes = self.target.route.origin.upstream.scopes.clone();
-        let item = foreign_item(self.target.kind, self.key.clone(), Arc::new(self)).scopes(scopes);
+        let Target { route, kind, theirs } = &*self.target;
+        let transform = (*kind == Kind::Tool).then(|| route.origin.transform_of(theirs)).flatten();
+        let item = foreign_item(*kind, self.key.clone(), Arc::new(self)).scopes(scopes);
+        let item = item.transformed(transform.map(Arc::new));
         if head.is_some() { item.skill_file(SkillFile { entry: None, head }) } else { item }
     }
 }
@@ -254,7 +259,7 @@ impl UpstreamItem for Proxied {
     }
 
     fn share(&self) -> Option<&Share> {
-        self.target.route.origin.share.as_ref()
+        self.target.route.origin.share()
     }
 
     fn origin_has_tool(&self, name: &str) -> bool {
@@ -278,33 +283,14 @@ impl UpstreamItem for Proxied {
     }
 
     fn follow(&self, ctx: Ctx, uri: &str) -> BoxFuture<Result<Box<dyn Following>, RpcError>> {
-        let Route { origin, pool, .. } = &*self.target.route;
-        let most = ctx.server().limits().max_subscriptions;
+        let (route, most) = (self.target.route.clone(), ctx.server().limits().max_subscriptions);
         // It starts at once, so that the waits for several do not add up.
-        let started = pool.carrying(origin, &ctx).and_then(|connection| {
-            let follower = connection.follow(&self.target.their_uri(uri), most).ok_or_else(|| {
-                RpcError::invalid_params(format!(
-                    "{most} resources of the upstream `{}` are subscribed to already (`Limits::max_subscriptions`).",
-                    origin.label
-                ))
-            })?;
-            Ok((connection.until_followed(&follower), Subscription { follower, _connection: connection }))
-        });
+        let started =
+            Subscriber::start(route, Asker::of(&ctx, true), self.target.their_uri(uri), most);
         Box::pin(async {
-            let (followed, subscription) = started?;
+            let (subscriber, followed) = started?;
             followed.await;
-            Ok(Box::new(subscription) as _)
+            Ok(Box::new(subscriber) as _)
         })
-    }
-}
-
-struct Subscription {
-    follower: Follower,
-    _connection: InUse,
-}
-
-impl Following for Subscription {
-    fn on_change(&self, notify: Arc<dyn Fn() + Send + Sync>) {
-        self.follower.on_change(notify);
     }
 }

@@ -67,7 +67,7 @@ fn our_link(server: &Server, route: &Route, subject: &str, theirs: &str) -> Stri
         return qualified;
     }
     let bare = (subject.to_owned(), theirs.to_owned());
-    let mut others = route.pool.origins().filter(|other| other.index != origin.index);
+    let mut others = route.pool.origins().into_iter().filter(|other| other.index != origin.index);
     let is_taken = holder.is_some() || others.any(|other| lock(&other.links).get(&bare).is_some());
     // A client opens a link to the web by itself.
     let is_web = theirs.starts_with("https://") || theirs.starts_with("http://");

@@ -35,6 +35,8 @@ pub(crate) enum List {
 /// The JSON text of each definition, in the lists that have come.
 pub(crate) type Lists = HashMap<List, Vec<String>>;
 
+type Listed = Result<Vec<String>, Error>;
+
 /// What came of asking for them all.
 pub(crate) enum Fetched {
     /// It answered for at least one.
@@ -47,7 +49,7 @@ pub(crate) enum Fetched {
 pub(crate) struct Fetch {
     pub lists: Lists,
     pub outcome: Fetched,
-    pending: FuturesUnordered<BoxFuture<(List, Result<Vec<String>, Error>)>>,
+    pending: FuturesUnordered<BoxFuture<(List, Listed)>>,
     awaited: Vec<List>,
     deadline: Instant,
 }

@@ -21,7 +21,19 @@ pub(crate) struct Claim {
     pub rank: usize,
 }
 
+/// The rank of a name that was chosen by hand, with no prefix.
+const CHOSEN: usize = usize::MAX;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Rename {
+    /// Any of the tool's other names.
+    pub from: String,
+    pub to: String,
+    pub keeps_prefix: bool,
+}
+
 /// How one upstream's items are named.
+#[derive(PartialEq)]
 pub(crate) struct Naming {
     label: String,
     /// As it was written, with its `_`.
@@ -30,6 +42,7 @@ pub(crate) struct Naming {
     qualifier: String,
     /// What stands before a URI in a clash, with its `+`.
     tag: String,
+    pub renames: Vec<Rename>,
 }
 
 impl Naming {
@@ -46,6 +59,7 @@ impl Naming {
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}_") },
             qualifier: format!("{label}_"),
             tag: format!("{}{distinct}+", plain(label)),
+            renames: Vec::new(),
         }
     }
 
@@ -61,6 +75,20 @@ impl Naming {
 
     /// The usual name, and then any for a clash.
     pub(crate) fn claims(&self, kind: Kind, theirs: &str) -> Vec<Claim> {
+        match self.rename_of(kind, theirs) {
+            Some(Rename { to, keeps_prefix: true, .. }) => self.claims_as(kind, to),
+            Some(Rename { to, .. }) => vec![Claim { key: to.clone(), rank: CHOSEN }],
+            None => self.claims_as(kind, theirs),
+        }
+    }
+
+    pub(crate) fn rename_of(&self, kind: Kind, theirs: &str) -> Option<&Rename> {
+        let names =
+            (kind == Kind::Tool && !self.renames.is_empty()).then(|| self.own_names(theirs))?;
+        self.renames.iter().rfind(|rename| names.contains(&rename.from))
+    }
+
+    fn claims_as(&self, kind: Kind, theirs: &str) -> Vec<Claim> {
         if kind == Kind::Resource {
             let qualified = Claim { key: self.qualified_uri(theirs), rank: 1 };
             return vec![Claim { key: theirs.to_owned(), rank: 0 }, qualified];
@@ -97,6 +125,11 @@ impl Naming {
 
     /// The highest rank with which it could ask for this name of a tool or a prompt.
     pub(crate) fn reach(&self, kind: Kind, name: &str) -> Option<usize> {
+        if kind == Kind::Tool
+            && self.renames.iter().any(|rename| !rename.keeps_prefix && rename.to == name)
+        {
+            return Some(CHOSEN);
+        }
         let starts = [&self.prefix, &self.qualifier].into_iter();
         starts
             .filter(|start| name.starts_with(&with_valid_letters(kind, start)))
@@ -106,7 +139,17 @@ impl Naming {
 
     /// Every way in which a rule may name one of its tools.
     pub(crate) fn all_names(&self, theirs: &str) -> Vec<String> {
-        let ours = self.claims(Kind::Tool, theirs).into_iter().map(|claim| claim.key);
+        let mut names = self.own_names(theirs);
+        if let Some(rename) = self.rename_of(Kind::Tool, theirs) {
+            names.push(rename.to.clone());
+            names.extend(self.claims(Kind::Tool, theirs).into_iter().map(|claim| claim.key));
+        }
+        names
+    }
+
+    /// Those that it has before any renaming.
+    pub(crate) fn own_names(&self, theirs: &str) -> Vec<String> {
+        let ours = self.claims_as(Kind::Tool, theirs).into_iter().map(|claim| claim.key);
         let label = &self.label;
         let of_hosts = [format!("{label}__{theirs}"), format!("mcp__{label}__{theirs}")];
         let others = [theirs.to_owned(), self.joined(theirs), self.last_resort(Kind::Tool, theirs)];

@@ -1,7 +1,7 @@
 //! All of a gateway's connections: one to each upstream for everybody, and those of single callers and
 //! sessions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
@@ -23,10 +23,11 @@ use crate::view::ViewCache;
 
 /// A connection that has been idle for this long gives up its place, if another needs it.
 const IDLE_WHEN_FULL: Duration = Duration::from_secs(60);
+const RETIREMENT_POLL: Duration = Duration::from_millis(50);
 const LOSSES_SIZE: usize = 16 << 20;
 
 pub(crate) struct Pool {
-    upstreams: Vec<Arc<Shared>>,
+    reporter: Reporter,
     attached: OnceLock<Attached>,
     table: Mutex<Table>,
 }
@@ -39,10 +40,32 @@ struct Attached {
 }
 
 struct Table {
-    /// For each upstream.
-    connections: Vec<HashMap<Owner, Arc<Entry>>>,
+    /// By each upstream's index.
+    upstreams: BTreeMap<usize, Connections>,
+    /// Those of upstreams that have been taken away, until their calls have ended.
+    retired: Vec<Arc<Entry>>,
     /// The owners whose connection to an upstream was ended, and who have not come back since.
     losses: Recent<(usize, Owner), ()>,
+}
+
+struct Connections {
+    shared: Arc<Shared>,
+    by_owner: HashMap<Owner, Arc<Entry>>,
+}
+
+/// Whose request it is.
+#[derive(Clone)]
+pub(crate) struct Asker {
+    session: Option<String>,
+    holder: Option<String>,
+    pub caller: Option<Caller>,
+}
+
+impl Asker {
+    pub(crate) fn of(ctx: &Ctx, has_session: bool) -> Asker {
+        let session = ctx.session_id().filter(|_| has_session).map(String::from);
+        Asker { session, holder: ctx.holder_subject(), caller: ctx.caller().cloned() }
+    }
 }
 
 struct Entry {
@@ -107,26 +130,68 @@ impl Drop for InUse {
 }
 
 impl Pool {
-    pub(crate) fn new(origins: &[Arc<Origin>], reporter: &Reporter) -> Pool {
-        let shared = |origin: &Arc<Origin>| {
-            Arc::new(Shared {
-                origin: origin.clone(),
-                views: ViewCache::default(),
-                reporter: reporter.clone(),
-            })
+    pub(crate) fn new(reporter: Reporter) -> Pool {
+        let table = Table {
+            upstreams: BTreeMap::new(),
+            retired: Vec::new(),
+            losses: Recent::new(LOSSES_SIZE),
         };
-        let connections = origins.iter().map(|_| HashMap::new()).collect();
-        Pool {
-            upstreams: origins.iter().map(shared).collect(),
-            attached: OnceLock::new(),
-            table: Mutex::new(Table { connections, losses: Recent::new(LOSSES_SIZE) }),
+        Pool { reporter, attached: OnceLock::new(), table: Mutex::new(table) }
+    }
+
+    pub(crate) fn add(&self, origin: &Arc<Origin>) {
+        origin
+            .accounts
+            .iter()
+            .zip(self.attached.get())
+            .for_each(|(accounts, attached)| accounts.attach(&attached.server));
+        let shared = Arc::new(Shared {
+            origin: origin.clone(),
+            views: ViewCache::default(),
+            reporter: self.reporter.clone(),
+        });
+        lock(&self.table)
+            .upstreams
+            .insert(origin.index, Connections { shared, by_owner: HashMap::new() });
+    }
+
+    /// Takes an upstream away. Each of its connections ends once nothing uses it.
+    pub(crate) fn retire(self: &Arc<Self>, origin: &Origin, successor: Option<&Origin>) {
+        let mut table = lock(&self.table);
+        let Some(old) = table.upstreams.remove(&origin.index) else { return };
+        for (owner, entry) in old.by_owner {
+            if let Some(successor) = successor {
+                table.note_loss(successor.index, owner, &entry);
+            }
+            table.retired.push(entry.clone());
+            let pool = Arc::downgrade(self);
+            tokio::spawn(async move {
+                while lock(&entry.usage).running > 0 {
+                    sleep(RETIREMENT_POLL).await;
+                }
+                entry.connection.close().await;
+                pool.upgrade().inspect(|pool| {
+                    lock(&pool.table).retired.retain(|other| !Arc::ptr_eq(other, &entry))
+                });
+            });
         }
     }
 
+    pub(crate) fn origins(&self) -> Vec<Arc<Origin>> {
+        lock(&self.table).upstreams.values().map(|one| one.shared.origin.clone()).collect()
+    }
+
+    pub(crate) fn connections_of(&self, origin: &Origin) -> Vec<Arc<Connection>> {
+        let table = lock(&self.table);
+        let all =
+            table.upstreams.get(&origin.index).into_iter().flat_map(|one| one.by_owner.values());
+        all.map(|entry| entry.connection.clone()).collect()
+    }
+
     pub(crate) fn attach(&self, server: Notifier) {
-        self.origins()
-            .flat_map(|origin| &origin.accounts)
-            .for_each(|accounts| accounts.attach(&server));
+        for one in lock(&self.table).upstreams.values() {
+            one.shared.origin.accounts.iter().for_each(|accounts| accounts.attach(&server));
+        }
         let limits = server_of(&server).map(|server| server.limits().clone()).unwrap_or_default();
         let places = Arc::new(Semaphore::new(limits.max_upstream_connections));
         self.attached.get_or_init(|| Attached { server, limits, places });
@@ -134,10 +199,6 @@ impl Pool {
 
     pub(crate) fn server(&self) -> Option<Server> {
         server_of(&self.attached.get()?.server)
-    }
-
-    pub(crate) fn origins(&self) -> impl Iterator<Item = &Origin> {
-        self.upstreams.iter().map(|shared| &*shared.origin)
     }
 
     /// The connection without which this caller has no lists. It is opened if need be.
@@ -162,22 +223,20 @@ impl Pool {
     pub(crate) fn carrying(
         self: &Arc<Self>,
         origin: &Origin,
-        ctx: &Ctx,
+        asker: Asker,
     ) -> Result<InUse, RpcError> {
         let upstream = &origin.upstream;
         let refusal =
             |why: &str| RpcError::invalid_request(format!("The upstream `{}` {why}", origin.label));
         let needs_caller = upstream.is_per_caller || upstream.names_caller;
-        let owner = match (ctx.session_id(), ctx.holder_subject(), ctx.caller()) {
+        let owner = match (asker.session, asker.holder, &asker.caller) {
             _ if upstream.is_shared => Owner::Everybody,
             (_, _, None) if needs_caller => {
                 return Err(refusal(
                     "is set up for each caller, and the gateway authenticates nobody.",
                 ));
             }
-            (Some(id), holder, _) if upstream.is_per_session => {
-                Owner::Session { id: id.to_owned(), holder }
-            }
+            (Some(id), holder, _) if upstream.is_per_session => Owner::Session { id, holder },
             (_, Some(subject), _) => Owner::Caller(subject),
             _ if upstream.is_per_session => {
                 return Err(refusal(
@@ -194,7 +253,7 @@ impl Pool {
                 return Ok(common);
             }
         }
-        let caller = ctx.caller().filter(|_| owner != Owner::Everybody);
+        let caller = asker.caller.as_ref().filter(|_| owner != Owner::Everybody);
         self.get(origin, owner, caller)
     }
 
@@ -205,8 +264,14 @@ impl Pool {
             Owner::Caller(subject) => Some((Some(subject.clone()), entry.connection.listing())),
             Owner::Session { .. } => None,
         };
-        let mut all: Vec<_> =
-            lock(&self.table).connections[index].iter().filter_map(listing).collect();
+        let table = lock(&self.table);
+        let mut all: Vec<_> = table
+            .upstreams
+            .get(&index)
+            .into_iter()
+            .flat_map(|one| &one.by_owner)
+            .filter_map(listing)
+            .collect();
         all.sort_by(|(one, _), (other, _)| one.cmp(other));
         all
     }
@@ -214,8 +279,10 @@ impl Pool {
     pub(crate) fn end_session(&self, ended: &str) {
         let is_its = |owner: &Owner| matches!(owner, Owner::Session { id, .. } if id == ended);
         let mut table = lock(&self.table);
-        for origin in self.origins().filter(|origin| origin.upstream.is_per_session) {
-            let ended = table.connections[origin.index].extract_if(|owner, _| is_its(owner));
+        for one in
+            table.upstreams.values_mut().filter(|one| one.shared.origin.upstream.is_per_session)
+        {
+            let ended = one.by_owner.extract_if(|owner, _| is_its(owner));
             ended.for_each(|(_, entry)| entry.connection.stop.cancel());
         }
     }
@@ -223,15 +290,21 @@ impl Pool {
     pub(crate) fn close_all_of(&self, origin: &Origin, subject: &str) {
         let is_theirs = |owner: &Owner| matches!(owner, Owner::Caller(own) | Owner::Session { holder: Some(own), .. } if own == subject);
         let mut table = lock(&self.table);
-        table.connections[origin.index]
+        let Some(one) = table.upstreams.get_mut(&origin.index) else { return };
+        one.by_owner
             .extract_if(|owner, _| is_theirs(owner))
             .for_each(|(_, entry)| entry.connection.stop.cancel());
     }
 
     pub(crate) fn take_all(&self) -> Vec<Arc<Connection>> {
         let mut table = lock(&self.table);
-        let all = table.connections.iter_mut().flat_map(HashMap::drain);
-        all.map(|(_, entry)| entry.connection.clone()).collect()
+        let retired = std::mem::take(&mut table.retired);
+        let all = table
+            .upstreams
+            .values_mut()
+            .flat_map(|one| one.by_owner.drain())
+            .map(|(_, entry)| entry);
+        all.chain(retired).map(|entry| entry.connection.clone()).collect()
     }
 
     fn get(
@@ -241,22 +314,31 @@ impl Pool {
         caller: Option<&Caller>,
     ) -> Result<InUse, RpcError> {
         let mut table = lock(&self.table);
-        if let Some(entry) = table.connections[origin.index].get(&owner) {
+        let Some(Connections { shared, by_owner }) = table.upstreams.get(&origin.index) else {
+            return Err(RpcError::unavailable(format!(
+                "The upstream `{}` has just been set up anew, and this did not run. Try again.",
+                origin.label
+            )));
+        };
+        if let Some(entry) = by_owner.get(&owner) {
             entry.connection.set_caller(caller);
             return Ok(InUse::new(entry.clone(), false));
         }
+        let shared = shared.clone();
         let own = self.attached.get().filter(|_| owner != Owner::Everybody);
         if let Some(attached) = own {
             table.make_room(origin, &owner, attached.limits.max_upstream_connections)?;
         }
         let has_lost_state = table.losses.remove(&(origin.index, owner.clone())).is_some();
         let places = own.map(|attached| attached.places.clone());
-        let shared = &self.upstreams[origin.index];
         let connection =
-            Connection::open(shared, owner.clone(), caller.cloned(), places, has_lost_state);
+            Connection::open(&shared, owner.clone(), caller.cloned(), places, has_lost_state);
         let usage = Mutex::new(Usage { running: 0, last_used: Instant::now() });
         let entry = Arc::new(Entry { connection, usage });
-        table.connections[origin.index].insert(owner, entry.clone());
+        table
+            .upstreams
+            .entry(origin.index)
+            .and_modify(|one| drop(one.by_owner.insert(owner, entry.clone())));
         if let Some(attached) = own {
             let longest = attached.limits.upstream_idle_timeout;
             let closing =
@@ -276,9 +358,10 @@ impl Drop for Pool {
 impl Table {
     /// The own connections that `is_wanted` picks, each with the index of its upstream.
     fn own(&self, is_wanted: &dyn Fn(usize, &Owner) -> bool) -> Vec<(usize, &Arc<Entry>)> {
-        let all = self.connections.iter().enumerate();
-        let all = all
-            .flat_map(|(index, own)| own.iter().map(move |(owner, entry)| (index, owner, entry)));
+        let all = self.upstreams.iter();
+        let all = all.flat_map(|(index, one)| {
+            one.by_owner.iter().map(|(owner, entry)| (*index, owner, entry))
+        });
         let own =
             all.filter(|(index, owner, _)| **owner != Owner::Everybody && is_wanted(*index, owner));
         own.map(|(index, _, entry)| (index, entry)).collect()
@@ -293,13 +376,14 @@ impl Table {
         let holder = holder_of(owner);
         let is_callers = |_, other: &Owner| holder.is_some() && holder_of(other) == holder;
         let of_others = self.own(&|index, _| index != origin.index).len();
-        let share = if self.connections.len() > 1 {
+        let share = if self.upstreams.len() > 1 {
             most.saturating_sub(of_others).div_ceil(2)
         } else {
             most
         };
         let of_upstream = format!("The upstream `{}` has", origin.label);
-        let bounds: [(&dyn Fn(usize, &Owner) -> bool, usize, &str); 3] = [
+        type IsCounted<'a> = &'a dyn Fn(usize, &Owner) -> bool;
+        let bounds: [(IsCounted, usize, &str); 3] = [
             (&is_callers, most.div_ceil(8), "Your sessions have"),
             (&|_, _| true, most, "The gateway has"),
             (&|index, _| index == origin.index, share.max(1), &of_upstream),
@@ -325,8 +409,16 @@ impl Table {
     }
 
     fn close(&mut self, index: usize, owner: Owner) {
-        let Some(entry) = self.connections[index].remove(&owner) else { return };
+        let Some(entry) =
+            self.upstreams.get_mut(&index).and_then(|one| one.by_owner.remove(&owner))
+        else {
+            return;
+        };
         entry.connection.stop.cancel();
+        self.note_loss(index, owner, &entry);
+    }
+
+    fn note_loss(&mut self, index: usize, owner: Owner, entry: &Entry) {
         if entry.connection.may_hold_state() {
             let size = match &owner {
                 Owner::Caller(subject) => subject.len(),

@@ -1,8 +1,11 @@
 //! Where an item's requests go.
 
-use std::sync::{Arc, Mutex};
+use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use mcpfn_core::Kind;
+use tokio_util::sync::CancellationToken;
 
 use crate::origin::Origin;
 use crate::pool::Pool;
@@ -16,6 +19,31 @@ pub(crate) struct Route {
     pub parked: Parked,
     /// Each list of tools that one of its connections has.
     pub tools: Mutex<Vec<Arc<View>>>,
+    /// Its tools' and prompts' names by their other names. Requests read these, and must not wait for
+    /// names to be settled.
+    pub aliases: Mutex<HashMap<(Kind, String), String>>,
+    pub tools_served: AtomicUsize,
+    /// It is cancelled when its entry has changed or gone.
+    pub retired: CancellationToken,
+    pub successor: OnceLock<Arc<Route>>,
+}
+
+impl Route {
+    /// `parked` holds the calls that wait for an answer, which outlive a change to their entry.
+    pub(crate) fn new(origin: Origin, pool: &Arc<Pool>, parked: Parked) -> Arc<Route> {
+        let origin = Arc::new(origin);
+        pool.add(&origin);
+        Arc::new(Route {
+            origin,
+            pool: pool.clone(),
+            parked,
+            tools: Mutex::default(),
+            aliases: Mutex::default(),
+            tools_served: AtomicUsize::new(0),
+            retired: CancellationToken::new(),
+            successor: OnceLock::new(),
+        })
+    }
 }
 
 pub(crate) struct Target {

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mcpfn_core::catalog::{Host, ItemDetails};
 use mcpfn_core::{Kind, Server};
@@ -36,86 +37,133 @@ struct Part {
     names: Names,
 }
 
-/// What is served of each upstream.
-pub(crate) struct Served {
-    routes: Vec<Arc<Route>>,
-    parts: Vec<[Part; 3]>,
+/// What is served of one upstream.
+struct Parts {
+    route: Arc<Route>,
+    kinds: [Part; 3],
 }
 
+/// For each kind and upstream whose names may change: whether its items must be made again even if not.
+type Stale = BTreeMap<(usize, usize), bool>;
+
+/// What is served of each upstream, by its index.
+#[derive(Default)]
+pub(crate) struct Served(BTreeMap<usize, Parts>);
+
 impl Served {
-    pub(crate) fn new(routes: Vec<Arc<Route>>) -> Served {
-        let parts = routes.iter().map(|route| {
-            // Nothing can be known of it beforehand.
-            KINDS.map(|_| Part { is_known: route.origin.upstream.is_per_caller, ..Part::default() })
-        });
-        Served { parts: parts.collect(), routes }
+    pub(crate) fn add(&mut self, route: &Arc<Route>) {
+        // Nothing can be known of it beforehand.
+        let kinds = KINDS
+            .map(|_| Part { is_known: route.origin.upstream.is_per_caller, ..Part::default() });
+        self.0.insert(route.origin.index, Parts { route: route.clone(), kinds });
     }
 
     /// Each of an upstream's items: its kind, its name there, and its name here.
     pub(crate) fn names_of(&self, index: usize) -> impl Iterator<Item = (Kind, &String, &Name)> {
-        let kinds = KINDS.into_iter().zip(&self.parts[index]);
+        let kinds =
+            self.0.get(&index).into_iter().flat_map(|parts| KINDS.into_iter().zip(&parts.kinds));
         kinds.flat_map(|(kind, part)| {
             part.names.iter().map(move |(theirs, name)| (kind, theirs, name))
         })
     }
 
-    /// Serves what the upstream with this index lists now. Returns the upstreams whose items changed.
-    pub(crate) fn update(&mut self, server: &Server, index: usize) -> BTreeSet<usize> {
-        let route = self.routes[index].clone();
+    /// Stops serving an upstream. Its successor has its claims until that has made its own, so that no other
+    /// upstream takes its names meanwhile.
+    pub(crate) fn remove(&mut self, server: &Server, route: &Route) {
+        let removed = self
+            .names_of(route.origin.index)
+            .map(|(kind, _, name)| (kind, name.key.clone()))
+            .collect();
+        let Some(old) = self.0.remove(&route.origin.index) else { return };
+        let successor =
+            route.successor.get().filter(|next| next.origin.naming == route.origin.naming);
+        let mut heir = successor.and_then(|next| self.0.get_mut(&next.origin.index));
+        for (at, part) in old.kinds.into_iter().enumerate() {
+            if let Some(heir) = heir.as_mut().filter(|_| part.is_known) {
+                (heir.kinds[at].claims, heir.kinds[at].is_known) = (part.claims, true);
+            }
+        }
+        let stale = self
+            .0
+            .keys()
+            .flat_map(|index| (0..KINDS.len()).map(|at| ((at, *index), false)))
+            .collect();
+        self.serve(server, stale, removed, route);
+    }
+
+    /// Serves what the upstream with this index lists now.
+    pub(crate) fn update(&mut self, server: &Server, index: usize) {
+        let Some(route) = self.0.get(&index).map(|parts| parts.route.clone()) else { return };
         let listings = route.pool.listings(index);
-        // For each part whose names may change: whether its items must be made again even if not.
-        let mut stale = BTreeMap::new();
+        let mut stale = Stale::new();
         for (at, kind) in KINDS.into_iter().enumerate() {
-            let part = &mut self.parts[index][at];
+            let Some(part) = self.0.get_mut(&index).map(|parts| &mut parts.kinds[at]) else {
+                return;
+            };
             let was_known = part.is_known;
             let has_new_views = part.take_views(kind, &listings);
             let changed_claims =
                 if has_new_views { part.renew_claims(kind, &route) } else { Vec::new() };
             let is_newly_known = part.is_known && !was_known;
             stale.extend(has_new_views.then_some(((at, index), true)));
-            for (other, parts) in self.parts.iter().enumerate().filter(|(other, _)| *other != index)
-            {
-                let is_touched =
-                    changed_claims.iter().any(|claim| parts[at].claims.contains_key(claim));
-                if is_touched || (is_newly_known && parts[at].awaited == Some(index)) {
-                    stale.insert((at, other), false);
+            for (other, parts) in self.0.iter().filter(|(other, _)| **other != index) {
+                let part = &parts.kinds[at];
+                let is_touched = changed_claims.iter().any(|claim| part.claims.contains_key(claim));
+                if is_touched || (is_newly_known && part.awaited == Some(index)) {
+                    stale.insert((at, *other), false);
                 }
             }
         }
-        lock(&route.tools).clone_from(&self.parts[index][TOOLS].views);
+        lock(&route.tools).clone_from(&self.0[&index].kinds[TOOLS].views);
+        self.serve(server, stale, Vec::new(), &route);
+    }
 
-        let (mut removed, mut added, mut changed) = (Vec::new(), Vec::new(), BTreeSet::new());
+    /// `cause` is the upstream that has changed.
+    fn serve(
+        &mut self,
+        server: &Server,
+        mut stale: Stale,
+        mut removed: Vec<(Kind, String)>,
+        cause: &Route,
+    ) {
+        let (mut added, mut changed) = (Vec::new(), BTreeSet::new());
         while let Some(((at, index), is_remade)) = stale.pop_first() {
             let (names, awaited) = self.settle_names(server, index, at);
-            let part = &mut self.parts[index][at];
-            part.awaited = awaited;
-            if !is_remade && names == part.names {
+            let Some(Parts { route, kinds }) = self.0.get_mut(&index) else { continue };
+            kinds[at].awaited = awaited;
+            if !is_remade && names == kinds[at].names {
                 continue;
             }
-            let earlier = std::mem::replace(&mut part.names, names);
-            let parts = &self.parts[index];
+            let earlier = std::mem::replace(&mut kinds[at].names, names);
             let is_page = |theirs: &&String| theirs.starts_with(PAGE_SCHEME);
-            let mut pages = earlier.keys().chain(parts[at].names.keys()).filter(is_page);
-            if at == RESOURCES && pages.any(|page| earlier.get(page) != parts[at].names.get(page)) {
+            let mut pages = earlier.keys().chain(kinds[at].names.keys()).filter(is_page);
+            if at == RESOURCES && pages.any(|page| earlier.get(page) != kinds[at].names.get(page)) {
                 stale.insert((TOOLS, index), true);
             }
-            let Part { views, audience, names, .. } = &parts[at];
-            let (route, kind, pages) = (&self.routes[index], KINDS[at], &parts[RESOURCES].names);
+            let Part { views, audience, names, .. } = &kinds[at];
+            let (kind, pages) = (KINDS[at], &kinds[RESOURCES].names);
             added.extend(Offer { route, kind, views, audience, names, pages }.items());
             removed.extend(earlier.into_values().map(|name| (kind, name.key)));
             changed.insert(index);
         }
         if let Err(error) = server.swap(&removed, added) {
-            route.origin.note_fault(format!("its items could not be served: {error}"));
+            cause.origin.note_fault(format!("its items could not be served: {error}"));
         }
-        changed
+        for index in changed {
+            let aliases = self.names_of(index).flat_map(|(kind, _, name)| {
+                name.aliases.iter().map(move |alias| ((kind, alias.clone()), name.key.clone()))
+            });
+            let (aliases, Parts { route, kinds }) = (aliases.collect(), &self.0[&index]);
+            *lock(&route.aliases) = aliases;
+            route.tools_served.store(kinds[TOOLS].names.len(), Relaxed);
+        }
     }
 
     /// The names of one part's items, and any upstream that some of them wait for.
     fn settle_names(&self, server: &Server, index: usize, at: usize) -> (Names, Option<usize>) {
-        let (kind, origin) = (KINDS[at], &self.routes[index].origin);
+        let (kind, origin) = (KINDS[at], &self.0[&index].route.origin);
         let naming = &origin.naming;
-        let all = self.parts[index][at].keys();
+        let all = self.0[&index].kinds[at].keys();
         let own_templates = if kind == Kind::Resource && !all.is_empty() {
             server.own_templates()
         } else {
@@ -123,7 +171,12 @@ impl Served {
         };
         let own_forms: HashSet<_> =
             own_templates.iter().map(|one| compared(kind, one.key())).collect();
-        let others = || self.parts.iter().enumerate().filter(|(other, _)| *other != index);
+        let others = || {
+            self.0
+                .iter()
+                .map(|(other, parts)| (*other, &parts.kinds))
+                .filter(|(other, _)| *other != index)
+        };
         let is_contested = |claim: &Claim| {
             let form = compared(kind, &claim.key);
             others().any(|(_, parts)| parts[at].claims.get(&form) >= Some(&claim.rank))
@@ -137,7 +190,7 @@ impl Served {
             unheard
                 .iter()
                 .copied()
-                .find(|other| self.routes[*other].origin.naming.may_contest(kind, claim))
+                .find(|other| self.0[other].route.origin.naming.may_contest(kind, claim))
         };
 
         let claims: Vec<_> = all.iter().map(|theirs| naming.claims(kind, theirs)).collect();
@@ -173,7 +226,8 @@ impl Served {
             awaited = awaited.or(usual.and_then(|claim| awaited_for(claim)));
             let mut aliases = Vec::new();
             if kind != Kind::Resource {
-                let has_usual = claims.first().is_some_and(|usual| usual.key == key);
+                let has_usual = claims.first().is_some_and(|usual| usual.key == key)
+                    && naming.rename_of(kind, theirs).is_none();
                 aliases.extend(
                     sure.chain(has_usual.then(|| naming.joined(theirs)))
                         .filter(|alias| *alias != key),

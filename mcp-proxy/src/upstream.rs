@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use mcpfn_client::relay::{Confinement, located, words_of};
 use mcpfn_client::{Client, ClientBuilder, OAuth, Program};
-use mcpfn_core::{Caller, Error, Result};
+use mcpfn_core::catalog::TransformDetails;
+use mcpfn_core::login::Rule;
+use mcpfn_core::{Caller, Error, Result, Transform};
 use mcpfn_wire::redact::Redactor;
 use mcpfn_wire::shared::BoxFuture;
 
@@ -48,12 +50,27 @@ pub struct Upstream {
     pub(crate) confinement: Confinement,
     pub(crate) rules: ToolRules,
     pub(crate) scopes: Vec<String>,
+    /// Each list must have a rule that is about the caller.
+    pub(crate) allowed: Vec<Vec<Rule>>,
+    pub(crate) overrides: Vec<Override>,
+    /// It differs if anything that a file says of it does.
+    pub(crate) fingerprint: String,
     pub(crate) has_portable_schemas: bool,
     /// What it is called in errors and logs, if not by its prefix.
     pub(crate) label: Option<String>,
     /// What to hide in the log, in case the server repeats it.
     pub(crate) secrets: Redactor,
-    fault: Option<&'static str>,
+    fault: Option<String>,
+}
+
+/// Changes to one of an upstream's tools.
+#[derive(Clone)]
+pub(crate) struct Override {
+    /// Its name upstream, or here.
+    pub tool: String,
+    pub transform: Transform,
+    /// A new name comes after the upstream's prefix.
+    pub keeps_prefix: bool,
 }
 
 impl Upstream {
@@ -151,6 +168,9 @@ impl Upstream {
             confinement: Confinement::default(),
             rules: ToolRules::default(),
             scopes: Vec::new(),
+            allowed: Vec::new(),
+            overrides: Vec::new(),
+            fingerprint: String::new(),
             has_portable_schemas: false,
             label: None,
             secrets: Redactor::default(),
@@ -195,8 +215,10 @@ impl Upstream {
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Upstream {
         let value = value.into();
         if value.contains(VARIABLE) {
-            self.fault =
-                Some("in Rust, `${caller}` goes in a command line's arguments, and not in `env`");
+            self.fault = Some(
+                "in Rust, `${caller}` goes in a command line's arguments, and not in `env`"
+                    .to_owned(),
+            );
         }
         self.secrets.add(&value);
         self.confinement.variables.push((name.into(), value));
@@ -250,6 +272,38 @@ impl Upstream {
         self
     }
 
+    /// Shows its items only to those whom one of these rules is about. They are those of `Auth::allow`. A
+    /// second call narrows the first.
+    ///
+    /// ```
+    /// let billing = mcpfn::proxy::Upstream::from("./billing").allow(["group:finance"]);
+    /// ```
+    pub fn allow(mut self, rules: impl IntoIterator<Item = impl AsRef<str>>) -> Upstream {
+        match Rule::parse_all(rules) {
+            Ok(rules) => self.allowed.push(rules),
+            Err(why) => self.fault = Some(why.to_string()),
+        }
+        self
+    }
+
+    /// Reshapes the tool with this name, upstream or here. A new name comes after the upstream's prefix.
+    ///
+    /// If the upstream has no such tool, none of its tools is served, since the one that was meant would go
+    /// unguarded. If the tool has no such argument, that tool is not served.
+    ///
+    /// ```
+    /// let notes = mcpfn::proxy::Upstream::from("./notes").transform("delete", |tool| tool.confirm());
+    /// ```
+    pub fn transform(
+        mut self,
+        tool: impl Into<String>,
+        change: impl FnOnce(Transform) -> Transform,
+    ) -> Upstream {
+        let transform = change(Transform::default());
+        self.overrides.push(Override { tool: tool.into(), transform, keeps_prefix: true });
+        self
+    }
+
     /// Rewrites its tools' input schemas in the subset that hosts accept, as those of annotated
     /// functions are.
     ///
@@ -260,18 +314,20 @@ impl Upstream {
         Upstream { has_portable_schemas: true, ..self }
     }
 
-    pub(crate) fn fault(&self) -> Option<&'static str> {
+    pub(crate) fn fault(&self) -> Option<String> {
         let exchanges = self.login.as_ref().is_some_and(|login| login.exchanges);
         let is_apart = self.is_per_caller || exchanges || self.names_caller || self.is_per_session;
         let both = "it cannot be `shared`, and also be set up for each caller or session";
-        self.fault.or((self.is_shared && is_apart).then_some(both))
+        let of_override = |one: &Override| {
+            Some(format!(
+                "`{}` cannot be transformed: {}",
+                one.tool.escape_debug(),
+                one.transform.own_faults().first()?
+            ))
+        };
+        let both = (self.is_shared && is_apart).then(|| both.to_owned());
+        self.fault.clone().or(both).or_else(|| self.overrides.iter().find_map(of_override))
     }
-}
-
-/// Why an upstream, which comes with its prefix, cannot be served.
-pub fn fault_of((prefix, upstream): &(String, Upstream)) -> Option<String> {
-    let name = upstream.label.as_ref().unwrap_or(prefix);
-    upstream.fault().map(|fault| format!("the upstream `{name}`: {fault}"))
 }
 
 impl From<&str> for Upstream {
@@ -281,14 +337,17 @@ impl From<&str> for Upstream {
         if target.starts_with("http://") || target.starts_with("https://") {
             return Upstream {
                 secrets: secrets::in_url(&target).into_iter().collect(),
-                fault: target.contains(VARIABLE).then_some(misplaced),
+                fault: target.contains(VARIABLE).then(|| misplaced.to_owned()),
                 ..Upstream::new(move |builder| builder.connect(target.clone()))
             };
         }
         let words = words_of(&target);
         let secrets = secrets::in_arguments(&words).into_iter().collect();
         let names_caller = target.contains(VARIABLE);
-        let fault = words.first().filter(|program| program.contains(VARIABLE)).map(|_| misplaced);
+        let fault = words
+            .first()
+            .filter(|program| program.contains(VARIABLE))
+            .map(|_| misplaced.to_owned());
         let spawn = move |builder: ClientBuilder, caller: Option<Caller>| {
             let program = words.split_first().map_or(Program::from(""), |(program, arguments)| {
                 let mut command = Command::new(located(program));

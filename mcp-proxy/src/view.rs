@@ -5,6 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, Weak};
 
 use mcpfn_core::Kind;
+use mcpfn_core::catalog::TransformDetails;
+use mcpfn_schema::fault::suggestion;
 use mcpfn_wire::definition::{Tool, unlisted_resources};
 use mcpfn_wire::json::{self, excerpt};
 use mcpfn_wire::shared::lock;
@@ -12,6 +14,7 @@ use serde_json::Value;
 
 use crate::definition::text_of;
 use crate::lists::{List, Lists};
+use crate::lock_file::Definitions;
 use crate::mend::{Mended, mend};
 use crate::origin::Origin;
 
@@ -19,7 +22,7 @@ use crate::origin::Origin;
 pub(crate) struct View {
     pub entries: Vec<Mended>,
     pub skills: Vec<Value>,
-    /// The tools that a rule holds back.
+    /// The tools that a rule or the lock file holds back.
     pub held_back: Vec<String>,
     /// None of the lists that it is made from was missing.
     pub is_whole: bool,
@@ -46,8 +49,12 @@ impl ViewCache {
             let is_whole = parts.iter().all(|list| lists.contains_key(list));
             let is_better = is_whole || earlier.get(&kind).is_none_or(|view| !view.is_whole);
             if is_better && parts.iter().any(|list| lists.contains_key(list)) {
-                let parts = parts.iter().map(|list| definitions(kind, *list, lists));
-                earlier.insert(kind, self.view_of(origin, kind, &Vec::from_iter(parts), is_whole));
+                // Single resources are data, which comes and goes.
+                let locked =
+                    lists.get(if kind == Kind::Resource { &List::Templates } else { &parts[0] });
+                let parts =
+                    Vec::from_iter(parts.iter().map(|list| definitions(kind, *list, lists)));
+                earlier.insert(kind, self.view_of(origin, kind, &parts, is_whole, locked));
             }
         }
         earlier
@@ -59,8 +66,14 @@ impl ViewCache {
         kind: Kind,
         parts: &[Vec<&str>],
         is_whole: bool,
+        locked: Option<&Vec<String>>,
     ) -> Arc<View> {
-        let hash = self.hasher.hash_one((kind, parts, is_whole));
+        let hash = self.hasher.hash_one((
+            kind,
+            parts,
+            is_whole,
+            origin.lock.as_ref().map(|lock| lock.generation()),
+        ));
         // It stays locked, so that connections which list together do the work once.
         let mut views = lock(&self.views);
         if let Some(known) = views.get(&hash).and_then(Weak::upgrade) {
@@ -75,6 +88,10 @@ impl ViewCache {
         }
         if kind == Kind::Tool {
             view.apply_rules(origin);
+            view.check_overrides(origin);
+        }
+        if let Some(locked) = locked {
+            view.apply_lock(origin, kind, locked);
         }
         let view = Arc::new(view);
         views.retain(|_, view| view.strong_count() > 0);
@@ -149,6 +166,62 @@ impl View {
         for rule in judge.unmatched() {
             origin.note_fault(format!("the rule `{}` matches none of its tools", excerpt(rule)));
         }
+    }
+
+    fn check_overrides(&mut self, origin: &Origin) {
+        let all = self.entries.iter().map(|tool| &tool.key).chain(&self.held_back);
+        let used: HashSet<_> =
+            all.flat_map(|name| origin.overrides_of(name)).map(|one| &one.tool).collect();
+        let idle = Vec::from_iter(
+            origin.upstream.overrides.iter().filter(|one| !used.contains(&one.tool)),
+        );
+        for one in &idle {
+            let advice = suggestion(&one.tool, self.entries.iter().map(|tool| tool.key.as_str()));
+            origin.note_fault(format!(
+                "none of its tools is served, since it has no `{}` to override.{advice}",
+                excerpt(&one.tool)
+            ));
+        }
+        let is_held_back = |tool: &mut Mended| {
+            let Some(transform) = origin.transform_of(&tool.key) else { return !idle.is_empty() };
+            let schema = json::find_member(&tool.definition, "inputSchema")[0]
+                .and_then(|raw| json::decode(raw).ok());
+            let faults = transform.faults_for(&schema.unwrap_or_default());
+            for why in &faults {
+                origin.note_fault(format!(
+                    "the tool `{}` is left out, since it cannot be overridden: {why}",
+                    excerpt(&tool.key)
+                ));
+            }
+            !idle.is_empty() || !faults.is_empty()
+        };
+        self.held_back.extend(self.entries.extract_if(.., is_held_back).map(|tool| tool.key));
+    }
+
+    /// It judges what the upstream sent, since mending may differ from release to release.
+    fn apply_lock(&mut self, origin: &Origin, kind: Kind, sent: &[String]) {
+        let Some(file) = &origin.lock else { return };
+        let (section, field) = match kind {
+            Kind::Tool => ("tools", "name"),
+            Kind::Prompt => ("prompts", "name"),
+            _ => ("templates", "uriTemplate"),
+        };
+        let served: HashSet<_> = self.entries.iter().map(|entry| &entry.key).collect();
+        let mut listed = Definitions::new();
+        for raw in sent {
+            // One that is served has been read as JSON already.
+            if let Some(name) = text_of(raw, field).filter(|name| served.contains(name)) {
+                listed
+                    .entry(name)
+                    .or_insert_with(|| json::decode(raw).unwrap_or_else(|_| raw.as_str().into()));
+            }
+        }
+        let mut kept: HashSet<_> = listed.keys().cloned().collect();
+        for name in file.held_back(&origin.label, section, listed, |why| origin.note_fault(why)) {
+            kept.remove(&name);
+        }
+        let is_held_back = |entry: &mut Mended| entry.field == field && !kept.contains(&entry.key);
+        self.held_back.extend(self.entries.extract_if(.., is_held_back).map(|entry| entry.key));
     }
 
     /// Whether it has a tool of this name, served or not.

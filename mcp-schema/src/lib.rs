@@ -39,5 +39,5 @@ mod strict;
 pub mod style;
 mod unevaluated;
 mod union;
-mod unknown_keys;
+pub mod unknown_keys;
 mod weight;

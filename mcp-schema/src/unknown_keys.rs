@@ -35,7 +35,8 @@ const WITHOUT_PARAMETERS: &[&str] = &["input", "reason"];
 /// The most keys that a refusal lists.
 const MOST_LISTED: usize = 40;
 
-fn is_from_host(key: &str, members: &Members, has_parameters: bool) -> bool {
+/// Whether a host has added `key` to a call's arguments by itself.
+pub fn is_from_host(key: &str, members: &Members, has_parameters: bool) -> bool {
     let is_from_n8n = || members.iter().any(|(key, _)| key == "toolCallId" || key == "chatInput");
     HOST_KEYS.contains(&key)
         || (key == BESIDE_N8N_KEYS && is_from_n8n())

@@ -49,6 +49,13 @@ impl std::str::FromStr for Rule {
 }
 
 impl Rule {
+    /// Fails at the first that is no rule.
+    pub fn parse_all(
+        texts: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Rule>, RuleError> {
+        texts.into_iter().map(|text| text.as_ref().parse()).collect()
+    }
+
     /// Whether any of `rules` is about `caller`. A request with no caller is only `anyone`.
     pub fn any_allows(rules: &[Rule], caller: Option<&Caller>) -> bool {
         rules.iter().any(|rule| caller.map_or(*rule == Rule::Anyone, |caller| rule.allows(caller)))

@@ -3,6 +3,7 @@
 //! They belong to the server that clients talk to. No filter or rule of visibility applies to them,
 //! and they do not come along when that server is mounted.
 
+pub(crate) mod audit;
 #[cfg(feature = "search")]
 mod index;
 mod page_store;

@@ -26,7 +26,12 @@ pub(crate) struct Target {
 pub(crate) fn through(request: &Request, named: Arc<ItemInfo>) -> Result<Arc<ItemInfo>, RpcError> {
     let Role::Forwarder { is_read_only } = named.item().role else { return Ok(named) };
     weigh_members(request)?;
-    match target(request, is_read_only) {
+    let outcome = target(request, is_read_only);
+    if outcome.is_err() && !request.server.settings().observers.is_empty() {
+        let name = json::find_member(request.arguments(), "name")[0].and_then(json::text);
+        request.attempted.get_or_init(|| name.unwrap_or_default().trim().into());
+    }
+    match outcome {
         Ok(Target { info, arguments }) => {
             request.variables.get_or_init(|| arguments);
             Ok(info)

@@ -12,10 +12,12 @@ use mcpfn_wire::response::{ResultType, RpcResponse};
 use super::{forward, intake, render, rounds, tasks};
 use crate::base::give_way;
 use crate::handler::run::{Handler, TimeLimit};
+use crate::handler::start::start;
+use crate::handler::watch::Watch;
 use crate::model::drain::Draining;
 use crate::model::item::TaskMode;
 use crate::model::item_info::ItemInfo;
-use crate::model::middleware::Call;
+use crate::model::observer::Outcome;
 use crate::model::request::Request;
 use crate::model::resolve;
 
@@ -31,6 +33,12 @@ enum Interruption {
 }
 
 pub(super) async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
+    let mut watch = Watch::start(request);
+    let reply = run(request, &mut watch).await;
+    watch.end_with(reply)
+}
+
+async fn run(request: &Arc<Request>, watch: &mut Watch) -> Result<RpcResponse, RpcError> {
     let info = target(request)?;
     intake::take_in(request, info)?;
     if info.requires_task() {
@@ -51,7 +59,8 @@ pub(super) async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcErr
     if request.envelope.raw(Field::RequestState).is_some() {
         Box::pin(rounds::spend(request)).await?;
     }
-    let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
+    watch.admit()?;
+    let mut handler = Handler::new(request, |ctx| start(ctx, info));
     let limit = TimeLimit::of_item(request, info);
     let interruption = tokio::select! {
         biased;
@@ -67,9 +76,12 @@ pub(super) async fn invoke(request: &Arc<Request>) -> Result<RpcResponse, RpcErr
     };
     match interruption {
         Interruption::Pause => {
-            Ok(request.result(&rounds::pause(request)?, ResultType::InputRequired))
+            let response = request.result(&rounds::pause(request)?, ResultType::InputRequired);
+            watch.end_as(Outcome::InputRequired, response.text.len()).map(|()| response)
         }
-        Interruption::Detach => Box::pin(tasks::runner::create(request, info, handler)).await,
+        Interruption::Detach => {
+            Box::pin(tasks::runner::create(request, info, handler, watch)).await
+        }
     }
 }
 

@@ -117,7 +117,7 @@ fn with_context<T>(request: &Request, use_context: impl FnOnce(&[&str]) -> T) ->
         Some(tool) if method == Method::CallTool => tool.name().into(),
         _ => method.target().and_then(|field| request.envelope.text(field)).unwrap_or_default(),
     };
-    let arguments = digest(&canonical(request.arguments()));
+    let arguments = digest(&canonical(request.sent_arguments()));
     let server = request.server.name();
     use_context(&["rounds", server, request.subject(), method.as_str(), &target, &arguments])
 }

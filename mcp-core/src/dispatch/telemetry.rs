@@ -1,12 +1,12 @@
-//! A span for each request, named by OpenTelemetry's conventions for MCP. Arguments, results,
+//! A line of the log and a span for each request. The span is named by OpenTelemetry's conventions for MCP. Arguments, results,
 //! URIs and tokens are never recorded.
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::Poll;
+use std::time::Instant;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
@@ -14,7 +14,7 @@ use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::RpcResponse;
 use tracing::field::Empty;
-use tracing::{Instrument, Span};
+use tracing::{Instrument, Level, Span};
 
 use super::route::route;
 use crate::base::BoxFuture;
@@ -31,6 +31,11 @@ pub(super) fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
     #[cfg(feature = "otel")]
     let started = otel::begin(&request, &span);
     Box::pin(async move {
+        let mut line = tracing::enabled!(target: "mcpfn", Level::INFO).then(|| LogLine {
+            request: &request,
+            started: Instant::now(),
+            outcome: "cancelled",
+        });
         let mut work = pin!(route(&request).instrument(span.clone()));
         // Handlers catch their own panics. This is for the user's code that runs outside them, as
         // when a schema is derived or an error is dropped.
@@ -42,6 +47,9 @@ pub(super) fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
         if request.server.settings().pinned_tools.is_some() {
             // Only now is it known which tool a `call_tool` was for.
             span.record("gen_ai.tool.name", target(&request, Method::CallTool));
+        }
+        if let Some(line) = &mut line {
+            line.outcome = if outcome.is_err() || request.has_failed() { "error" } else { "ok" };
         }
         let failure = failure(&request, &outcome);
         if let Some(failure) = &failure {
@@ -55,6 +63,28 @@ pub(super) fn observed(request: Arc<Request>) -> BoxFuture<RpcResponse> {
         otel::record(&request, started, failure, code);
         outcome.unwrap_or_else(|error| error.response(request.envelope.id()))
     })
+}
+
+/// It is written when it is dropped.
+struct LogLine<'a> {
+    request: &'a Request,
+    started: Instant,
+    outcome: &'static str,
+}
+
+impl Drop for LogLine<'_> {
+    fn drop(&mut self) {
+        let request = self.request;
+        tracing::info!(
+            target: "mcpfn",
+            method = request.method().as_str(),
+            item = request.item.get().map(|info| info.name()),
+            caller = request.caller().map(|caller| caller.subject()),
+            outcome = self.outcome,
+            duration = ?self.started.elapsed(),
+            "request"
+        );
+    }
 }
 
 /// The tool or prompt that is named, if it exists: a client's inventions would be unbounded.
@@ -95,14 +125,13 @@ fn failure(request: &Request, outcome: &Result<RpcResponse, RpcError>) -> Option
     match outcome {
         Err(error) if CALLERS_MISTAKES.contains(&error.code) => None,
         Err(error) => Some(error.code.to_string()),
-        Ok(_) => request.tool_failed.load(Ordering::Relaxed).then(|| "tool_error".to_owned()),
+        Ok(_) => request.has_failed().then(|| "tool_error".to_owned()),
     }
 }
 
 #[cfg(feature = "otel")]
 mod otel {
     use std::collections::HashMap;
-    use std::time::Instant;
 
     use opentelemetry::KeyValue;
     use opentelemetry::propagation::TextMapPropagator;

@@ -29,6 +29,8 @@ pub(crate) mod roots;
 pub(crate) mod run;
 pub(crate) mod sample;
 pub(crate) mod session_state;
+pub(crate) mod start;
 mod step;
 mod type_field;
 mod waiting;
+pub(crate) mod watch;

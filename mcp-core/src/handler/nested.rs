@@ -15,13 +15,14 @@ use mcpfn_wire::weight::Prices;
 use serde_json::{Value, json};
 
 use super::run::{Handler, TimeLimit};
+use super::start::start;
+use super::watch::Watch;
 use super::{finished_call, step};
 use crate::base::error::{Error, Result};
 use crate::base::report::{Class, Report};
 use crate::base::tool_error::Meaning;
 use crate::model::hiding::{hides_errors, text_for};
 use crate::model::item_info::ItemInfo;
-use crate::model::middleware::Call;
 use crate::model::output::Output;
 use crate::model::request::{Request, own_envelope};
 use crate::model::resolve;
@@ -38,6 +39,7 @@ pub(super) async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> 
     // A mounted function knows its neighbours by their own names, but the call must enter where
     // the client's did, or it would get past the outer server's guards.
     let name = format!("{}{name}", outer.item.get().map_or("", |info| info.prefix()));
+    let name = outer.server.settings().served_name(Kind::Tool, name);
     if outer.server.tool(&name, outer.caller()).is_none() {
         outer.server.prepare_sources(outer.caller()).await;
     }
@@ -50,18 +52,21 @@ pub(super) async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> 
     }
     let request = Request::nested(outer, envelope(outer, &name, arguments)?, key.clone());
     request.item.get_or_init(|| info.clone());
+    let mut watch = Watch::start(&request);
     let _within_share = request.admit_to_upstream(&info).map_err(refused)?;
     let _admitted =
         request.server.admission().admit_nested_call(request.holder()).map_err(refused)?;
+    watch.admit().map_err(refused)?;
     let outcome = run(outer, &request, &info).await;
+    let recorded = watch.end(outcome.as_ref().ok().map(Output::size));
     if is_kept && let Some(text) = finished_call::write(outer, &outcome) {
         step::keep(outer, &key, text).await?;
     }
-    outcome
+    recorded.map_err(refused).and(outcome)
 }
 
 async fn run(outer: &Request, request: &Arc<Request>, info: &Arc<ItemInfo>) -> Result<Output> {
-    let mut handler = Handler::new(request, |ctx| Call::enter(ctx, &request.server, info));
+    let mut handler = Handler::new(request, |ctx| start(ctx, info));
     let outcome = handler.run(TimeLimit::of_item(request, info)).await;
     let checked = outcome.and_then(|output| output.checked_for(info));
     let error = match checked.and_then(|output| as_our_own(outer, output)) {

@@ -70,6 +70,22 @@ struct Reach {
 
 impl Reach {
     fn add(&mut self, server: Server, mut change: Change) {
+        for info in change
+            .added
+            .iter_mut()
+            .filter(|info| info.kind() == Kind::Tool && !info.is_from_own_source())
+        {
+            match server
+                .settings()
+                .transforms
+                .get(info.name())
+                .map(|transform| info.transformed(transform))
+            {
+                Some(Ok(transformed)) => *info = Arc::new(transformed),
+                Some(Err(faults)) => self.faults.extend(faults),
+                None => {}
+            }
+        }
         let filters = &server.settings().filters;
         let is_kept = |info: &ItemInfo| filters.iter().all(|keep| keep(info));
         let is_left_out =
@@ -104,7 +120,8 @@ impl Reach {
         let mut mounted = Change::default();
         let catalog = parent.catalog();
         for info in &change.removed {
-            let copy = catalog.get(info.kind(), &info.key_under(prefix));
+            let key = parent.settings().served_name(info.kind(), info.key_under(prefix));
+            let copy = catalog.get(info.kind(), &key);
             mounted.removed.extend(copy.filter(|copy| copy.is_mounted_from(info)).cloned());
         }
         for info in &change.added {

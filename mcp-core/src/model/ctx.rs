@@ -246,6 +246,7 @@ impl Ctx {
         }
         let checked = resolve::require_scopes(&self.request, &needed, || "This request".to_owned());
         checked.map_err(|refusal| {
+            self.request.note_refusal();
             self.request.conversation().refusal = Some(refusal.clone());
             Cause::Rpc(refusal).into()
         })

@@ -30,7 +30,8 @@ impl Defaults<'_> {
         // A tool that says one of these two must not be given the other.
         let read_only = self.read_only.filter(|_| own["destructiveHint"] != true);
         let destructive = self.destructive.filter(|_| own["readOnlyHint"] != true);
-        let hints: [(_, _, fn(Item, bool) -> Item); 4] = [
+        type Set = fn(Item, bool) -> Item;
+        let hints: [(_, _, Set); 4] = [
             ("readOnlyHint", read_only, Item::read_only),
             ("destructiveHint", destructive, Item::destructive),
             ("idempotentHint", self.idempotent, Item::idempotent),

@@ -14,6 +14,7 @@ use super::output::Output;
 use super::signature::{Function, Signature};
 use super::skill::SkillFile;
 use super::source::UpstreamItem;
+use super::transform::Transform;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TaskMode {
@@ -94,6 +95,7 @@ pub struct Item {
     pub(crate) handler: Function<Output>,
     /// Set if it belongs to another server.
     pub(crate) foreign: Option<Arc<dyn UpstreamItem>>,
+    pub(crate) transform: Option<Arc<Transform>>,
     pub(crate) under_usual_name: Option<Box<Item>>,
     /// The options of the Apps extension, which go in `_meta.ui`.
     pub(crate) ui: Option<Box<Value>>,
@@ -394,6 +396,7 @@ pub fn new_item(
         signature,
         handler,
         foreign: None,
+        transform: None,
         under_usual_name: None,
         ui: None,
         skill_file: None,
@@ -411,6 +414,8 @@ pub trait ItemSetup {
     fn skill_file(self, file: SkillFile) -> Item;
     /// It has another name for now, and a rule that hides `usual` must hide it too.
     fn in_place_of(self, usual: Item) -> Item;
+    /// The source has checked it, and has named the item.
+    fn transformed(self, transform: Option<Arc<Transform>>) -> Item;
 }
 
 impl ItemSetup for Item {
@@ -424,6 +429,10 @@ impl ItemSetup for Item {
 
     fn skill_file(self, file: SkillFile) -> Item {
         Item { skill_file: Some(Box::new(file)), ..self }
+    }
+
+    fn transformed(self, transform: Option<Arc<Transform>>) -> Item {
+        Item { transform, ..self }
     }
 
     fn in_place_of(self, usual: Item) -> Item {

@@ -18,9 +18,11 @@ use serde_json::{Value, json};
 use super::fault::ItemFault;
 use super::item::{Item, Role, TaskMode};
 use super::prepared::{CheckedTypes, Prepared};
+use super::reshape;
 use super::server::Server;
 use super::settings::Settings;
 use super::source::{self, UpstreamItem};
+use super::transform::{Transform, TransformDetails};
 use crate::base::caller::Caller;
 use crate::base::error::BuildError;
 use crate::base::share::Share;
@@ -52,6 +54,10 @@ use crate::base::share::Share;
 /// ```
 pub struct ItemInfo {
     name: String,
+    /// What its mounts have put before its own name.
+    prefix: Box<str>,
+    /// The changes of each server that it comes through.
+    transform: Option<Arc<Transform>>,
     /// Its JSON in its list. It is rendered on first use, so that start-up does not wait for it.
     listing: OnceLock<String>,
     prepared: Arc<Prepared>,
@@ -63,6 +69,7 @@ pub struct ItemInfo {
 }
 
 /// Where a mounted item comes from.
+#[derive(Clone)]
 pub(crate) struct Mounted {
     pub server: Server,
     /// The item as that server holds it.
@@ -87,12 +94,15 @@ impl ItemInfo {
 
     /// Its description.
     pub fn description(&self) -> Option<&str> {
-        self.item().field("description").as_str()
+        let changed = self.transform().and_then(|transform| transform.texts.get("description"));
+        changed.unwrap_or(self.item().field("description")).as_str()
     }
 
     /// Whether it is a resource, a prompt, or a tool marked `read_only`.
     pub fn is_read_only(&self) -> bool {
-        self.kind() != Kind::Tool || self.item().field("annotations")["readOnlyHint"] == true
+        let changed = self.transform().and_then(|transform| transform.hints.get("readOnlyHint"));
+        self.kind() != Kind::Tool
+            || *changed.unwrap_or(&self.item().field("annotations")["readOnlyHint"]) == true
     }
 
     /// The scopes that a caller needs.
@@ -134,6 +144,9 @@ impl ItemInfo {
         for (key, value) in &self.item().fields {
             definition[key] = value.clone();
         }
+        self.transform()
+            .into_iter()
+            .for_each(|transform| reshape::wording(transform, &mut definition));
         match self.kind() {
             Kind::Tool => definition["inputSchema"] = self.input_schema(),
             Kind::Prompt => {
@@ -161,9 +174,19 @@ impl ItemInfo {
 impl ItemInfo {
     /// The schema of its arguments, whatever style clients are shown.
     fn input_schema_in(&self, style: SchemaStyle) -> Value {
+        self.schema_as(|source| input::published(source, style))
+    }
+
+    /// A schema of the user's own stands as it is, and any other goes through `convert`.
+    fn schema_as(&self, convert: impl FnOnce(Value) -> Value) -> Value {
+        let reshaped = |schema| {
+            self.transform()
+                .into_iter()
+                .fold(schema, |schema, transform| reshape::schema(transform, schema))
+        };
         match &self.item().input_schema {
-            Some(raw) => raw.clone(),
-            None => input::published(self.item().source_schema(), style),
+            Some(raw) => reshaped(raw.clone()),
+            None => convert(reshaped(self.item().source_schema())),
         }
     }
 }
@@ -181,6 +204,8 @@ impl ItemInfo {
         let name = prepared.item.name.take().unwrap_or_else(|| prepared.item.key.clone());
         Ok(ItemInfo {
             name,
+            prefix: Box::default(),
+            transform: prepared.item.transform.take(),
             listing: OnceLock::new(),
             prepared: Arc::new(prepared),
             mounted_from: None,
@@ -209,12 +234,45 @@ impl ItemInfo {
         let head = self.hidden_with.as_ref().map(|head| head.mounted(server, parent, prefix));
         Ok(ItemInfo {
             name,
+            prefix: if prefix.is_empty() {
+                self.prefix.clone()
+            } else {
+                format!("{prefix}_{}", self.prefix).into()
+            },
+            transform: self.transform.clone(),
             listing: OnceLock::new(),
             hidden_with: head.transpose()?.map(Arc::new),
             prepared: self.prepared.clone(),
             mounted_from: Some(Mounted { server: server.clone(), info: self.clone() }),
             has_pager: parent.settings().pager.is_some(),
         })
+    }
+
+    /// The tool with the changes of `transform`, or else why those cannot be made.
+    pub(super) fn transformed(&self, transform: &Transform) -> Result<ItemInfo, Vec<String>> {
+        let faults = transform.faults_for(&self.enforced_schema());
+        if !faults.is_empty() {
+            return Err(faults
+                .iter()
+                .map(|why| self.fault(&format!("it cannot be transformed: {why}")))
+                .collect());
+        }
+        Ok(ItemInfo {
+            name: transform.name.clone().unwrap_or_else(|| self.name.clone()),
+            prefix: self.prefix.clone(),
+            transform: Some(Arc::new(
+                self.transform().cloned().unwrap_or_default().then(transform),
+            )),
+            listing: OnceLock::new(),
+            prepared: self.prepared.clone(),
+            mounted_from: self.mounted_from.clone(),
+            hidden_with: self.hidden_with.clone(),
+            has_pager: self.has_pager,
+        })
+    }
+
+    pub(crate) fn transform(&self) -> Option<&Transform> {
+        self.transform.as_deref()
     }
 
     fn name_under(&self, prefix: &str) -> String {
@@ -226,10 +284,8 @@ impl ItemInfo {
         self.uri().map_or_else(|| self.name_under(prefix), str::to_owned)
     }
 
-    /// What its mounts have put before its own name.
     pub(crate) fn prefix(&self) -> &str {
-        let own = self.mounted_chain().last().map_or(&self.name, |mounted| &mounted.info.name);
-        self.name.strip_suffix(own.as_str()).unwrap_or_default()
+        &self.prefix
     }
 
     pub(super) fn fault(&self, fault: &str) -> String {
@@ -272,10 +328,13 @@ impl ItemInfo {
     }
 
     fn as_listed_here<'a>(&self, definition: &'a str) -> Cow<'a, str> {
+        let definition = self.transform().map_or(definition.into(), |transform| {
+            Cow::from(reshape::foreign(transform, definition))
+        });
         if self.mounted_from.is_some() || self.is_paged() {
-            source::edited(definition, &self.name, !self.is_paged()).into()
+            source::edited(&definition, &self.name, !self.is_paged()).into()
         } else {
-            definition.into()
+            definition
         }
     }
 
@@ -408,13 +467,11 @@ pub trait ItemDetails {
 
 impl ItemDetails for ItemInfo {
     fn simplified_schema(&self) -> Value {
-        let derived = || input::simplified(&self.item().source_schema());
-        self.item().input_schema.clone().unwrap_or_else(derived)
+        self.schema_as(|source| input::simplified(&source))
     }
 
     fn enforced_schema(&self) -> Value {
-        let derived = || input::enforced(self.item().source_schema());
-        self.item().input_schema.clone().unwrap_or_else(derived)
+        self.schema_as(input::enforced)
     }
 
     fn key(&self) -> &str {

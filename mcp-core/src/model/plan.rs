@@ -1,17 +1,19 @@
 //! Builds a server from what the builder has collected, or reports every fault.
 
 use mcpfn_schema::style::SchemaStyle;
+use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 
 use super::changes::{Change, Editor};
 use super::durability::open_store;
-use super::item::Item;
+use super::item::{Item, Role};
 use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{Hooks, Lifecycle};
 use super::prepared::{CheckedTypes, STRICT_TWICE};
 use super::server::Server;
 use super::settings::Settings;
 use super::state::StateType;
+use super::transform::{Transform, TransformDetails};
 use super::{app, needed_state};
 use crate::base::error::BuildError;
 use crate::session::bus::Replicas;
@@ -50,8 +52,27 @@ impl Plan {
             || self.mounts.iter().any(|(_, child)| child.capabilities().has_resumable_tasks())
     }
 
+    /// Whether it has a tool of this name, or mounts one.
+    pub fn has_tool(&self, name: &str) -> bool {
+        let is_mounted = |(prefix, child): &(String, Server)| {
+            child
+                .catalog()
+                .tools
+                .iter()
+                .any(|tool| !tool.is_built_in() && tool.key_under(prefix) == name)
+        };
+        let is_it = |item: &Item| {
+            item.kind == Kind::Tool && item.role == Role::Ordinary && item.key == name
+        };
+        self.items.iter().any(is_it) || self.mounts.iter().any(is_mounted)
+    }
+
     /// Builds the server, or reports every fault.
-    pub fn build(self) -> Result<Server, BuildError> {
+    pub fn build(mut self) -> Result<Server, BuildError> {
+        let unknown = self.settings.transforms.keys().filter(|name| !self.has_tool(name));
+        let unknown =
+            Vec::from_iter(unknown.map(|name| format!("there is no tool `{name}` to transform")));
+        self.faults.extend(unknown);
         let Plan {
             mut settings,
             mut items,
@@ -65,13 +86,18 @@ impl Plan {
         } = self;
         faults.extend(needed_state::faults(&settings, &items, &needed_states));
         faults.extend(settings.limits.check());
-        settings.varies_by_caller = settings.hide_forbidden || !settings.visibility.is_empty();
+        settings.varies_by_caller = settings.hide_forbidden
+            || !settings.visibility.is_empty()
+            || settings.transforms.values().any(Transform::has_rules);
         if let Some(source) = &settings.own_source {
             settings.sources.push(source.clone());
             settings.varies_by_caller |= source.varies_by_caller();
             settings.dynamic = true;
         }
-        for (_, child) in &mounts {
+        for (prefix, child) in &mounts {
+            if !child.settings().observers.is_empty() {
+                faults.push(format!("the server that is mounted as `{prefix}` has an audit trail or metrics, which would not see its calls here; give them to the outer server"));
+            }
             settings.sources.extend_from_slice(&child.settings().sources);
             settings.dynamic |= child.settings().dynamic;
             settings.varies_by_caller |= child.settings().varies_by_caller;

@@ -41,6 +41,12 @@ pub(crate) struct Request {
     pub item: OnceLock<Arc<ItemInfo>>,
     /// As a JSON object: a resource's URI variables, or arguments that came in another form.
     pub variables: OnceLock<String>,
+    /// The arguments with those that its tool's transform adds.
+    pub settled_arguments: OnceLock<String>,
+    /// The tool that a `call_tool` named, if that could not be called.
+    pub attempted: OnceLock<Box<str>>,
+    /// A guard that runs after the call was admitted has kept its function from running.
+    was_refused: AtomicBool,
     /// For what its arguments and answers take once parsed.
     parsed: Mutex<Vec<Held>>,
     /// A tool reported an error as its result.
@@ -98,6 +104,9 @@ impl Request {
             control: Control::default(),
             item: OnceLock::new(),
             variables: OnceLock::new(),
+            settled_arguments: OnceLock::new(),
+            attempted: OnceLock::new(),
+            was_refused: AtomicBool::new(false),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             has_used_thread: AtomicBool::new(false),
@@ -119,6 +128,9 @@ impl Request {
             revision: outer.revision,
             item: OnceLock::new(),
             variables: OnceLock::new(),
+            settled_arguments: OnceLock::new(),
+            attempted: OnceLock::new(),
+            was_refused: AtomicBool::new(false),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             has_used_thread: AtomicBool::new(false),
@@ -222,6 +234,11 @@ impl Request {
 
     /// The arguments, or a resource's URI variables, as JSON text.
     pub(crate) fn arguments(&self) -> &str {
+        self.settled_arguments.get().map_or_else(|| self.sent_arguments(), String::as_str)
+    }
+
+    /// The same, without those that a transform adds.
+    pub(crate) fn sent_arguments(&self) -> &str {
         match self.variables.get() {
             Some(variables) => variables,
             None => self.envelope.raw(Field::Arguments).unwrap_or("{}"),
@@ -230,10 +247,34 @@ impl Request {
 
     /// Its arguments with their repairs made, and the faults that remain.
     pub(crate) fn conform_arguments(&self, input: &Input, rules: Rules) -> (Cow<'_, str>, Faults) {
+        input.compiled.conform_ignoring(
+            self.arguments(),
+            rules,
+            &Vec::from_iter(self.ignored_arguments()),
+        )
+    }
+
+    pub(crate) fn ignored_arguments(&self) -> impl Iterator<Item = &str> {
         let mounts = self.item.get().into_iter().flat_map(|info| info.mounts());
         let lists = mounts.chain([&self.server]).map(|server| &server.settings().ignored_arguments);
-        let ignored: Vec<_> = lists.flatten().map(String::as_str).collect();
-        input.compiled.conform_ignoring(self.arguments(), rules, &ignored)
+        lists.flatten().map(String::as_str)
+    }
+
+    pub(crate) fn note_refusal(&self) {
+        self.was_refused.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn was_refused(&self) -> bool {
+        self.was_refused.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.tool_failed.load(Ordering::Relaxed)
+    }
+
+    /// The call that it is nested in.
+    pub(crate) fn outer(&self) -> Option<&Request> {
+        self.chain().nth(1)
     }
 
     pub(crate) fn client(&self) -> &ClientInfo {

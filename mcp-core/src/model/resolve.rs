@@ -26,7 +26,9 @@ pub(crate) fn is_visible(request: &Request, info: &ItemInfo) -> bool {
 /// Each server that the item comes through must show it, under the name that it has there.
 pub(crate) fn is_visible_to(server: &Server, info: &ItemInfo, caller: Option<&Caller>) -> bool {
     let settings = server.settings();
-    if info.foreign().is_some_and(|foreign| foreign.definition_for(caller).is_none()) {
+    if info.foreign().is_some_and(|foreign| foreign.definition_for(caller).is_none())
+        || info.transform().is_some_and(|transform| !transform.allows(caller))
+    {
         return false;
     } else if !settings.varies_by_caller || info.is_built_in() {
         return true;

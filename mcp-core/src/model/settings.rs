@@ -1,5 +1,6 @@
 //! What the builder has said about a server, and the server keeps.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +12,12 @@ use serde_json::{Map, Value};
 use super::ctx::Ctx;
 use super::item_info::ItemInfo;
 use super::middleware::Middleware;
+use super::observer::Observer;
 use super::request::Request;
 use super::signature::Function;
 use super::source::Source;
 use super::state::{StateSlot, StateType};
+use super::transform::Transform;
 use crate::base::BoxFuture;
 use crate::base::caller::Caller;
 use crate::base::error::Result;
@@ -48,6 +51,9 @@ pub struct Settings {
     /// The server's own JSON-RPC methods, by name.
     pub methods: Vec<(String, Function<Value>)>,
     pub(crate) states: Vec<StateSlot>,
+    /// By the name that its tool would otherwise have.
+    pub transforms: BTreeMap<String, Transform>,
+    pub observers: Vec<Arc<dyn Observer>>,
     pub filters: Vec<Filter>,
     pub visibility: Vec<Visibility>,
     pub list_hooks: Vec<ListHook>,
@@ -82,6 +88,12 @@ impl Settings {
 
     pub(crate) fn method(&self, name: &str) -> Option<&Function<Value>> {
         self.methods.iter().find(|(own, _)| own == name).map(|(_, function)| function)
+    }
+
+    /// The key of an item once it has been transformed.
+    pub(crate) fn served_name(&self, kind: Kind, key: String) -> String {
+        let transform = self.transforms.get(&key).filter(|_| kind == Kind::Tool);
+        transform.and_then(|transform| transform.name.clone()).unwrap_or(key)
     }
 
     /// Undoes `page_results`.

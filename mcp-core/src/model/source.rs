@@ -4,6 +4,7 @@
 //! definitions and results stay JSON text, which nothing checks or repairs.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, find_member};
@@ -45,11 +46,38 @@ pub trait Source: Send + Sync {
     /// The server of this name, if each user links their own account there.
     fn linkable(&self, name: &str) -> Option<Arc<dyn Linkable>>;
 
+    /// How each of its servers is.
+    fn health(&self) -> Vec<Health>;
+
     /// Lets go of what it holds for the session with this id.
     fn session_ended(&self, id: &str);
 
     /// Lets go of all that it holds.
     fn close(&self) -> BoxFuture<()>;
+}
+
+/// How one of a source's servers is. Its texts hold no known secret.
+#[allow(missing_docs)]
+pub struct Health {
+    pub name: String,
+    pub state: UpstreamState,
+    pub tools: usize,
+    pub connections: usize,
+    /// It stays once the server is back.
+    pub last_error: Option<(SystemTime, String)>,
+    /// What is wrong with its items, or with the rules for them.
+    pub faults: Vec<String>,
+}
+
+/// Whether an upstream can be used.
+#[derive(Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub enum UpstreamState {
+    Starting,
+    Up,
+    Down,
+    /// Each caller has a connection of their own, and nobody has one now.
+    Idle,
 }
 
 /// What a name or a URI means, although no list has it.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
 /// No field that is read lies deeper.
-const DEEPEST: usize = 6;
+const DEEPEST: usize = 8;
 
 /// The names that lead to a field.
 pub(super) type Place = Vec<String>;

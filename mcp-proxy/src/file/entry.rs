@@ -3,18 +3,22 @@
 use std::path::Path;
 
 use mcpfn_client::relay::words_of;
+use mcpfn_core::login::Rule;
+use mcpfn_schema::conform::canonical;
 use mcpfn_wire::syntax::is_scope;
 use serde_json::{Map, Value};
 
+use super::api::Api;
 use super::fault::{Fault, cannot_honour, fault};
 use super::fields::{is_blank, meant_for, plain, restriction_in};
 use super::login::Login;
 use super::server::{self, Child};
 use super::variables::{Bare, Variables};
-use super::{env_file, text};
+use super::{env_file, overrides};
 use crate::caller_name::Text;
 use crate::rules::ToolRules;
-use crate::upstream::Upstream;
+use crate::text_file;
+use crate::upstream::{Override, Upstream};
 
 type Fields = Map<String, Value>;
 
@@ -41,6 +45,11 @@ struct Said {
     prefix: Option<String>,
     rules: ToolRules,
     scopes: Vec<String>,
+    allowed: Vec<Vec<Rule>>,
+    overrides: Vec<Override>,
+    api: Api,
+    /// What the other files that it names hold.
+    other_files: String,
     is_shared: bool,
     is_per_session: bool,
     has_portable_schemas: bool,
@@ -59,7 +68,9 @@ pub(super) fn is_off(fields: &Value) -> bool {
 
 /// Whether it could be an entry, and not some other setting.
 pub(super) fn names_a_server(fields: &Value) -> bool {
-    ["command", "url", "httpUrl", "serverUrl"].iter().any(|field| fields.get(field).is_some())
+    ["command", "url", "httpUrl", "serverUrl", "openapi"]
+        .iter()
+        .any(|field| fields.get(field).is_some())
 }
 
 impl<'a> Entry<'a> {
@@ -85,12 +96,16 @@ impl<'a> Entry<'a> {
         if !faults.is_empty() {
             return Err(faults);
         }
+        said.other_files.extend(variables.secrets.iter().map(String::as_str));
         let mut upstream = said.take_server(variables.secrets).map_err(|fault| vec![fault])?;
         upstream = upstream.name(key.replace(char::is_control, " ")).inherit_env(said.inherited);
         upstream.confinement.inherits_all = said.inherits_all;
         upstream.rules = said.rules;
         upstream.scopes = said.scopes;
-        upstream.is_shared = said.is_shared;
+        upstream.allowed = said.allowed;
+        upstream.overrides = said.overrides;
+        upstream.fingerprint += &(canonical(&fields.to_string()) + &said.other_files);
+        upstream.is_shared |= said.is_shared;
         upstream.is_per_session = said.is_per_session;
         upstream.has_portable_schemas = said.has_portable_schemas;
         match upstream.fault() {
@@ -137,8 +152,9 @@ impl<'a> Entry<'a> {
             }
             ("envfile", _) => {
                 let path = self.variables.workspace.join(self.fixed(name, value)?);
-                let text = text::read(&path)
+                let text = text_file::read(&path)
                     .or_else(|why| fault(name, format!("its `{name}` cannot be read: {why}")))?;
+                self.said.other_files += &text;
                 let variables = env_file::parse(&text).into_iter();
                 self.said.from_env_file =
                     variables.map(|(name, value)| (name, Some(Text(vec![value])))).collect();
@@ -172,6 +188,14 @@ impl<'a> Entry<'a> {
             }
             ("oauth", Value::Bool(is_on)) => self.said.login = is_on.then(Login::default),
             ("oauth", Value::Object(settings)) => self.said.login = self.login(name, settings)?,
+            ("openapi", _) => self.said.api.document = Some(self.fixed(name, value)?),
+            ("baseurl", _) => self.said.api.base_url = Some(self.fixed(name, value)?),
+            ("credentials", Value::Object(all)) => {
+                for (scheme, secret) in all {
+                    let secret = self.fixed(name, secret)?;
+                    self.said.api.credentials.push((scheme.clone(), secret));
+                }
+            }
             ("prefix", _) => self.said.prefix = Some(self.fixed(name, value)?),
             ("portableschemas", _) => self.said.has_portable_schemas = flag(name, value)?,
             _ => self.add_restriction(name, value)?,
@@ -190,6 +214,16 @@ impl<'a> Entry<'a> {
                     return fault(name, "a scope must be ASCII, with no spaces or quotes");
                 }
                 self.said.scopes.extend(scopes);
+            }
+            ("allow", _) => {
+                let rules =
+                    Rule::parse_all(self.names(name, value)?).or_else(|why| fault(name, why))?;
+                self.said.allowed.push(rules);
+            }
+            ("overrides", _) if is_blank(value) => {}
+            ("overrides", _) => {
+                self.said.overrides =
+                    overrides::read(name, value, &mut |text| self.fixed(name, text))?
             }
             // Goose writes an empty list for "all".
             ("availabletools", _) if is_blank(value) => {}
@@ -352,6 +386,16 @@ impl<'a> Entry<'a> {
 impl Said {
     fn take_server(&mut self, secrets: Vec<String>) -> Result<Upstream, Fault> {
         let mut child = std::mem::take(&mut self.child);
+        if self.api.document.is_some() {
+            if !child.program.is_empty() || self.url.is_some() || self.login.is_some() {
+                return fault(
+                    "openapi",
+                    "an `openapi` entry has no `command`, `url` or `oauth`; say where the API is with `baseUrl`",
+                );
+            }
+            let headers = std::mem::take(&mut self.headers);
+            return std::mem::take(&mut self.api).into_upstream(&child.workspace, headers, secrets);
+        }
         match (self.kind.as_str(), !child.program.is_empty(), self.url.take()) {
             ("", true, Some((field, _))) => {
                 fault(&field, "it has both a `command` and a `url`; say which with `type`")

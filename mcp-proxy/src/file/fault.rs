@@ -13,7 +13,7 @@ pub(super) fn fault<T>(field: &str, why: impl ToString) -> Result<T, Fault> {
 
 pub(super) fn cannot_honour(field: &str) -> String {
     format!(
-        "`{}` seems to restrict what is served, and the gateway cannot honour it. Remove it, or use `includeTools`, `excludeTools`, `scopes` or `disabled`",
+        "`{}` seems to restrict what is served, and the gateway cannot honour it. Remove it, or use `includeTools`, `excludeTools`, `allow`, `overrides`, `scopes` or `disabled`",
         field.escape_debug()
     )
 }

@@ -13,7 +13,9 @@ const RESTRICTING: &str = "allow deny denied block exclu inclu disabl enabl scop
     restrict only filter polic approv tool role group access confirm forbid hid omit whitelist \
     blacklist limit share session isolat override inactive protect authtoken experimentalenvironment";
 /// What a misspelt field may have been meant for.
-const OURS: [&str; 9] = [
+const OURS: [&str; 11] = [
+    "allow",
+    "overrides",
     "disabled",
     "enabled",
     "scopes",

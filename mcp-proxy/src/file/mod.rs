@@ -1,14 +1,15 @@
 //! Reads the list of servers that people already have for their host.
 
+mod api;
 mod document;
 mod entry;
 mod env_file;
 mod fault;
 mod fields;
 mod login;
+mod overrides;
 mod policy;
 mod server;
-mod text;
 mod variables;
 
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ use self::entry::Entry;
 use self::fault::Fault;
 use self::policy::Policy;
 use self::variables::Variables;
+use crate::text_file;
 use crate::upstream::Upstream;
 
 /// Where hosts keep their servers.
@@ -82,7 +84,8 @@ pub(crate) fn read(path: &Path) -> Result<Entries> {
             if place.is_empty() { "" } else { ": " }
         )
     };
-    let text = text::read(path).map_err(|why| Error::msg(worded(None, None, &why.to_string())))?;
+    let text =
+        text_file::read(path).map_err(|why| Error::msg(worded(None, None, &why.to_string())))?;
     let document = Document::parse(text, path).map_err(|NotValid { language, line }| {
         Error::msg(worded(line, None, &format!("it is not valid {language}")))
     })?;
@@ -118,6 +121,7 @@ pub(crate) fn read(path: &Path) -> Result<Entries> {
         match Entry::new(variables, home.is_geminis, home.is_project).read(key, fields) {
             Ok((prefix, mut upstream)) => {
                 upstream.rules.excluded_everywhere.clone_from(&policy.denied_tools);
+                upstream.fingerprint += &format!("{:?}", policy.denied_tools);
                 entries.upstreams.push((prefix, upstream));
             }
             Err(faults) => entries.faults.extend(faults.into_iter().map(|fault| {

@@ -2,8 +2,8 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
-use super::text;
 use crate::caller_name::Text;
+use crate::text_file;
 
 mcpfn_wire::error_enum! {
     /// It names the variable, and never quotes the text.
@@ -71,7 +71,7 @@ impl Variables<'_> {
         let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
         let path = in_home.map_or_else(|| self.folder.join(path), |(rest, home)| home.join(rest));
         let contents =
-            text::read(&path).map_err(|why| Unexpanded::File { why: why.to_string() })?;
+            text_file::read(&path).map_err(|why| Unexpanded::File { why: why.to_string() })?;
         self.secrets.push(contents.trim().to_owned());
         Ok(contents.trim().to_owned())
     }

@@ -99,7 +99,7 @@ fn the_bytes_of_replies_count_as_they_are_read() {
                     let document =
                         json!({"openapi": "3.1.0", "servers": [{"url": url}], "paths": paths});
                     Builder::new("api", "1")
-                        .openapi(mcpfn::OpenApi::parse(&document.to_string()).unwrap())
+                        .openapi(mcpfn::OpenApi::parse(document.to_string()).unwrap())
                 }
                 #[cfg(not(feature = "openapi"))]
                 "an imported API" => continue,

@@ -8,7 +8,11 @@ mod file;
 mod hosts;
 mod load;
 mod names;
+#[cfg(feature = "search")]
+mod overrides;
 mod passing;
+#[cfg(all(unix, feature = "metrics"))]
+mod reloading;
 mod restrictions;
 mod untidy;
 

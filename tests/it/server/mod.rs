@@ -1,9 +1,10 @@
 //! Putting a server together, and watching it run.
 
 // Recording durations allocates.
-#[cfg(not(feature = "otel"))]
 mod allocations;
 mod apps;
+#[cfg(not(feature = "otel"))]
+mod audit;
 mod catalog;
 mod everyday;
 #[cfg(unix)]
@@ -22,4 +23,5 @@ mod skills;
 mod team_api_example;
 mod telemetry;
 mod test_client;
+mod transforms;
 mod visibility;

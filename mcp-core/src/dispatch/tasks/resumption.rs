@@ -53,7 +53,7 @@ pub(super) fn seal_call(request: &Request, info: &ItemInfo, id: &str) -> Result<
     let call = StoredCall {
         version: FORMAT_VERSION,
         tool: info.name().to_owned(),
-        arguments: request.arguments().to_owned(),
+        arguments: request.sent_arguments().to_owned(),
         meta,
         caller,
     };

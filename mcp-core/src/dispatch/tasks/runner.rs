@@ -14,12 +14,14 @@ use tracing::Instrument;
 use super::record::{Ending, timestamp};
 use super::resumption;
 use super::sync::{Interruption, Resumable, RunningTask};
+use crate::base::error::Cause;
 use crate::base::pool::Held;
 use crate::base::{lock, now};
 use crate::dispatch::render;
 use crate::handler::run::{Handler, TimeLimit};
+use crate::handler::start::start;
+use crate::handler::watch::Watch;
 use crate::model::item_info::ItemInfo;
-use crate::model::middleware::Call;
 use crate::model::output::Output;
 use crate::model::request::Request;
 use crate::session::journal::Journal;
@@ -46,6 +48,7 @@ pub(crate) async fn create(
     request: &Arc<Request>,
     info: &Arc<ItemInfo>,
     handler: Handler<Output>,
+    watch: &mut Watch,
 ) -> Result<RpcResponse, RpcError> {
     let server = &request.server;
     let within_share = info.share().map(|share| server.admission().admit_upstream_task(share));
@@ -54,7 +57,7 @@ pub(crate) async fn create(
     task.save_journal().await?;
     task.save().await?;
     let response = request.result(&json!(task.view), ResultType::Task);
-    task.spawn(handler, admitted);
+    task.spawn(handler, std::mem::take(watch), admitted);
     Ok(response)
 }
 
@@ -68,10 +71,14 @@ pub(crate) fn resume(request: Arc<Request>, info: Arc<ItemInfo>, resumed: Resume
     request.item.get_or_init(|| info.clone());
     request.conversation().journal = Some(journal.clone());
     request.conversation().become_task();
-    let handler = Handler::new(&request, |ctx| Call::enter(ctx, &request.server, &info));
+    let mut watch = Watch::start(&request);
+    let handler = Handler::new(&request, |ctx| match watch.admit() {
+        Ok(()) => start(ctx, &info),
+        Err(refusal) => Box::pin(async { Err(Cause::Rpc(refusal).into()) }),
+    });
     let resumable = Some(Resumable { journal, call, attempts });
     let task = RunningTask { request, info, id, expires, view, is_news: true, resumable };
-    task.spawn(handler, admitted);
+    task.spawn(handler, watch, admitted);
 }
 
 impl RunningTask {
@@ -95,7 +102,7 @@ impl RunningTask {
         Ok(RunningTask { request, info, id, expires, view, is_news: false, resumable })
     }
 
-    fn spawn(self, handler: Handler<Output>, admitted: impl Send + 'static) {
+    fn spawn(self, handler: Handler<Output>, watch: Watch, admitted: impl Send + 'static) {
         let server = self.request.server.clone();
         let id = self.id.clone();
         let registration = server.bus().running.register(&id, self.request.clone());
@@ -105,7 +112,7 @@ impl RunningTask {
         }
         let next_poll = self.info.item().poll_interval.min(server.limits().shutdown_timeout) * 2;
         let work = async move {
-            self.run(handler).await;
+            self.run(handler, watch).await;
             let drain = server.drain();
             lock(&drain.others).remove(&id);
             let mut fetched_by = lock(&drain.fetched_by);
@@ -115,7 +122,7 @@ impl RunningTask {
         tokio::spawn(work.in_current_span());
     }
 
-    async fn run(mut self, mut handler: Handler<Output>) {
+    async fn run(mut self, mut handler: Handler<Output>, mut watch: Watch) {
         let server = self.request.server.clone();
         let duration = server.limits().task_ttl;
         let limit = TimeLimit { duration, setting: "`Limits::task_ttl`" }.or_own(&self.info);
@@ -138,7 +145,7 @@ impl RunningTask {
                     Ok(whole) => Ok(render::first_page(&self.request, whole).await),
                     Err(error) => Err(error),
                 };
-                self.finish(result).await
+                self.finish(watch.end_with(result)).await
             }
             Err(interruption) => interruption,
         };
