@@ -45,6 +45,10 @@ pub struct Builder {
     pub(crate) package: Package,
     pub(crate) variables: Vec<EnvVar>,
     pub(crate) stores: Stores,
+    #[cfg(feature = "webhooks")]
+    webhook_origins: Vec<String>,
+    #[cfg(feature = "http")]
+    card_name: Option<String>,
     #[cfg(feature = "http")]
     http: Option<mcpfn_http::Options>,
     /// Each with its prefix.
@@ -77,6 +81,10 @@ impl Builder {
             package: Package::default(),
             variables: Vec::new(),
             stores: Stores::default(),
+            #[cfg(feature = "webhooks")]
+            webhook_origins: Vec::new(),
+            #[cfg(feature = "http")]
+            card_name: None,
             #[cfg(feature = "http")]
             http: None,
             #[cfg(feature = "proxy")]
@@ -443,6 +451,35 @@ impl Builder {
     pub fn lock_file(mut self, path: impl Into<std::path::PathBuf>) -> Self {
         self.upstreams.lock = Some(path.into());
         self
+    }
+
+    /// Lets webhooks go to these origins too, though they are not public or not https. `loopback` stands for
+    /// any port of this machine. `MCPFN_WEBHOOK_ORIGINS` has more, separated by commas.
+    ///
+    /// ```
+    /// let builder = mcpfn::Builder::new("notes", "1.0.0").webhook_origins(["http://hooks.internal:8080"]);
+    /// ```
+    #[cfg(feature = "webhooks")]
+    pub fn webhook_origins(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.webhook_origins.extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets anyone read the server's card, at `/mcp/server-card`, under this name. It is a namespace that is
+    /// yours, a `/` and a name, as in the MCP registry. By default the card needs the token that any request does.
+    ///
+    /// ```
+    /// let builder = mcpfn::Builder::new("weather", "1.0.0").server_card("com.example/weather");
+    /// ```
+    #[cfg(feature = "http")]
+    pub fn server_card(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        if !mcpfn_command::package::is_registry_name(&name) {
+            self.plan
+                .faults
+                .push("`.server_card(..)` takes a name such as `com.example/weather`".to_owned());
+        }
+        Builder { card_name: Some(name), ..self }
     }
 
     /// Serves each operation of a REST API as a tool.
@@ -938,7 +975,17 @@ impl Builder {
         let has_login = self.http.as_ref().is_some_and(OptionsSetup::has_login);
         #[cfg(not(feature = "http"))]
         let has_login = false;
-        stores.is_needed = has_login;
+        stores.is_needed = has_login || plan.has_events();
+        #[cfg(feature = "webhooks")]
+        crate::webhooks::add_to(&mut plan, self.webhook_origins);
+        #[cfg(feature = "http")]
+        plan.settings.set_state(StateSlot::internal(mcpfn_http::setup::Card {
+            name: self.card_name,
+            info: plan.settings.info.clone(),
+            description: self.package.description,
+            homepage: self.package.homepage,
+            repository: mcpfn_command::package::repository(self.package.repository),
+        }));
         #[cfg(feature = "http")]
         add_http_options(&mut plan, self.http);
         #[cfg(feature = "openapi")]

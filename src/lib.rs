@@ -20,6 +20,8 @@ mod stores;
 pub mod testing;
 #[cfg(feature = "proxy")]
 mod upstreams;
+#[cfg(feature = "webhooks")]
+mod webhooks;
 
 #[cfg(feature = "audit")]
 pub use audit_file::AuditFile;
@@ -32,13 +34,13 @@ pub use mcpfn_command::env_var::EnvVar;
 #[doc(inline)]
 pub use mcpfn_core::{
     Annotations, Answer, AskError, Audio, Base64, Blob, BuildError, Call, Caller, ClientInfo,
-    Completion, Content, Context, Ctx, Error, Handle, Icon, Image, Inject, Item, ItemInfo, Kind,
-    Limits, Listed, LogLevel, Message, Notifier, Output, Page, RelativePath, Result, Revision,
-    Root, Sampled, Sampling, SchemaStyle, Server, SessionState, State, Structured, ToolUse,
-    Transform,
+    Completion, Content, Context, Ctx, Error, Handle, History, Icon, Image, Inject, Item, ItemInfo,
+    Kind, Limits, Listed, LogLevel, Message, Notifier, Output, Page, RelativePath, Result,
+    Revision, Root, Sampled, Sampling, SchemaStyle, Server, SessionState, Since, State, Structured,
+    ToolUse, Transform,
 };
 #[doc(inline)]
-pub use mcpfn_macros::{ToolError, data, mcp, prompt, resource, tool, uri};
+pub use mcpfn_macros::{ToolError, data, event, mcp, prompt, resource, tool, uri};
 #[cfg(feature = "openapi")]
 #[doc(no_inline)]
 pub use openapi::OpenApi;
@@ -60,8 +62,8 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
         Answer, Audio, Blob, Caller, Completion, Content, Ctx, Error, Image, LogLevel, Message,
-        Output, Result, State, ToolError, Value, bail, data, json, mcp, prompt, resource, server,
-        tool, uri,
+        Output, Result, State, ToolError, Value, bail, data, event, json, mcp, prompt, resource,
+        server, tool, uri,
     };
 }
 
@@ -71,8 +73,8 @@ pub mod client {
     #[doc(inline)]
     pub use mcpfn_client::{
         Answer, BoxError, Call, Change, Client, ClientBuilder, Elicitation, Error, ErrorKind,
-        IdentityProvider, Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins,
-        Subscription, Task, TokenStore, Traffic,
+        Event, IdentityProvider, Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins,
+        Subscription, Task, TokenStore, Traffic, Watch, WatchRequest, Watched,
     };
     #[doc(inline)]
     pub use mcpfn_schema::offered::{ModelSchema, UnusableSchema};

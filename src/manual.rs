@@ -16,6 +16,7 @@ pages! {
     attributes "docs/attributes.md"
     schemas "docs/schemas.md"
     conversations "docs/conversations.md"
+    events "docs/events.md"
     protocol "docs/protocol.md"
     command_line "docs/command-line.md"
     inspector "docs/inspector.md"

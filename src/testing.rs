@@ -4,6 +4,8 @@ use std::path::Path;
 
 #[doc(inline)]
 pub use mcpfn_client::Reply;
+#[doc(inline)]
+pub use mcpfn_client::{Event, Watch, Watched};
 use mcpfn_command::described::Described;
 #[doc(inline)]
 pub use mcpfn_command::test_client::{Client, ClientBuilder, Failure, Question};

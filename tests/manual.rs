@@ -8,7 +8,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(apps attributes conversations deployment guide http limits migrating protocol schemas);
+pages!(apps attributes conversations deployment events guide http limits migrating protocol schemas);
 pages!(security shipping state testing tutorial);
 #[cfg(feature = "client")]
 pages!(client extending);

@@ -79,6 +79,7 @@ impl Cache {
         let methods: &[&str] = match change {
             Change::List(Kind::Tool) => &["tools/list"],
             Change::List(Kind::Prompt) => &["prompts/list"],
+            Change::List(Kind::Event) => &["events/list"],
             Change::List(_) => &["resources/list", "resources/templates/list"],
             Change::Resource(_) => &["resources/read"],
         };

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use mcpfn_wire::definition::has_list;
 use mcpfn_wire::error::METHOD_NOT_FOUND;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
@@ -23,6 +24,7 @@ pub(crate) struct Catalog {
     pub link: Arc<Link>,
     /// As of the last list; `None` before the first.
     tools: Mutex<Option<HashMap<String, Arc<Tool>>>>,
+    events: Mutex<HashMap<String, Arc<Tool>>>,
 }
 
 pub(crate) struct Tool {
@@ -33,7 +35,7 @@ pub(crate) struct Tool {
 
 impl Catalog {
     pub(crate) fn new(link: Arc<Link>) -> Catalog {
-        Catalog { link, tools: Mutex::default() }
+        Catalog { link, tools: Mutex::default(), events: Mutex::default() }
     }
 
     /// The JSON text of each item, from every page. A server that has no such list has no items. One
@@ -42,12 +44,18 @@ impl Catalog {
         let key = match method {
             Method::ListTools => "tools",
             Method::ListPrompts => "prompts",
+            Method::ListEvents if !self.link.offers(|offered| has_list(offered, method)) => {
+                return Ok(Vec::new());
+            }
+            Method::ListEvents => "events",
             Method::ListTemplates => "resourceTemplates",
             _ => "resources",
         };
         let mut all = self.list_named(method.as_str(), key).await?;
-        if method == Method::ListTools {
-            self.note_tools(&mut all);
+        match method {
+            Method::ListTools => *lock(&self.tools) = Some(self.by_name(&mut all)),
+            Method::ListEvents => *lock(&self.events) = self.by_name(&mut all),
+            _ => {}
         }
         Ok(all)
     }
@@ -122,7 +130,7 @@ impl Catalog {
     }
 
     /// Leaves out the tools whose headers break the rules, as the specification asks.
-    fn note_tools(&self, definitions: &mut Vec<String>) {
+    fn by_name(&self, definitions: &mut Vec<String>) -> HashMap<String, Arc<Tool>> {
         let mut tools = HashMap::new();
         definitions.retain(|definition| {
             let name: String = field(definition, "name").unwrap_or_default();
@@ -135,12 +143,12 @@ impl Catalog {
                     true
                 }
                 Err(why) => {
-                    tracing::warn!(target: "mcpfn::client", "the tool `{}` is left out: {why}", excerpt(&name));
+                    tracing::warn!(target: "mcpfn::client", "`{}` is left out: {why}", excerpt(&name));
                     false
                 }
             }
         });
-        *lock(&self.tools) = Some(tools);
+        tools
     }
 
     /// Whether calls repeat arguments in headers.
@@ -154,5 +162,9 @@ impl Catalog {
 
     pub(crate) fn tool(&self, name: &str) -> Option<Arc<Tool>> {
         lock(&self.tools).as_ref()?.get(name).cloned()
+    }
+
+    pub(crate) fn event(&self, name: &str) -> Option<Arc<Tool>> {
+        lock(&self.events).get(name).cloned()
     }
 }

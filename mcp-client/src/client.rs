@@ -15,6 +15,7 @@ use crate::agreement::Agreement;
 use crate::call::Call;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
+use crate::events::WatchRequest;
 use crate::handshake::Connection;
 use crate::request::{Request, to_object};
 use crate::subscription::Subscription;
@@ -131,6 +132,39 @@ impl Client {
     /// Lists the definitions of the prompts, from every page.
     pub async fn prompts(&self) -> Result<Vec<Value>> {
         self.list_as(Method::ListPrompts).await
+    }
+
+    /// The definition of each event that can be [watched](Client::watch).
+    pub async fn events(&self) -> Result<Vec<Value>> {
+        self.list_as(Method::ListEvents).await
+    }
+
+    /// Subscribes to an event. Once this has been awaited, no event is missed unless a gap says so.
+    ///
+    /// ```
+    /// use mcpfn::client::{Client, Result, Watched};
+    ///
+    /// async fn print_comments(client: &Client) -> Result<()> {
+    ///     let mut comments = client.watch("comment_added", mcpfn::json!({"project": "site"})).await?;
+    ///     loop {
+    ///         match comments.next().await? {
+    ///             Watched::Event(event) => println!("{}", event.data["text"]),
+    ///             Watched::Gap => println!("Some were missed."),
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    pub fn watch(&self, name: &str, arguments: impl Serialize) -> WatchRequest {
+        let Client { connection, catalog } = self.clone();
+        let arguments = to_object(&arguments, "arguments");
+        WatchRequest {
+            connection,
+            catalog,
+            name: name.to_owned(),
+            arguments,
+            cursor: None,
+            polls: false,
+        }
     }
 
     /// Lists the tools, resources, templates or prompts as structs, from every page.

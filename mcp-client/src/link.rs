@@ -112,7 +112,8 @@ impl Link {
         request: &Request,
         observer: Option<Observer>,
     ) -> Result<Reply> {
-        let wants_progress = observer.is_some() && !request.is(Method::Listen);
+        let wants_progress =
+            observer.is_some() && !request.is(Method::Listen) && !request.is(Method::StreamEvents);
         let (id, mut reply) = self.router.expect(request, observer)?;
         let _cancellation = Cancellation { link: self, id };
         let is_stateless =

@@ -104,6 +104,7 @@ impl Change {
             "tools/list_changed" => Some(Change::List(Kind::Tool)),
             "resources/list_changed" => Some(Change::List(Kind::Resource)),
             "prompts/list_changed" => Some(Change::List(Kind::Prompt)),
+            "events/list_changed" => Some(Change::List(Kind::Event)),
             "resources/updated" => field(params, "uri").map(Change::Resource),
             _ => None,
         }

@@ -75,7 +75,7 @@ pub(crate) async fn send(
     observer: Option<Observer>,
 ) -> Result<Reply> {
     let link = &catalog.link;
-    if !catalog.mirrors() || !request.is(Method::CallTool) {
+    if !catalog.mirrors() || !(request.is(Method::CallTool) || request.is(Method::PollEvents)) {
         return session::exchange(link, request, observer).await;
     }
     add_headers(catalog, request);
@@ -84,7 +84,12 @@ pub(crate) async fn send(
             if error.code() == Some(i64::from(HEADER_MISMATCH)) && error.status() == Some(400) =>
         {
             link.router.cache.clear();
-            Box::pin(catalog.list(Method::ListTools)).await?;
+            Box::pin(catalog.list(if request.is(Method::CallTool) {
+                Method::ListTools
+            } else {
+                Method::ListEvents
+            }))
+            .await?;
             add_headers(catalog, request);
             Box::pin(link.exchange(request, observer)).await
         }
@@ -92,8 +97,9 @@ pub(crate) async fn send(
     }
 }
 
-fn add_headers(catalog: &Catalog, request: &mut Request) {
-    let tool = request.target.as_deref().and_then(|name| catalog.tool(name));
+pub(crate) fn add_headers(catalog: &Catalog, request: &mut Request) {
+    let find = if request.is(Method::CallTool) { Catalog::tool } else { Catalog::event };
+    let tool = request.target.as_deref().and_then(|name| find(catalog, name));
     request.headers = match tool.filter(|tool| !tool.mirrored.is_empty()) {
         Some(tool) => mirror::headers(&tool.mirrored, &format!("{{{}}}", request.members)),
         None => Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use mcpfn_wire::definition::has_list;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::shared::lock;
@@ -119,12 +120,15 @@ impl Drop for Subscription {
 type First = Arc<Mutex<Option<oneshot::Sender<Result<()>>>>>;
 
 async fn listen(link: Arc<Link>, watcher: Arc<Watcher>, acknowledged: oneshot::Sender<Result<()>>) {
-    let filter = match &watcher.uri {
+    let mut filter = match &watcher.uri {
         Some(uri) => json!({"resourceSubscriptions": [uri]}),
         None => {
             json!({"toolsListChanged": true, "resourcesListChanged": true, "promptsListChanged": true})
         }
     };
+    if watcher.uri.is_none() && link.offers(|offered| has_list(offered, Method::ListEvents)) {
+        filter["eventsListChanged"] = true.into();
+    }
     let request = Request::new(Method::Listen.as_str()).with("notifications", &filter.to_string());
     let first = Arc::new(Mutex::new(Some(acknowledged)));
     let observer = observer(link.clone(), watcher.clone(), first.clone());

@@ -16,6 +16,7 @@ pub struct Described {
     pub items: Vec<Entry>,
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub kind: Kind,
     /// Its URI, or else its name.
@@ -64,6 +65,7 @@ impl Described {
             (Kind::Resource, "uri", resources),
             (Kind::Resource, "uriTemplate", templates),
             (Kind::Prompt, "name", prompts),
+            (Kind::Event, "name", client.events().await?),
         ] {
             for definition in definitions {
                 let Some(key) = definition[field].as_str().map(String::from) else { continue };
@@ -73,6 +75,12 @@ impl Described {
         }
         Ok(Described { name, version: info("version"), items })
     }
+}
+
+/// How an event is delivered depends on how its server is run.
+fn without_delivery(mut definition: Value) -> Value {
+    definition.as_object_mut().map(|members| members.shift_remove("delivery"));
+    definition
 }
 
 fn typed<T: DeserializeOwned>(definitions: &[Value]) -> Vec<T> {
@@ -96,7 +104,7 @@ impl Entry {
         Entry {
             kind,
             key: item.key().to_owned(),
-            definition: item.definition(),
+            definition: without_delivery(item.definition()),
             simplified_schema: item.simplified_schema(),
             enforced_schema: item.enforced_schema(),
             scopes: item.scopes().to_vec(),
@@ -117,7 +125,7 @@ impl Entry {
             origin: format!("{kind} `{}` of `{}`", key.escape_debug(), server.escape_debug()),
             kind,
             key,
-            definition,
+            definition: without_delivery(definition),
             simplified_schema: schema.clone(),
             enforced_schema: schema,
             scopes: Vec::new(),

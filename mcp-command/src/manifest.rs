@@ -3,15 +3,15 @@
 use std::fmt;
 use std::path::Path;
 
-use mcpfn_core::{Error, Kind, Result, Server};
+use mcpfn_core::{Error, Result, Server};
 use mcpfn_schema::compare::{Direction, breaks};
 use mcpfn_wire::extension::is_app_only;
+use mcpfn_wire::kind::{ALL_KINDS, KINDS};
 use serde_json::{Value, json};
 
 use crate::described::Described;
 
 const FORMAT: u64 = 1;
-const KINDS: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
 
 /// Describes every item of a server with its schemas, as JSON to commit. Keys are sorted, so the
 /// text changes only when the contract does.
@@ -118,7 +118,7 @@ pub fn check(server: &Described, path: &Path) -> Result<Changes> {
     if old["server"] != new["server"] {
         changes.compatible.push(format!("the server is now {} {}", server.name, server.version));
     }
-    for kind in KINDS {
+    for kind in ALL_KINDS {
         let old = &old[format!("{kind}s")];
         let new = &new[format!("{kind}s")];
         for (key, before) in old.as_object().into_iter().flatten() {
@@ -148,6 +148,7 @@ fn compare_item(old: &Value, new: &Value) -> Changes {
         let after = &new[field];
         let found = match field.as_str() {
             "enforcedSchema" => breaks(before, after, Direction::Input),
+            "payloadSchema" => breaks(before, after, Direction::Output),
             "outputSchema" if after.is_null() => {
                 vec!["it no longer returns structured content".to_owned()]
             }

@@ -24,6 +24,7 @@ pub use base::error::{BuildError, Error, Result};
 pub use base::limits::Limits;
 pub use handler::callback::{Completion, Page};
 pub use handler::elicit::Answer;
+pub use handler::event::{History, Since};
 pub use handler::handle::Handle;
 pub use handler::inject::Inject;
 pub use handler::roots::Root;
@@ -87,6 +88,7 @@ pub mod setup {
     pub use crate::handler::guards::{max_result_size, rate_limit, shared_rate_limit};
     pub use crate::handler::method::method;
     pub use crate::model::ctx::stand_in_ctx;
+    pub use crate::model::events::{Courier, Parcel};
     pub use crate::model::observer::{Observed, Observer, Outcome};
     pub use crate::model::plan::Plan;
     pub use crate::model::state::{StateSlot, StateType};
@@ -136,6 +138,7 @@ pub mod generated {
     pub use crate::handler::arguments::read;
     pub use crate::handler::blocking::blocking;
     pub use crate::handler::ctx::begin_task;
+    pub use crate::handler::event::{EventPayload, Recalled, Verdict};
     pub use crate::handler::param::{FromClient, Param, StateParam, not_in_uri, unnamed};
     pub use crate::handler::parsed::{FromText, ToText, parsed_variable};
     pub use crate::handler::returns;

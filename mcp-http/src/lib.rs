@@ -6,6 +6,7 @@ mod activity;
 mod auth;
 mod auth_rules;
 mod body;
+mod card;
 mod connection;
 mod discovery;
 mod endpoint;
@@ -48,6 +49,7 @@ pub use service::Service;
 /// What the builder and the command line need.
 #[doc(hidden)]
 pub mod setup {
+    pub use crate::card::Card;
     pub use crate::options::OptionsSetup;
     pub use crate::service::standalone;
     pub use crate::standalone::Listen;

@@ -106,9 +106,12 @@ fn check_request(
         return Ok(());
     };
     agree(&NAME, decoded(headers, &NAME, Some(&target))?.as_deref(), Some(&target))?;
-    let tool = (message.method() == Some(Method::CallTool))
-        .then(|| server.tool(&target, caller))
-        .flatten();
+    let tool = match message.method() {
+        Some(Method::CallTool) => server.tool(&target, caller),
+        method => {
+            method.filter(|method| method.names_event()).and_then(|_| server.event(&target, caller))
+        }
+    };
     let arguments = message.raw(Field::Arguments).unwrap_or("{}");
     tool.iter()
         .flat_map(|tool| tool.mirrored())

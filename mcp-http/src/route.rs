@@ -11,7 +11,7 @@ use crate::endpoint::{Endpoint, NeededScopes};
 use crate::http_request::HttpRequest;
 use crate::public_url::WELL_KNOWN;
 use crate::response::{self, Response};
-use crate::{exposure, guard, request, sse, streamable};
+use crate::{card, exposure, guard, request, sse, streamable};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
@@ -19,6 +19,7 @@ enum Route {
     Sse,
     Messages,
     Health,
+    Card,
     Metadata,
     Unknown,
 }
@@ -38,6 +39,12 @@ impl Route {
                 .is_some_and(|url| url.path == path || (url.has_root && path.is_empty())) =>
             {
                 Route::Mcp
+            }
+            "server-card"
+                if !parent.ends_with("server-card")
+                    && Route::of(endpoint, parent) == Route::Mcp =>
+            {
+                Route::Card
             }
             _ if !is_ours || path.starts_with("/.well-known/") => Route::Unknown,
             "health" => Route::Health,
@@ -62,6 +69,8 @@ pub(crate) async fn respond(
         return response::json(StatusCode::OK, r#"{"status":"ok"}"#.to_owned());
     } else if is_probe_for_readiness(endpoint, &parts) {
         return Box::pin(endpoint.readiness()).await;
+    } else if route == Route::Card && card::is_public(endpoint) {
+        return card::respond(endpoint, &parts);
     }
     let origin = parts.headers.get(header::ORIGIN).cloned();
     if let Some(refusal) = origin.as_ref().and_then(|origin| endpoint.guard.refuse_origin(origin)) {
@@ -162,6 +171,7 @@ async fn with_token(
         (Route::Mcp, &Method::GET | &Method::DELETE) => {
             Box::pin(streamable::manage_session(endpoint, &parts, caller)).await
         }
+        (Route::Card, _) => Ok(card::respond(endpoint, &parts)),
         (Route::Sse, &Method::GET) => Box::pin(sse::open(endpoint, &parts, caller)).await,
         (Route::Sse, _) => {
             let why = "GET opens the HTTP+SSE stream. Streamable HTTP is at /mcp.";

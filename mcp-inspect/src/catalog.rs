@@ -53,6 +53,7 @@ async fn read(client: &Client) -> Value {
         ("resource", Kind::Resource, client.resources().await),
         ("template", Kind::Resource, client.templates().await),
         ("prompt", Kind::Prompt, client.prompts().await),
+        ("event", Kind::Event, client.events().await),
     ];
     let mut items = Vec::new();
     let mut failures = Vec::new();

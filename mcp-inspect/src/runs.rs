@@ -1,10 +1,11 @@
 //! Makes the page's calls, reads and gets, and records how each goes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use mcpfn_client::{Call, Error, Reply};
+use mcpfn_client::{Call, Error, Reply, WatchRequest, Watched};
+use mcpfn_wire::json::excerpt;
 use mcpfn_wire::shared::lock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,6 +16,8 @@ use crate::journal::{Journal, Topic};
 use crate::util::{Result, random_id};
 
 const MOST_RUNNING: usize = 64;
+const MOST_EVENTS: usize = 20;
+const LARGEST_EVENT: usize = 32 << 10;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +38,7 @@ enum Verb {
     Call,
     Read,
     Prompt,
+    Watch,
 }
 
 #[derive(Default)]
@@ -58,9 +62,10 @@ impl Runs {
             .into());
         }
         let call = match request.verb {
-            Verb::Call => client.call(&request.target, &request.arguments),
-            Verb::Read => client.read(&request.target),
-            Verb::Prompt => client.prompt(&request.target, &request.arguments),
+            Verb::Call => Ok(client.call(&request.target, &request.arguments)),
+            Verb::Read => Ok(client.read(&request.target)),
+            Verb::Prompt => Ok(client.prompt(&request.target, &request.arguments)),
+            Verb::Watch => Err(client.watch(&request.target, &request.arguments)),
         };
         let id = random_id();
         let record = Arc::new(Record {
@@ -74,7 +79,14 @@ impl Runs {
         let runs = self.clone();
         tokio::spawn(async move {
             let start = Instant::now();
-            let mut ending = match follow(call, record.clone(), cancelled).await {
+            let outcome = match call {
+                Ok(call) => follow(call, record.clone(), cancelled).await,
+                Err(events) => tokio::select! {
+                    outcome = watch(events, &record) => outcome,
+                    _ = cancelled => Ok(None),
+                },
+            };
+            let mut ending = match outcome {
                 Ok(Some(reply)) if reply.is_error() => {
                     json!({"state": "error", "result": reply.json(), "size": reply.json().len()})
                 }
@@ -120,6 +132,23 @@ async fn follow(
         biased;
         reply = task.wait() => reply.map(Some),
         _ = cancelled => task.cancel().await.map(|()| None),
+    }
+}
+
+/// Keeps the latest events in the record, newest first.
+async fn watch(request: WatchRequest, record: &Record) -> Result<Option<Reply>, Error> {
+    let (mut watch, mut events) = (request.await?, VecDeque::new());
+    loop {
+        record.set(json!({"events": events}));
+        let event = match watch.next().await? {
+            Watched::Event(event) if event.data.to_string().len() <= LARGEST_EVENT => json!(event),
+            Watched::Event(event) => {
+                json!({"eventId": excerpt(&event.id), "data": "It is too large to show here."})
+            }
+            Watched::Gap => json!({"data": "Some events may have been missed here."}),
+        };
+        events.push_front(event);
+        events.truncate(MOST_EVENTS);
     }
 }
 

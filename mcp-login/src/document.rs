@@ -1,12 +1,9 @@
 //! Fetches a client ID metadata document. Anybody can name one, so it must be at a public address.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
-use ip_network::{Ipv4Network, Ipv6Network};
 use mcpfn_web::http::{Body, Web};
-use reqwest::dns::{Name, Resolve, Resolving};
+use mcpfn_web::public;
 use reqwest::header::ACCEPT;
 use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
@@ -33,36 +30,6 @@ pub(crate) struct Documents {
     fetches: Semaphore,
 }
 
-/// The addresses that it checks are the very ones that are then connected to.
-struct PublicOnly;
-
-impl Resolve for PublicOnly {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let all = Vec::from_iter(tokio::net::lookup_host((name.as_str(), 0)).await?);
-            if !all.iter().map(SocketAddr::ip).all(is_public) {
-                return Err("the name has an address that is not public".into());
-            }
-            Ok(Box::new(all.into_iter()) as _)
-        })
-    }
-}
-
-fn is_public(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => Ipv4Network::from(address).is_global() && !address.is_multicast(),
-        IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 lead to the IPv4 address in them.
-            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
-            }
-            // Teredo does too, and nothing serves documents through it.
-            [0x2001, 0, ..] => false,
-            [first, ..] => first >> 13 == 1 && Ipv6Network::from(address).is_global(),
-        },
-    }
-}
-
 fn refusal(why: &str) -> Refused {
     Refused::invalid(format!("The client's id is the URL of a metadata document, but {why}."))
 }
@@ -80,18 +47,14 @@ fn url_of(id: &str) -> Result<Url, Refused> {
         .ok()
         .filter(is_plain)
         .ok_or_else(|| refusal("it is not a plain https URL with a path"))?;
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let may_be_public =
-        !mcpfn_web::http::is_loopback(&url) && host.parse().ok().is_none_or(is_public);
-    may_be_public.then_some(url).ok_or_else(|| refusal("that is not at a public address"))
+    public::may_be_public(&url)
+        .then_some(url)
+        .ok_or_else(|| refusal("that is not at a public address"))
 }
 
 impl Documents {
     pub(crate) fn new() -> Documents {
-        // A proxy would look the name up itself.
-        let web =
-            Web::built_by(|builder| builder.no_proxy().dns_resolver(Arc::new(PublicOnly)).build());
-        Documents { web, fetches: Semaphore::new(MOST_AT_ONCE) }
+        Documents { web: public::web(), fetches: Semaphore::new(MOST_AT_ONCE) }
     }
 
     /// It is needed once for each login, so it is not cached.
@@ -167,12 +130,6 @@ mod tests {
         {
             assert!(url_of(&bad).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn a_name_for_this_machine_is_not_resolved() {
-        let resolved = mcpfn::testing::block_on(PublicOnly.resolve("localhost".parse().unwrap()));
-        assert!(resolved.err().unwrap().to_string().contains("not public"));
     }
 
     #[test]

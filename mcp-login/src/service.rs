@@ -73,6 +73,33 @@ impl LoginService for Issuer {
         })
     }
 
+    fn current(
+        self: Arc<Self>,
+        server: &Server,
+        caller: &Caller,
+    ) -> BoxFuture<Result<Option<Caller>>> {
+        let (vault, caller) = (Vault(server.clone()), caller.clone());
+        Box::pin(async move {
+            // They came in by another of the server's ways.
+            let Ok(key) = self.account_of(&vault, &caller) else { return Ok(Some(caller)) };
+            let user = account::read(&vault, &key)
+                .await
+                .map_err(told)?
+                .value
+                .map(|account| account.identity.caller());
+            Ok(user.filter(|user| self.allows(user)).map(|user| {
+                let held = Vec::from_iter(
+                    self.scopes().into_iter().filter(|scope| caller.has_scope(scope)).cloned(),
+                );
+                let mut claims = user.claims().clone();
+                claims[ACCOUNT_CLAIM] = caller.claims()[ACCOUNT_CLAIM].clone();
+                Caller::new(caller.subject())
+                    .with_scopes(self.scopes_of(&user, &held))
+                    .with_claims(claims)
+            }))
+        })
+    }
+
     fn link_url(&self, server: &Server, caller: &Caller, upstream: &str) -> Result<String> {
         let vault = Vault(server.clone());
         let (subject, upstream) = (caller.subject().to_owned(), upstream.to_owned());

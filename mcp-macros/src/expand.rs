@@ -19,6 +19,7 @@ pub(crate) fn registration(function: &Function, defaults: Option<&TokenStream>) 
     let (kind, key, check) = match (&options.uri, function.kind) {
         (Some(uri), _) => (quote!(Resource), uri, quote!(template_fault)),
         (None, Kind::Prompt) => (quote!(Prompt), name, quote!(name_fault)),
+        (None, Kind::Event) => (quote!(Event), name, quote!(name_fault)),
         (None, _) => (quote!(Tool), name, quote!(name_fault)),
     };
     let check = respan(
@@ -36,7 +37,13 @@ pub(crate) fn registration(function: &Function, defaults: Option<&TokenStream>) 
     let resource_name = options.uri.as_ref().map(|_| quote!(.name(#name)));
     let description = function.description.iter();
     let count = function.parameters.len();
-    let shape = shape(function);
+    let declare_result = match event_trait(function) {
+        Some(declarer) => quote!(#declarer::declare(&mut __signature)),
+        None => {
+            let shape = shape(function);
+            quote!(#shape.declare(&mut __signature))
+        }
+    };
     let shim = shim(function, &path);
     let calls = &options.calls;
     let keep = keep_registration();
@@ -63,7 +70,7 @@ pub(crate) fn registration(function: &Function, defaults: Option<&TokenStream>) 
                     #(#declarations)*
                     #(#list)*
                     #(#guards::declare_guard(&mut __signature);)*
-                    #shape.declare(&mut __signature);
+                    #declare_result;
                     #item
                 },
             };
@@ -108,6 +115,20 @@ fn respan(tokens: TokenStream, span: Span) -> TokenStream {
 fn shape(function: &Function) -> TokenStream {
     let returns = &function.returns;
     quote_spanned!(returns.span()=> mcpfn::__private::Returns::<#returns>::NEW.result().error().option().leaf())
+}
+
+/// For an event, the type that says what it delivers, as the trait that declares that.
+fn event_trait(function: &Function) -> Option<TokenStream> {
+    let returns = &function.returns;
+    match &function.payload {
+        Some((_, payload)) => {
+            Some(quote_spanned!(payload.span()=> <#payload as mcpfn::__private::EventPayload>))
+        }
+        None => function
+            .options
+            .has_history
+            .then(|| quote_spanned!(returns.span()=> <#returns as mcpfn::__private::Recalled>)),
+    }
 }
 
 /// The parameter's type as a `Param`. It is spelled alike in each use, so a bad one is one error.
@@ -232,13 +253,32 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
             .borrowed_within
             .map_or(quote!(#value), |options| borrowed(quote!(&#value), options))
     });
+    let mut passed = Vec::from_iter(passed);
+    let (returns, event) = (&function.returns, event_trait(function));
+    let read_payload = function.payload.as_ref().map(|(place, _)| {
+        passed.insert(*place, quote!(&__payload));
+        quote! {
+            let ::core::option::Option::Some(__payload) = #event::of(&__ctx)? else {
+                return ::core::result::Result::Ok(::core::default::Default::default());
+            };
+        }
+    });
     let call = quote!(#path(#(#passed),*));
-    let shape = shape(function);
+    let convert = match event {
+        Some(recalled) if function.options.has_history => quote!(#recalled::into_output),
+        Some(_) => {
+            quote_spanned!(returns.span()=> <#returns as mcpfn::__private::Verdict>::into_output)
+        }
+        None => {
+            let shape = shape(function);
+            quote!(#shape.convert)
+        }
+    };
     let run = match function.is_async {
-        true => quote!(let __returned = #call.await; #shape.convert(__returned)),
+        true => quote!(let __returned = #call.await; #convert(__returned)),
         false => quote! {
             static __PACE: mcpfn::__private::Pace = mcpfn::__private::Pace::unknown();
-            mcpfn::__private::blocking(&__ctx, &__PACE, move || { let __returned = #call; #shape.convert(__returned) }).await
+            mcpfn::__private::blocking(&__ctx, &__PACE, move || { let __returned = #call; #convert(__returned) }).await
         },
     };
     let finished =
@@ -254,6 +294,7 @@ fn shim(function: &Function, path: &TokenStream) -> TokenStream {
             ::core::option::Option::Some((#(#values?,)*))
         })?;
         #(let #values = #finished;)*
+        #read_payload
         #begin_task
         #run
     };

@@ -138,6 +138,32 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function(Kind::Prompt, options, item)
 }
 
+/// Makes a function an event, which clients can subscribe to. The function says whether a payload is for one
+/// subscriber. Its first parameter is that payload, and the rest are the subscriber's arguments, or injected.
+///
+/// ```
+/// use mcpfn::prelude::*;
+///
+/// #[data]
+/// struct Comment {
+///     project: String,
+/// }
+///
+/// /// A comment was added to a project.
+/// #[event]
+/// fn comment_added(comment: &Comment, project: &str) -> bool {
+///     comment.project == project
+/// }
+/// # fn main() {}
+/// ```
+///
+/// `ctx.emit(&comment)` sends one. With `#[event(history)]`, the function is instead asked for what came after
+/// a cursor, and returns a `History`.
+#[proc_macro_attribute]
+pub fn event(options: TokenStream, item: TokenStream) -> TokenStream {
+    function(Kind::Event, options, item)
+}
+
 /// Lets you put `#[tool]`, `#[resource]` and `#[prompt]` on the methods of an `impl` block.
 ///
 /// `&self` is the value of that type that was passed to `Builder::state`.

@@ -57,7 +57,7 @@ fn register(
     if let Some(second) = ours.get(1) {
         return Err(Error::new_spanned(
             second,
-            "a method is one tool, resource or prompt; write a second method",
+            "a method is one tool, resource, prompt or event; write a second method",
         ));
     }
     let page = page::constant(&function.ident, &method.vis, function.options.uri.as_ref());

@@ -25,6 +25,8 @@ pub(crate) struct Function {
     pub is_async: bool,
     pub parameters: Vec<Parameter>,
     pub returns: TokenStream,
+    /// For an event: its payload's place among the inputs, and its type.
+    pub payload: Option<(usize, TokenStream)>,
 }
 
 pub(crate) struct Parameter {
@@ -119,7 +121,22 @@ impl Function {
             is_async: signature.asyncness.is_some(),
             parameters: Vec::new(),
             returns,
+            payload: None,
         };
+        // The payload is no parameter to the rest of the macro.
+        let mut signature = signature.clone();
+        if kind == Kind::Event && !function.options.has_history {
+            let (place, payload) = take_payload(&mut signature)?;
+            if let Some(attr) =
+                parameter_attrs.remove(place).iter().find(|attr| attr.path().is_ident("arg"))
+            {
+                return Err(Error::new_spanned(
+                    attr,
+                    "this is the payload, and not an argument; put `#[arg]` on its fields",
+                ));
+            }
+            function.payload = Some((place, nameable(payload.to_token_stream(), owner)));
+        }
         for (input, attrs) in signature.inputs.iter().zip(&parameter_attrs) {
             let parameter = match input {
                 FnArg::Typed(typed) => function.parameter(typed, attrs)?,
@@ -135,7 +152,7 @@ impl Function {
             }
             function.parameters.push(parameter);
         }
-        function.describe_parameters(attrs, signature);
+        function.describe_parameters(attrs, &signature);
         function.check_headers()?;
         function.match_uri()?;
         Ok(function)
@@ -222,7 +239,8 @@ impl Function {
     }
 
     fn parameter(&self, typed: &PatType, attrs: &[Attribute]) -> Result<Parameter> {
-        let extra = if self.kind == Kind::Tool { "header" } else { "complete" };
+        let extra =
+            if matches!(self.kind, Kind::Tool | Kind::Event) { "header" } else { "complete" };
         let arg = Arg::parse(attrs, &[extra], &format!("a {}", self.kind.attribute()))?;
         let only_in_schema = |option: &&Ident| {
             !["default", "rename", "parse", "flatten"].iter().any(|kept| option == kept)
@@ -332,6 +350,32 @@ impl Function {
             };
         }
         Ok(())
+    }
+}
+
+/// Takes the first parameter away, and gives its place and the type that it refers to.
+fn take_payload(signature: &mut Signature) -> Result<(usize, Type)> {
+    let why = "an event's first parameter is a reference to its payload, as in `comment: &Comment`; for a source with its own history, write `#[event(history)]`";
+    let mut inputs = Vec::from_iter(std::mem::take(&mut signature.inputs));
+    let place = inputs.iter().position(|input| matches!(input, FnArg::Typed(_)));
+    let place = place.ok_or_else(|| Error::new(signature.ident.span(), why))?;
+    let first = inputs.remove(place);
+    signature.inputs = inputs.into_iter().collect();
+    let FnArg::Typed(PatType { ty, .. }) = &first else {
+        return Err(Error::new_spanned(first, why));
+    };
+    let mut written = &**ty;
+    while let Type::Group(group) = written {
+        written = &group.elem;
+    }
+    match written {
+        Type::Reference(reference)
+            if reference.mutability.is_none()
+                && !matches!(&*reference.elem, Type::Path(text) if text.path.is_ident("str")) =>
+        {
+            Ok((place, (*reference.elem).clone()))
+        }
+        _ => Err(Error::new_spanned(written, why)),
     }
 }
 

@@ -16,16 +16,18 @@ pub(crate) enum Kind {
     Tool,
     Resource,
     Prompt,
+    Event,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
+    pub(crate) const ALL: [Kind; 4] = [Kind::Tool, Kind::Resource, Kind::Prompt, Kind::Event];
 
     pub(crate) fn attribute(self) -> &'static str {
         match self {
             Kind::Tool => "tool",
             Kind::Resource => "resource",
             Kind::Prompt => "prompt",
+            Kind::Event => "event",
         }
     }
 
@@ -66,6 +68,7 @@ impl Kind {
                 "border",
             ],
             Kind::Prompt => &["rename_all"],
+            Kind::Event => &["rename_all", "history", "poll_interval"],
         };
         [&["name", "title", "description"], own, &["scopes", "tags", "icon", "icons", "meta"]]
             .concat()
@@ -92,6 +95,7 @@ pub(crate) struct Options {
     pub list: Option<Expr>,
     pub size: Option<Ident>,
     pub is_task: bool,
+    pub has_history: bool,
     pub has_input_schema: bool,
     /// Calls to the methods of `Item` that the other options stand for.
     pub calls: TokenStream,
@@ -119,6 +123,7 @@ impl Options {
         let has_value = meta.input.peek(Token![=]);
         match option.to_string().as_str() {
             "name" => self.name = Some(value(meta)?),
+            "history" => self.has_history = !has_value || value::<LitBool>(meta)?.value,
             "list" => self.list = Some(value(meta)?),
             "rename_all" => {
                 let case: LitStr = value(meta)?;

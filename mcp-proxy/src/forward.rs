@@ -131,6 +131,13 @@ async fn see_through(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
     let connection = connection_for(&ctx, &target)?;
     let mut call = Call { ctx: ctx.clone(), target, connection, call: None, keys: HashSet::new() };
     let mut next = Next::Send(Vec::new());
+    // One subscription polls many times, and nobody is there to answer a question.
+    if call.target.kind == Kind::Event {
+        let End(outcome) = Box::pin(call.advance(next)).await.err().unwrap_or_else(|| {
+            Error::msg("The upstream answered a poll with a question or a task.").into()
+        });
+        return outcome;
+    }
     let most = ctx.server().limits().max_rounds;
     for number in 0..=most {
         let pause = match ctx.try_step(&format!("mcpfn-proxy/{number}"), call.advance(next)).await {
@@ -199,6 +206,7 @@ impl Call {
         let origin = &target.route.origin;
         let output = foreign_output(&match target.kind {
             Kind::Resource => with_uri_asked(result, target, ctx),
+            Kind::Event => return foreign_output(result),
             _ => with_our_links(result, &target.route, ctx.caller()),
         })?;
         if origin.upstream.is_shared || !connection.take_loss() {
@@ -241,6 +249,11 @@ impl Call {
         let (method, target) = match kind {
             Kind::Tool => (Method::CallTool, theirs.clone()),
             Kind::Prompt => (Method::GetPrompt, theirs.clone()),
+            Kind::Event => {
+                let given = |key| Some((key, find_member(&params, key)[0]?.to_owned()));
+                members.extend(["cursor", "maxEvents", "maxAgeMs"].into_iter().filter_map(given));
+                (Method::PollEvents, theirs.clone())
+            }
             _ => (Method::ReadResource, self.target.their_uri(&uri_asked(&params))),
         };
         if *kind != Kind::Resource {

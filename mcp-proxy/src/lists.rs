@@ -30,6 +30,7 @@ pub(crate) enum List {
     Resources,
     Templates,
     Skills,
+    Events,
 }
 
 /// The JSON text of each definition, in the lists that have come.
@@ -69,6 +70,7 @@ impl Fetch {
             (List::Prompts, Some(Method::ListPrompts)),
             (List::Resources, Some(Method::ListResources)),
             (List::Templates, Some(Method::ListTemplates)),
+            (List::Events, Some(Method::ListEvents)),
             (List::Skills, None),
         ] {
             if !method.map_or(offered.extensions.contains_key(SKILLS), |one| has_list(offered, one))

@@ -18,7 +18,7 @@ use crate::route::Route;
 use crate::view::View;
 
 /// Resources come first, since a tool may name one as its page.
-const KINDS: [Kind; 3] = [Kind::Resource, Kind::Tool, Kind::Prompt];
+const KINDS: [Kind; 4] = [Kind::Resource, Kind::Tool, Kind::Prompt, Kind::Event];
 const RESOURCES: usize = 0;
 const TOOLS: usize = 1;
 
@@ -40,7 +40,7 @@ struct Part {
 /// What is served of one upstream.
 struct Parts {
     route: Arc<Route>,
-    kinds: [Part; 3],
+    kinds: [Part; 4],
 }
 
 /// For each kind and upstream whose names may change: whether its items must be made again even if not.

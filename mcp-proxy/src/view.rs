@@ -44,6 +44,7 @@ impl ViewCache {
         for (kind, parts) in [
             (Kind::Tool, &[List::Tools][..]),
             (Kind::Prompt, &[List::Prompts]),
+            (Kind::Event, &[List::Events]),
             (Kind::Resource, &[List::Resources, List::Templates, List::Skills, List::Tools]),
         ] {
             let is_whole = parts.iter().all(|list| lists.contains_key(list));
@@ -89,6 +90,20 @@ impl ViewCache {
         if kind == Kind::Tool {
             view.apply_rules(origin);
             view.check_overrides(origin);
+        }
+        if kind == Kind::Event {
+            view.entries.retain(|event| {
+                let modes = json::find_member(&event.definition, "delivery")[0]
+                    .and_then(|raw| json::decode::<Vec<String>>(raw).ok());
+                let is_polled = modes.is_some_and(|modes| modes.iter().any(|mode| mode == "poll"));
+                if !is_polled {
+                    origin.note_fault(format!(
+                        "the event `{}` is left out, since it cannot be polled for",
+                        excerpt(&event.key)
+                    ));
+                }
+                is_polled
+            });
         }
         if let Some(locked) = locked {
             view.apply_lock(origin, kind, locked);
@@ -204,6 +219,7 @@ impl View {
         let (section, field) = match kind {
             Kind::Tool => ("tools", "name"),
             Kind::Prompt => ("prompts", "name"),
+            Kind::Event => ("events", "name"),
             _ => ("templates", "uriTemplate"),
         };
         let served: HashSet<_> = self.entries.iter().map(|entry| &entry.key).collect();

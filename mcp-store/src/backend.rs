@@ -79,6 +79,10 @@ pub enum Table {
     Accounts,
     /// One user's tokens at one of a gateway's upstreams.
     Links,
+    /// The latest occurrences of each event.
+    EventLogs,
+    /// Subscriptions to events, with how far each has got.
+    Webhooks,
     /// Which update is under way on a record of another table.
     Locks,
 }
@@ -105,6 +109,8 @@ impl Table {
             Table::Confirmations => "confirmed",
             Table::Accounts => "account",
             Table::Links => "link",
+            Table::EventLogs => "occurrences",
+            Table::Webhooks => "webhook",
             Table::Locks => "lock",
         }
     }

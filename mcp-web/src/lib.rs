@@ -3,3 +3,7 @@
 
 pub mod http;
 pub mod issuer;
+#[cfg(feature = "public")]
+pub mod public;
+#[cfg(feature = "webhooks")]
+pub mod webhook;

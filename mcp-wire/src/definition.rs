@@ -106,6 +106,8 @@ crate::open_objects! {
         logging: Option<Value> = "logging",
         /// It has the tasks of revision 2025-11-25.
         tasks: Option<Value> = "tasks",
+        /// It has events, as a draft of their extension said it.
+        events: Option<Value> = "events",
         /// The settings of each extension that it has.
         extensions: Map<String, Value> = "extensions",
         /// The settings of features that no specification has.
@@ -150,13 +152,14 @@ pub fn has_list(capabilities: &ServerCapabilities, method: Method) -> bool {
     match method {
         Method::ListTools => true,
         Method::ListPrompts => capabilities.prompts.is_some(),
+        Method::ListEvents => capabilities.extensions.contains_key(crate::extension::EVENTS),
         _ => capabilities.resources.is_some(),
     }
 }
 
 /// The schema of the arguments of another server's item.
 pub fn input_schema(kind: Kind, definition: &Value) -> Value {
-    if kind == Kind::Tool && definition["inputSchema"].is_object() {
+    if matches!(kind, Kind::Tool | Kind::Event) && definition["inputSchema"].is_object() {
         return definition["inputSchema"].clone();
     }
     let prompt: Prompt = serde_json::from_value(definition.clone()).unwrap_or_default();

@@ -23,6 +23,17 @@ pub const MISSING_CAPABILITY: i32 = -32021;
 /// The server does not speak the revision that was asked for.
 pub const UNSUPPORTED_VERSION: i32 = -32022;
 
+/// There is no such event, or no such subscription.
+pub const NOT_FOUND: i32 = -32023;
+/// The caller may not have this event.
+pub const FORBIDDEN: i32 = -32024;
+/// A limit on subscriptions has been reached.
+pub const EXHAUSTED: i32 = -32025;
+/// The event is not delivered in this way.
+pub const UNSUPPORTED: i32 = -32026;
+/// A webhook's receiver did not pass its challenge.
+pub const CALLBACK_FAILED: i32 = -32027;
+
 /// A JSON-RPC error.
 #[derive(Clone, Debug)]
 pub struct RpcError {

@@ -35,3 +35,6 @@ pub fn is_app_only(meta: &Value) -> bool {
 pub fn files_of(skill: &Value) -> &[Value] {
     skill["resources"].as_array().map_or(&[], Vec::as_slice)
 }
+
+/// The extension for events.
+pub const EVENTS: &str = "io.modelcontextprotocol/events";

@@ -23,6 +23,8 @@ pub enum Kind {
     Resource,
     /// Messages that the user picks.
     Prompt,
+    /// Something that happens, which a client can subscribe to.
+    Event,
 }
 
 impl fmt::Display for Kind {
@@ -37,8 +39,12 @@ pub fn word_for(kind: Kind) -> &'static str {
         Kind::Tool => "tool",
         Kind::Resource => "resource",
         Kind::Prompt => "prompt",
+        Kind::Event => "event",
     }
 }
 
-/// Every kind, in the order that they are listed.
+/// The kinds that every revision has, in the order that they are listed.
 pub const KINDS: [Kind; 3] = [Kind::Tool, Kind::Resource, Kind::Prompt];
+
+/// Those, and events.
+pub const ALL_KINDS: [Kind; 4] = [Kind::Tool, Kind::Resource, Kind::Prompt, Kind::Event];

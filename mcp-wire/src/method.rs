@@ -9,7 +9,8 @@ use crate::field::Field;
 pub enum Method {
     CallTool, ReadResource, GetPrompt, ListTools, ListResources, ListTemplates, ListPrompts,
     Complete, Initialize, Discover, Ping, SetLevel, Subscribe, Unsubscribe, Listen,
-    GetTask, UpdateTask, CancelTask, Cancelled, RootsChanged, Unknown,
+    GetTask, UpdateTask, CancelTask, Cancelled, RootsChanged,
+    ListEvents, PollEvents, StreamEvents, SubscribeToEvents, UnsubscribeFromEvents, Unknown,
 }
 
 const METHODS: &[(&str, Method)] = &[
@@ -31,6 +32,11 @@ const METHODS: &[(&str, Method)] = &[
     ("tasks/get", Method::GetTask),
     ("tasks/update", Method::UpdateTask),
     ("tasks/cancel", Method::CancelTask),
+    ("events/list", Method::ListEvents),
+    ("events/poll", Method::PollEvents),
+    ("events/stream", Method::StreamEvents),
+    ("events/subscribe", Method::SubscribeToEvents),
+    ("events/unsubscribe", Method::UnsubscribeFromEvents),
     ("notifications/cancelled", Method::Cancelled),
     ("notifications/roots/list_changed", Method::RootsChanged),
 ];
@@ -53,7 +59,13 @@ impl Method {
             Method::CallTool | Method::GetPrompt => Some(Field::Name),
             Method::ReadResource => Some(Field::Uri),
             Method::GetTask | Method::UpdateTask | Method::CancelTask => Some(Field::TaskId),
-            _ => None,
+            _ => self.names_event().then_some(Field::Name),
         }
+    }
+
+    /// Whether its `name` is an event's.
+    pub fn names_event(self) -> bool {
+        use Method::*;
+        matches!(self, PollEvents | StreamEvents | SubscribeToEvents | UnsubscribeFromEvents)
     }
 }

@@ -49,7 +49,7 @@ for (const action of ["decline", "accept"]) {
 const lines = readFileSync(here["audit.jsonl"], "utf8").trim().split("\n").map((line) => JSON.parse(line));
 assert.deepEqual(
   lines.filter((line) => line.outcome !== "input_required").map((line) => `${line.email} ${line.upstream} ${line.item} ${line.outcome}`),
-  ["bo@example.com files files_find ok", "bo@example.com files files_find error", "bo@example.com files files_move_file refused"]
+  ["bo@example.com files files_find ok", "bo@example.com files files_find refused", "bo@example.com files files_move_file refused"]
     .concat(["ada@example.com files files_move_file refused", "ada@example.com files files_move_file ok"]),
 );
 

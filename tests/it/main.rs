@@ -3,6 +3,8 @@
 #[cfg(feature = "client")]
 mod client;
 mod command_line;
+#[cfg(all(feature = "proxy", feature = "redis", feature = "webhooks"))]
+mod events;
 mod layout;
 mod limits;
 #[cfg(all(feature = "login", feature = "openapi", feature = "proxy"))]

@@ -17,11 +17,12 @@ pub enum Action {
 #[derive(Clone, Debug)]
 pub enum Report {
     List { as_json: bool },
+    Events { as_json: bool },
     Lint,
     Manifest { check: Option<PathBuf> },
 }
 
-/// `call`, `read` or `prompt`.
+/// `call`, `read`, `prompt` or `watch`.
 #[derive(Clone, Debug)]
 pub struct Invocation {
     pub kind: Kind,
@@ -31,6 +32,9 @@ pub struct Invocation {
     pub as_json: bool,
     pub output: Option<PathBuf>,
     pub roots: Vec<PathBuf>,
+    /// Where a watch starts, and after how many events it ends.
+    pub cursor: Option<String>,
+    pub count: Option<u64>,
     /// Whom to act as, in place of the local user.
     pub caller: Option<Caller>,
 }
@@ -59,9 +63,17 @@ impl Action {
                 kind,
                 target: text("target")?,
                 arguments: words.into_iter().flatten().cloned().collect(),
-                as_json: matches.get_flag("json"),
-                output: path("output"),
-                roots: matches.get_many("roots").into_iter().flatten().cloned().collect(),
+                as_json: kind != Kind::Event && matches.get_flag("json"),
+                output: matches.try_get_one("output").ok().flatten().cloned(),
+                roots: matches
+                    .try_get_many("roots")
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .cloned()
+                    .collect(),
+                cursor: (kind == Kind::Event).then(|| text("cursor")).flatten(),
+                count: (kind == Kind::Event).then(|| matches.get_one("count").copied()).flatten(),
                 caller: caller(matches),
             }))
         };
@@ -70,6 +82,8 @@ impl Action {
             "read" => invoke(Kind::Resource)?,
             "prompt" => invoke(Kind::Prompt)?,
             "list" => Action::Describe(Report::List { as_json: matches.get_flag("json") }),
+            "watch" => invoke(Kind::Event)?,
+            "events" => Action::Describe(Report::Events { as_json: matches.get_flag("json") }),
             "lint" => Action::Describe(Report::Lint),
             "manifest" => Action::Describe(Report::Manifest { check: path("check") }),
             "inspect" => Action::Inspect(Inspection {

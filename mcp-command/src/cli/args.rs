@@ -80,7 +80,7 @@ pub fn checked(Args { serving, action }: Args) -> Result<(Serving, Option<Action
 }
 
 /// Each starts with the arguments `first`.
-pub fn commands(first: &[Arg]) -> [Command; 10] {
+pub fn commands(first: &[Arg]) -> [Command; 12] {
     let command = |name: &'static str| Command::new(name).args(first);
     let json =
         Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the raw result");
@@ -113,13 +113,34 @@ pub fn commands(first: &[Arg]) -> [Command; 10] {
     let port = Arg::new("port").long("port").value_name("PORT").value_parser(value_parser!(u16));
     let name = Arg::new("name").long("name").value_name("NAME").required(true);
     [
-        command("list").about("List the tools, resources and prompts").arg(json),
+        command("list").about("List the tools, resources, prompts and events").arg(json.clone()),
         command("call")
             .about("Call a tool")
             .args([target("NAME"), arguments.clone()])
             .args(&invoking),
         command("read").about("Read a resource").arg(target("URI")).args(&invoking),
-        command("prompt").about("Get a prompt").args([target("NAME"), arguments]).args(&invoking),
+        command("prompt")
+            .about("Get a prompt")
+            .args([target("NAME"), arguments.clone()])
+            .args(&invoking),
+        command("events").about("List the events").arg(json),
+        command("watch")
+            .about("Print a line of JSON for each event, as it happens")
+            .args([target("NAME"), arguments])
+            .arg(
+                Arg::new("cursor")
+                    .long("cursor")
+                    .value_name("CURSOR")
+                    .help("Go on from the cursor of an earlier line"),
+            )
+            .arg(
+                Arg::new("count")
+                    .long("count")
+                    .value_name("N")
+                    .value_parser(value_parser!(u64))
+                    .help("End after this many events"),
+            )
+            .args(caller_flags().into_iter().filter(|_| first.is_empty())),
         command("manifest")
             .about("Print the whole contract as JSON")
             .arg(check.help("Fail if a change since FILE breaks clients")),

@@ -34,6 +34,14 @@ pub async fn load_upstreams(server: &Server) -> Result<()> {
 pub fn run(server: &Described, other_lints: Vec<Lint>, report: &Report) -> Result<()> {
     match report {
         Report::List { as_json } => print(list::render(server, *as_json)),
+        Report::Events { as_json } => {
+            let items =
+                server.items.iter().filter(|item| item.kind == Kind::Event).cloned().collect();
+            print(list::render(
+                &Described { name: server.name.clone(), version: server.version.clone(), items },
+                *as_json,
+            ))
+        }
         Report::Lint => show_lints(server, &[lint::of_items(server), other_lints].concat()),
         Report::Manifest { check: None } => print(manifest::write(server)),
         Report::Manifest { check: Some(path) } => {

@@ -1,12 +1,12 @@
-//! `call`, `read` and `prompt`, on any server.
+//! `call`, `read`, `prompt` and `watch`, on any server.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, IsTerminal};
+use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpfn_client::{Client, ClientBuilder, Reply};
+use mcpfn_client::{Client, ClientBuilder, Reply, WatchRequest, Watched};
 use mcpfn_core::catalog::ItemDetails;
 use mcpfn_core::{Error, ItemInfo, Kind, LogLevel, Result, Server};
 use mcpfn_stdio::{Peer, Pipes};
@@ -41,6 +41,9 @@ pub async fn on_this_server(server: &Server, invocation: &Invocation, pipes: Pip
         values::mark_base64(&mut schema, &item.enforced_schema());
     }
     let arguments = console.arguments(invocation, &schema)?;
+    if invocation.kind == Kind::Event {
+        return console.watch(&client, invocation, &arguments).await;
+    }
     console.show(console.send(&client, invocation, &arguments).await, invocation)
 }
 
@@ -124,6 +127,43 @@ impl Console {
         };
         let status = self.status.clone();
         call.on_progress(move |progress| status.show_progress(progress)).await
+    }
+
+    /// It also ends if nothing reads its output any more.
+    pub async fn watch(
+        &self,
+        client: &Client,
+        invocation: &Invocation,
+        arguments: &Value,
+    ) -> Result<()> {
+        let failed = |error| Error::msg(harmless(&in_process::whole_message(&error)));
+        let request = invocation
+            .cursor
+            .iter()
+            .fold(client.watch(&invocation.target, arguments), WatchRequest::after);
+        let mut watch = request.await.map_err(failed)?;
+        eprintln!("Watching `{}`. Ctrl-C stops it.", harmless(&invocation.target));
+        let mut left = invocation.count.unwrap_or(u64::MAX);
+        while left > 0 {
+            let Watched::Event(event) = watch.next().await.map_err(failed)? else {
+                eprintln!("warning: some events may have been missed here");
+                continue;
+            };
+            let mut line = json!(event);
+            line["cursor"] = watch.cursor().into();
+            // JSON leaves some of the control characters as they are.
+            let line = if self.output.is_terminal() {
+                harmless(&line.to_string())
+            } else {
+                line.to_string()
+            };
+            match (&self.output).write_all((line + "\n").as_bytes()) {
+                Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => break,
+                written => written?,
+            }
+            left -= 1;
+        }
+        Ok(())
     }
 
     pub fn show(&self, outcome: Outcome, invocation: &Invocation) -> Result<()> {

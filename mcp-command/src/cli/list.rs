@@ -22,8 +22,9 @@ pub(super) fn render(server: &Described, as_json: bool) -> String {
             } else {
                 format!("{}s", item.kind)
             };
-            if let Some(list) = lists[key].as_array_mut() {
-                list.push(item.definition.clone());
+            match &mut lists[key] {
+                Value::Array(list) => list.push(item.definition.clone()),
+                absent => *absent = json!([item.definition]),
             }
         }
         if !skills.is_empty() {
@@ -39,9 +40,12 @@ pub(super) fn render(server: &Described, as_json: bool) -> String {
     let mut out = format!("{} {}\n", paint(1, &server.name), harmless(&server.version));
     let files = skills.iter().flat_map(|skill| list(skill, "resources"));
     let skill_files: HashSet<_> = files.filter_map(|file| file["uri"].as_str()).collect();
-    for (kind, heading) in
-        [(Kind::Tool, "Tools"), (Kind::Resource, "Resources"), (Kind::Prompt, "Prompts")]
-    {
+    for (kind, heading) in [
+        (Kind::Tool, "Tools"),
+        (Kind::Resource, "Resources"),
+        (Kind::Prompt, "Prompts"),
+        (Kind::Event, "Events"),
+    ] {
         let listed = items
             .iter()
             .filter(|item| item.kind == kind && !skill_files.contains(item.key.as_str()));
@@ -75,7 +79,7 @@ fn signature(item: &Entry) -> String {
         Kind::Resource => String::new(),
         _ => format!("({})", fields(&item.simplified_schema, 1)),
     };
-    if let Some(output) = definition.get("outputSchema") {
+    if let Some(output) = definition.get("outputSchema").or(definition.get("payloadSchema")) {
         let is_wrapped = output["properties"]
             .as_object()
             .is_some_and(|fields| fields.len() == 1 && fields.contains_key("result"));

@@ -21,7 +21,7 @@ use crate::described::Described;
 /// A list only helps to read the arguments, so a call does not wait long for it.
 const LONGEST_LISTING: Duration = Duration::from_secs(10);
 
-/// One of `list`, `call`, `read`, `prompt`, `manifest`, `lint` and `inspect`, to run on any server.
+/// One of `list`, `call`, `read`, `prompt`, `events`, `watch`, `manifest`, `lint` and `inspect`, to run on any server.
 #[derive(Clone, Debug)]
 pub struct RemoteCommand(Action);
 
@@ -63,6 +63,11 @@ async fn invoke(target: &Target, invocation: &Invocation) -> Result<()> {
     let console = Console::new(Pipes::take()?, invocation)?;
     let mut client = target.connect(console.builder(false)).await?;
     let arguments = console.arguments(invocation, &listed_schema(&client, invocation).await)?;
+    if invocation.kind == Kind::Event {
+        let watched = console.watch(&client, invocation, &arguments).await;
+        client.close().await;
+        return watched;
+    }
     let mut outcome = console.send(&client, invocation, &arguments).await;
     // The server has refused the call before running it.
     let wants_tasks = |data: Value| data["requiredCapabilities"]["extensions"][TASKS].is_object();
@@ -81,8 +86,13 @@ async fn listed_schema(client: &Client, invocation: &Invocation) -> Value {
     if arguments.is_empty() {
         return Value::Null;
     }
-    let listing =
-        async { if *kind == Kind::Tool { client.tools().await } else { client.prompts().await } };
+    let listing = async {
+        match kind {
+            Kind::Tool => client.tools().await,
+            Kind::Event => client.events().await,
+            _ => client.prompts().await,
+        }
+    };
     let why = match timeout(LONGEST_LISTING, listing).await {
         Ok(Ok(listed)) => match listed.iter().find(|definition| definition["name"] == **target) {
             Some(definition) => return input_schema(*kind, definition),

@@ -10,11 +10,10 @@ use super::about::{About, given, without_nulls};
 use super::public_url;
 use super::terminal::print;
 use crate::env_var::{self, EnvVar};
-use crate::package::Package;
+use crate::package::{Package, is_name_character, is_registry_name, repository};
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
 // These are the schema's bounds.
-const LONGEST_NAME: usize = 200;
 const LONGEST_TEXT: usize = 100;
 const LONGEST_ICON_URL: usize = 255;
 
@@ -56,16 +55,8 @@ pub(super) fn run(about: &About, name: &str, given_url: Option<&str>) -> Result<
     Ok(())
 }
 
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || ".-_".contains(c)
-}
-
 fn check_name(name: &str) -> Result<()> {
-    let is_part = |part: &str| !part.is_empty() && part.chars().all(is_name_character);
-    let is_valid = name.split_once('/').is_some_and(|(namespace, server)| {
-        is_part(namespace) && !namespace.contains('_') && is_part(server)
-    });
-    if !is_valid || name.len() > LONGEST_NAME {
+    if !is_registry_name(name) {
         bail!(
             "`--name` takes a namespace that is yours, a `/` and the server's name, such as io.github.USER/weather or com.example/weather"
         );
@@ -91,22 +82,6 @@ fn cargo_package(about: &About) -> Value {
         "transport": {"type": "stdio"},
         "environmentVariables": (!variables.is_empty()).then_some(variables),
     }))
-}
-
-/// The registry knows two forges, and takes a repository's URL with nothing after its name.
-fn repository(url: &str) -> Option<Value> {
-    let mut parts = url.strip_prefix("https://")?.trim_start_matches("www.").split('/');
-    let source = match parts.next()? {
-        "github.com" => "github",
-        "gitlab.com" => "gitlab",
-        _ => return None,
-    };
-    let owner = parts.next()?;
-    let name = parts.next()?.trim_end_matches(".git");
-    // On GitLab a longer path may name a repository in a subgroup.
-    let is_whole = matches!(parts.next(), None | Some("" | "tree" | "-"));
-    is_whole
-        .then(|| json!({"url": format!("https://{source}.com/{owner}/{name}"), "source": source}))
 }
 
 fn icon(icon: &Value) -> Option<Value> {

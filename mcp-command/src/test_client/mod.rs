@@ -545,6 +545,20 @@ impl Client {
         self.reply(method, params).await.map(|reply| reply.to_value())
     }
 
+    /// The definition of each event.
+    pub async fn events(&self) -> Result<Vec<Value>, Failure> {
+        Ok(self.client.events().await?)
+    }
+
+    /// Subscribes to an event. It gets each one that is emitted from now on.
+    pub async fn watch(
+        &self,
+        name: &str,
+        arguments: Value,
+    ) -> Result<mcpfn_client::Watch, Failure> {
+        Ok(self.client.watch(name, arguments).await?)
+    }
+
     async fn reply(&self, method: &str, params: Value) -> Result<Reply, Failure> {
         Ok(self.client.request(method, params).on_progress(drop).await?)
     }

@@ -70,6 +70,11 @@ pub struct Limits {
     /// The processes and connections that a gateway keeps for single callers or sessions. Default:
     /// 512.
     pub max_upstream_connections: usize,
+    /// How many occurrences of each event are kept for clients that are behind. Fewer are, if they would take
+    /// over 32 MiB. Default: 100,000.
+    pub max_events: usize,
+    /// Webhook subscriptions, of which one caller can have a hundredth. Default: 10,000.
+    pub max_webhooks: usize,
     /// Items in one page of a list. Default: 1,000.
     pub page_size: usize,
     /// How long a call may run, unless its tool has a `timeout`. Default: 10 minutes.
@@ -119,6 +124,8 @@ impl Default for Limits {
             max_replay_size: 256 << 20,
             max_sqlite_size: 2 << 30,
             max_upstream_connections: 512,
+            max_events: 100_000,
+            max_webhooks: 10_000,
             page_size: 1000,
             call_timeout: 10 * MINUTE,
             answer_timeout: 30 * MINUTE,
@@ -163,6 +170,7 @@ impl Limits {
             ("max_records", &mut self.max_records),
             ("max_handles", &mut self.max_handles),
             ("max_upstream_connections", &mut self.max_upstream_connections),
+            ("max_events", &mut self.max_events),
             ("page_size", &mut self.page_size),
         ] {
             *count = (*count).min(1 << 28);

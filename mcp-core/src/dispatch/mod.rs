@@ -4,6 +4,7 @@ mod app_page;
 mod batch;
 mod callback;
 mod complete;
+pub(crate) mod events;
 pub(crate) mod forward;
 mod handshake;
 mod intake;

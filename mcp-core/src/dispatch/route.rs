@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
+use mcpfn_wire::kind::Kind;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::RpcResponse;
 use mcpfn_wire::revision::RevisionFeatures;
 
-use super::{complete, handshake, invoke, lists, own_method, skills, sources, subscribe, tasks};
+use super::{
+    complete, events, handshake, invoke, lists, own_method, skills, sources, subscribe, tasks,
+};
 use crate::model::request::Request;
 use crate::model::server::Runtime;
 
@@ -47,6 +50,12 @@ async fn route_rare(request: &Arc<Request>) -> Result<RpcResponse, RpcError> {
         Method::Listen => subscribe::listen(request).await,
         Method::GetTask | Method::UpdateTask | Method::CancelTask => {
             tasks::methods::serve(request).await
+        }
+        method
+            if (method == Method::ListEvents || method.names_event())
+                && request.server.capabilities().offers(Kind::Event) =>
+        {
+            events::methods::serve(request).await
         }
         _ => match own_method::find(&request.server, &request.envelope) {
             Some(method) => own_method::serve(request, method).await,

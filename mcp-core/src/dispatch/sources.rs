@@ -36,7 +36,9 @@ pub(super) async fn prepare(request: &Request) {
         Method::ListTools | Method::ListResources | Method::ListTemplates | Method::ListPrompts => {
             true
         }
-        _ => skills::find(request).is_some(),
+        method => {
+            method == Method::ListEvents || method.names_event() || skills::find(request).is_some()
+        }
     };
     if needs_items {
         server.prepare_sources(request.caller()).await;

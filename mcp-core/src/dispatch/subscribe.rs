@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
-use mcpfn_wire::kind::KINDS;
+use mcpfn_wire::kind::{ALL_KINDS, KINDS};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::response::{ResultType, RpcResponse};
 use serde_json::{Map, Value, json};
@@ -188,7 +188,7 @@ async fn grant(request: &Request, wanted: Value) -> Result<(Value, Interests), R
     let server = &request.server;
     let mut granted = json!({});
     let mut lists = Vec::new();
-    for kind in KINDS {
+    for kind in ALL_KINDS {
         let key = format!("{kind}sListChanged");
         if wanted[&key] == true && server.capabilities().offers(kind) {
             granted[key] = true.into();

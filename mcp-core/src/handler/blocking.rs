@@ -22,7 +22,10 @@ pub async fn blocking<T: Send + 'static>(
     pace: &'static Pace,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let thread = ctx.request().server.admission().admit_thread(ctx.request().holder())?;
+    let request = ctx.request();
+    let thread = request.server.admission().admit_thread(request.holder());
+    let thread = thread
+        .inspect_err(|_| request.has_run_out.store(true, std::sync::atomic::Ordering::Relaxed))?;
     ctx.request().note_use_of_thread();
     let ctx = ctx.clone();
     let span = tracing::Span::current();

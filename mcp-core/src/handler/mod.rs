@@ -7,6 +7,8 @@ pub(crate) mod callback;
 mod closure;
 pub(crate) mod ctx;
 pub(crate) mod elicit;
+#[allow(missing_docs)]
+pub(crate) mod event;
 mod finished_call;
 pub(crate) mod guards;
 pub(crate) mod handle;

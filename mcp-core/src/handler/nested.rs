@@ -50,7 +50,7 @@ pub(super) async fn call(outer: &Arc<Request>, name: &str, arguments: Value) -> 
     if let Some(earlier) = step::recall(outer, &key).filter(|_| is_kept) {
         return finished_call::read(&earlier);
     }
-    let request = Request::nested(outer, envelope(outer, &name, arguments)?, key.clone());
+    let request = Request::nested(outer, envelope(outer, &name, arguments)?, key.clone(), None);
     request.item.get_or_init(|| info.clone());
     let mut watch = Watch::start(&request);
     let _within_share = request.admit_to_upstream(&info).map_err(refused)?;

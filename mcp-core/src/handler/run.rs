@@ -51,6 +51,7 @@ impl TimeLimit {
                 None => Duration::ZERO,
             };
         }
+        request.has_run_out.store(true, std::sync::atomic::Ordering::Relaxed);
         let duration = humantime::format_duration(self.duration);
         let is_sent_on = |info: &Arc<ItemInfo>| info.is_run_elsewhere() && !info.is_read_only();
         let caution = if request.has_used_thread() || request.item.get().is_some_and(is_sent_on) {

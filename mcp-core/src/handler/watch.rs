@@ -86,6 +86,7 @@ impl Watched {
         let (kind, field) = match request.method() {
             Method::CallTool => (Kind::Tool, Field::Name),
             Method::GetPrompt => (Kind::Prompt, Field::Name),
+            method if method.names_event() => (Kind::Event, Field::Name),
             _ => (Kind::Resource, Field::Uri),
         };
         let asked = request.attempted.get().map_or_else(

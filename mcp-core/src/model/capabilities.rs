@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::definition::{ListCapability, ServerCapabilities};
-use mcpfn_wire::extension::{APPS, SKILLS};
+use mcpfn_wire::extension::{APPS, EVENTS, SKILLS};
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::revision::Revision;
 use serde_json::json;
@@ -13,7 +13,7 @@ use super::item::TaskMode;
 use super::item_info::ItemInfo;
 use super::settings::Settings;
 
-// The three lowest bits stand for the kinds of item.
+// The three lowest bits stand for tools, resources and prompts.
 const COMPLETIONS: u16 = 8;
 const LOGGING: u16 = 16;
 const TASK_SUPPORT: u16 = 32;
@@ -21,9 +21,10 @@ const APP_SUPPORT: u16 = 64;
 const SKILL_SUPPORT: u16 = 128;
 /// Clients are not told of this one.
 const RESUMPTION: u16 = 256;
+const EVENT_SUPPORT: u16 = 512;
 
 fn bit_of(kind: Kind) -> u16 {
-    1 << kind as u16
+    if kind == Kind::Event { EVENT_SUPPORT } else { 1 << kind as u16 }
 }
 
 pub(crate) struct Capabilities(AtomicU16);
@@ -35,7 +36,7 @@ impl Capabilities {
             // Clients ask before the other servers have said what they offer.
             !RESUMPTION
         } else if settings.dynamic {
-            !(RESUMPTION | APP_SUPPORT | SKILL_SUPPORT)
+            !(RESUMPTION | APP_SUPPORT | SKILL_SUPPORT | EVENT_SUPPORT)
         } else if !settings.middleware.is_empty() {
             LOGGING | TASK_SUPPORT
         } else if !settings.methods.is_empty() {
@@ -105,10 +106,18 @@ impl Capabilities {
         declared.tools = list(Kind::Tool);
         declared.resources = list(Kind::Resource);
         declared.prompts = list(Kind::Prompt);
+        // ChatGPT looks here, and takes only webhooks.
+        declared.events =
+            (self.offers(Kind::Event) && settings.courier.is_some()).then(|| json!({}));
         declared.completions = self.has(COMPLETIONS).then(|| json!({}));
         declared.logging = self.has(LOGGING).then(|| json!({}));
         for (is_offered, name, settings) in [
             (self.has(TASK_SUPPORT) && revision.is_stateless(), TASKS, json!({})),
+            (
+                self.offers(Kind::Event) && revision.is_stateless(),
+                EVENTS,
+                json!({"listChanged": true}),
+            ),
             (self.has_apps(), APPS, json!({})),
             (self.has_skills(), SKILLS, json!({"directoryRead": true})),
         ] {

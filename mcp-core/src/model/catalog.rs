@@ -26,6 +26,7 @@ pub(crate) struct Catalog {
     pub resources: List,
     pub templates: List,
     pub prompts: List,
+    pub events: List,
     by_uri: ByUri,
     /// The resources that a filter has left out, which no template may serve in their place.
     withheld: Option<Box<Catalog>>,
@@ -122,7 +123,7 @@ impl List {
 
 impl Catalog {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<ItemInfo>> {
-        [&self.tools, &self.resources, &self.templates, &self.prompts]
+        [&self.tools, &self.resources, &self.templates, &self.prompts, &self.events]
             .into_iter()
             .flat_map(List::iter)
     }
@@ -133,6 +134,7 @@ impl Catalog {
         match kind {
             Kind::Tool => self.tools.get(key),
             Kind::Prompt => self.prompts.get(key),
+            Kind::Event => self.events.get(key),
             _ => self.templates.get(key).or(self.resources.get(key)),
         }
     }
@@ -141,6 +143,7 @@ impl Catalog {
         match kind {
             Kind::Tool => &mut self.tools,
             Kind::Prompt => &mut self.prompts,
+            Kind::Event => &mut self.events,
             _ if key.contains('{') => &mut self.templates,
             _ => &mut self.resources,
         }

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use mcpfn_wire::kind::{KINDS, Kind};
+use mcpfn_wire::kind::{ALL_KINDS, Kind};
 
 use super::catalog::Catalog;
 use super::item::Item;
@@ -86,6 +86,7 @@ impl Reach {
                 None => {}
             }
         }
+        change.added.iter().for_each(|info| server.events().note(info));
         let filters = &server.settings().filters;
         let is_kept = |info: &ItemInfo| filters.iter().all(|keep| keep(info));
         let is_left_out =
@@ -207,7 +208,7 @@ impl Server {
     pub(super) fn change(&self, decide: impl FnOnce() -> Change) -> Result<bool, BuildError> {
         let editor = Editor::wait();
         let change = decide();
-        let kinds: Vec<_> = KINDS.into_iter().filter(|&kind| change.touches(kind)).collect();
+        let kinds: Vec<_> = ALL_KINDS.into_iter().filter(|&kind| change.touches(kind)).collect();
         // An item's closure may own anything, so one that is removed or refused is dropped only
         // after the editor.
         let _items = change.clone();
@@ -216,6 +217,9 @@ impl Server {
         BuildError::check(faults)?;
         for &kind in &kinds {
             self.notifier().list_changed(kind);
+        }
+        if kinds.contains(&Kind::Event) {
+            self.events().wake_subscribers();
         }
         Ok(!kinds.is_empty())
     }

@@ -275,9 +275,10 @@ impl Item {
         Item { public_cache: value, ..self.only_for(Kind::Resource, "public_cache") }
     }
 
-    /// Sets how often a client should poll a tool's task. Default: 500 ms.
+    /// Sets how often a client should poll a tool's task, or an event. Default: 500 ms, or for an event, 1 s.
     pub fn poll_interval(self, interval: Duration) -> Self {
-        Item { poll_interval: interval, ..self.only_for(Kind::Tool, "poll_interval") }
+        let kind = if self.kind == Kind::Event { Kind::Event } else { Kind::Tool };
+        Item { poll_interval: interval, ..self.only_for(kind, "poll_interval") }
     }
 
     /// Runs a tool as a background task for clients that support tasks, and as an ordinary call for
@@ -388,7 +389,7 @@ pub fn new_item(
         public_cache: false,
         task: TaskMode::Never,
         resumes: false,
-        poll_interval: Duration::from_millis(500),
+        poll_interval: Duration::from_millis(if kind == Kind::Event { 1000 } else { 500 }),
         schema_style: None,
         input_schema: None,
         imported_schema: None,

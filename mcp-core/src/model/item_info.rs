@@ -77,7 +77,7 @@ pub(crate) struct Mounted {
 }
 
 impl ItemInfo {
-    /// Whether it is a tool, a resource or a prompt.
+    /// Whether it is a tool, a resource, a prompt or an event.
     pub fn kind(&self) -> Kind {
         self.item().kind
     }
@@ -98,7 +98,7 @@ impl ItemInfo {
         changed.unwrap_or(self.item().field("description")).as_str()
     }
 
-    /// Whether it is a resource, a prompt, or a tool marked `read_only`.
+    /// Whether it is anything but a tool, or a tool marked `read_only`.
     pub fn is_read_only(&self) -> bool {
         let changed = self.transform().and_then(|transform| transform.hints.get("readOnlyHint"));
         self.kind() != Kind::Tool
@@ -148,7 +148,7 @@ impl ItemInfo {
             .into_iter()
             .for_each(|transform| reshape::wording(transform, &mut definition));
         match self.kind() {
-            Kind::Tool => definition["inputSchema"] = self.input_schema(),
+            Kind::Tool | Kind::Event => definition["inputSchema"] = self.input_schema(),
             Kind::Prompt => {
                 let full = self.enforced_schema();
                 definition["arguments"] = prompt_arguments(&self.simplified_schema(), &full);
@@ -269,6 +269,11 @@ impl ItemInfo {
             hidden_with: self.hidden_with.clone(),
             has_pager: self.has_pager,
         })
+    }
+
+    /// The type of the payloads that are emitted to it, if it is such an event.
+    pub(crate) fn emitted_as(&self) -> Option<std::any::TypeId> {
+        self.item().signature.payload?.emitted_as
     }
 
     pub(crate) fn transform(&self) -> Option<&Transform> {
@@ -401,8 +406,9 @@ impl ItemInfo {
     }
 
     pub(super) fn can_complete(&self) -> bool {
-        if self.kind() == Kind::Tool || self.foreign().is_some() {
-            return self.kind() != Kind::Tool;
+        let has_completions = matches!(self.kind(), Kind::Resource | Kind::Prompt);
+        if !has_completions || self.foreign().is_some() {
+            return has_completions;
         }
         let mut arguments = self.input().compiled.root().properties.iter();
         !self.item().signature.completers.is_empty()

@@ -20,6 +20,13 @@ pub trait LoginService: Send + Sync {
         caller: &Caller,
     ) -> BoxFuture<Result<String>>;
 
+    /// `caller` as the rules see them today, or `None` if their login has ended.
+    fn current(
+        self: Arc<Self>,
+        server: &Server,
+        caller: &Caller,
+    ) -> BoxFuture<Result<Option<Caller>>>;
+
     /// A URL at which `caller`, and nobody else, can once link their account at `upstream`.
     fn link_url(&self, server: &Server, caller: &Caller, upstream: &str) -> Result<String>;
 }

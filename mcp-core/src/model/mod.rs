@@ -12,6 +12,7 @@ pub(crate) mod ctx;
 pub(crate) mod defaults;
 pub(crate) mod drain;
 pub(crate) mod durability;
+pub(crate) mod events;
 mod fault;
 pub(crate) mod hiding;
 pub(crate) mod host;

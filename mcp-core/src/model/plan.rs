@@ -52,6 +52,12 @@ impl Plan {
             || self.mounts.iter().any(|(_, child)| child.capabilities().has_resumable_tasks())
     }
 
+    /// Whether it has events of its own, or mounts any.
+    pub fn has_events(&self) -> bool {
+        self.items.iter().any(|item| item.kind == Kind::Event)
+            || self.mounts.iter().any(|(_, child)| child.catalog().events.iter().next().is_some())
+    }
+
     /// Whether it has a tool of this name, or mounts one.
     pub fn has_tool(&self, name: &str) -> bool {
         let is_mounted = |(prefix, child): &(String, Server)| {

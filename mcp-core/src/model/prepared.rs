@@ -132,6 +132,13 @@ impl Prepared {
             (None, Some(derive)) if self.item.kind == Kind::Tool => OutputSchema::derive(derive)?,
             (None, _) => None,
         };
+        if let Some(payload) = self.item.signature.payload {
+            let derived =
+                OutputSchema::derive(payload.schema)?.filter(|schema| !schema.wraps("{}"));
+            let schema =
+                derived.map_or_else(|| json!({"type": "object"}), |schema| schema.published);
+            self.item.fields.push(("payloadSchema", schema));
+        }
         self.output = output.map(Box::new);
         Ok(())
     }

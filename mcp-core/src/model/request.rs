@@ -29,6 +29,7 @@ use crate::base::pool::{Held, Holder};
 use crate::session::Session;
 use crate::session::control::{Control, Controlled};
 use crate::session::conversation::Conversation;
+use crate::session::event_log::Logged;
 use crate::session::outbox::Outgoing;
 use crate::store::Store;
 
@@ -47,6 +48,8 @@ pub(crate) struct Request {
     pub attempted: OnceLock<Box<str>>,
     /// A guard that runs after the call was admitted has kept its function from running.
     was_refused: AtomicBool,
+    /// It has failed for lack of time or of threads, and not by its function's choice.
+    pub has_run_out: AtomicBool,
     /// For what its arguments and answers take once parsed.
     parsed: Mutex<Vec<Held>>,
     /// A tool reported an error as its result.
@@ -67,6 +70,8 @@ struct Nesting {
     outer: Arc<Request>,
     /// Keeps its questions and steps apart from those of every other call in the request.
     key_prefix: String,
+    /// What an event's function is asked about.
+    entry: Option<Arc<Logged>>,
 }
 
 /// A request that no client sent, with `params` as JSON. There is none if a client's would have been
@@ -107,6 +112,7 @@ impl Request {
             settled_arguments: OnceLock::new(),
             attempted: OnceLock::new(),
             was_refused: AtomicBool::new(false),
+            has_run_out: AtomicBool::new(false),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             has_used_thread: AtomicBool::new(false),
@@ -120,6 +126,7 @@ impl Request {
         outer: &Arc<Request>,
         envelope: Envelope,
         key_prefix: String,
+        entry: Option<Arc<Logged>>,
     ) -> Arc<Request> {
         Arc::new(Request {
             server: outer.server.clone(),
@@ -131,10 +138,11 @@ impl Request {
             settled_arguments: OnceLock::new(),
             attempted: OnceLock::new(),
             was_refused: AtomicBool::new(false),
+            has_run_out: AtomicBool::new(false),
             parsed: Mutex::default(),
             tool_failed: AtomicBool::new(false),
             has_used_thread: AtomicBool::new(false),
-            nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix })),
+            nesting: Some(Box::new(Nesting { outer: outer.clone(), key_prefix, entry })),
             control: Control::default(),
             log_level: outer.log_level,
             client: OnceLock::new(),
@@ -270,6 +278,10 @@ impl Request {
 
     pub(crate) fn has_failed(&self) -> bool {
         self.tool_failed.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn entry(&self) -> Option<&Logged> {
+        self.nesting.as_ref()?.entry.as_deref()
     }
 
     /// The call that it is nested in.

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mcpfn_schema::fault::suggestion;
-use mcpfn_wire::error::RpcError;
+use mcpfn_wire::error::{FORBIDDEN, NOT_FOUND, RpcError};
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::kind::Kind;
 use mcpfn_wire::response::Status;
@@ -14,7 +14,7 @@ use mcpfn_wire::syntax::to_ascii;
 use super::catalog::{Catalog, Found};
 use super::item_info::{ItemDetails, ItemInfo};
 use super::request::Request;
-use super::server::Server;
+use super::server::{Runtime, Server};
 use super::source::Unlisted;
 use crate::base::caller::Caller;
 
@@ -68,6 +68,33 @@ pub(crate) fn named(request: &Request, kind: Kind, name: &str) -> Result<Arc<Ite
     };
     authorize(request, info)?;
     Ok(info.clone())
+}
+
+/// The event with this name, with the extension's own errors.
+pub(crate) fn event(request: &Request, name: &str) -> Result<Arc<ItemInfo>, RpcError> {
+    let (server, caller) = (&request.server, request.caller());
+    let found = server.event(name, caller).map_or_else(
+        || match unlisted(server, Kind::Event, name, caller) {
+            Some(Unlisted::Unavailable(why)) => Err(RpcError::unavailable(why)),
+            Some(Unlisted::Alias { key, origin }) => {
+                Ok(server.event(&key, caller).filter(|info| is_from(info, &origin)))
+            }
+            _ => Ok(None),
+        },
+        |info| Ok(Some(info)),
+    );
+    let Some(info) = found? else {
+        let catalog = server.catalog();
+        let names =
+            catalog.events.iter().filter(|info| is_visible(request, info)).map(|info| info.name());
+        let why = format!("Unknown event: `{}`.{}", excerpt(name), suggestion(name, names));
+        return Err(RpcError::new(NOT_FOUND, why).data(serde_json::json!({"kind": "event"})));
+    };
+    authorize(request, &info).map_err(|mut refusal| {
+        refusal.code = FORBIDDEN;
+        refusal
+    })?;
+    Ok(info)
 }
 
 /// It is called while the catalog is locked, so a source must not wait for a change of its own.

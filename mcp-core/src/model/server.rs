@@ -13,6 +13,7 @@ use super::capabilities::Capabilities;
 use super::catalog::Catalog;
 use super::changes::Change;
 use super::drain::{Drain, Draining};
+use super::events::Events;
 use super::item::Item;
 use super::item_info::{ItemDetails, ItemInfo};
 use super::lifecycle::{self, Lifecycle};
@@ -65,6 +66,7 @@ pub(super) struct Inner {
     capabilities: Capabilities,
     parents: Mutex<Vec<Parent>>,
     admission: Admission,
+    events: Events,
     lifecycle: Lifecycle,
     drain: Drain,
     stopping: CancellationToken,
@@ -233,6 +235,7 @@ impl Server {
             capabilities: Capabilities::new(&settings),
             parents: Mutex::default(),
             admission: Admission::new(limits),
+            events: Events::new(limits),
             lifecycle,
             drain: Drain::default(),
             stopping: CancellationToken::new(),
@@ -267,6 +270,10 @@ impl Server {
         &self.0.admission
     }
 
+    pub(crate) fn events(&self) -> &Events {
+        &self.0.events
+    }
+
     pub(super) fn lifecycle(&self) -> &Lifecycle {
         &self.0.lifecycle
     }
@@ -275,7 +282,7 @@ impl Server {
         &self.0.drain
     }
 
-    pub(super) fn login(&self) -> &std::sync::OnceLock<Arc<dyn LoginService>> {
+    pub(crate) fn login(&self) -> &std::sync::OnceLock<Arc<dyn LoginService>> {
         &self.0.login
     }
 
@@ -342,6 +349,7 @@ pub trait Runtime {
     fn sessions(&self) -> &Sessions;
     /// The tool with this name, if `caller` may know of it.
     fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>>;
+    fn event(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>>;
     fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool;
     /// What the bytes of `caller`'s messages are counted against.
     fn budget(&self, caller: Option<&Caller>) -> Budget;
@@ -365,6 +373,10 @@ impl Runtime for Server {
 
     fn tool(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>> {
         resolve::tool(self, &self.catalog(), name, caller).cloned()
+    }
+
+    fn event(&self, name: &str, caller: Option<&Caller>) -> Option<Arc<ItemInfo>> {
+        self.catalog().events.get(name).filter(|info| self.shows(info, caller)).cloned()
     }
 
     fn shows(&self, info: &ItemInfo, caller: Option<&Caller>) -> bool {

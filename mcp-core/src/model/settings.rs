@@ -10,6 +10,7 @@ use mcpfn_wire::response::RpcResponse;
 use serde_json::{Map, Value};
 
 use super::ctx::Ctx;
+use super::events::Courier;
 use super::item_info::ItemInfo;
 use super::middleware::Middleware;
 use super::observer::Observer;
@@ -53,6 +54,7 @@ pub struct Settings {
     pub(crate) states: Vec<StateSlot>,
     /// By the name that its tool would otherwise have.
     pub transforms: BTreeMap<String, Transform>,
+    pub courier: Option<Arc<dyn Courier>>,
     pub observers: Vec<Arc<dyn Observer>>,
     pub filters: Vec<Filter>,
     pub visibility: Vec<Visibility>,

@@ -7,6 +7,7 @@ use mcpfn_schema::parameters::Parameters;
 use mcpfn_wire::listed::Listed;
 
 use super::ctx::Ctx;
+use super::events::Payload;
 use super::state::StateType;
 use crate::base::BoxFuture;
 use crate::base::error::Result;
@@ -24,6 +25,7 @@ pub struct Signature {
     pub(crate) lister: Option<Function<Vec<Listed>>>,
     pub(crate) faults: Vec<String>,
     pub(crate) output: Option<Derive>,
+    pub(crate) payload: Option<Payload>,
     /// The name of its error type, if the model is shown none of that type's messages.
     pub(crate) hidden_error_type: Option<&'static str>,
     /// It takes something that may differ from one caller to the next.

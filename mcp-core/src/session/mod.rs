@@ -6,6 +6,7 @@ pub(crate) mod bus;
 pub(crate) mod control;
 pub(crate) mod conversation;
 pub(crate) mod event;
+pub(crate) mod event_log;
 pub(crate) mod journal;
 mod mail;
 pub(crate) mod outbox;

@@ -132,7 +132,7 @@ function itemView(item, signal, earlier) {
   const actions = make(
     "div",
     "row actions",
-    make("button", { className: "primary", title: "Ctrl+Enter" }, { tool: "Call", prompt: "Get" }[String(item.kind)] ?? "Read"),
+    make("button", { className: "primary", title: "Ctrl+Enter" }, { tool: "Call", prompt: "Get", event: "Watch" }[String(item.kind)] ?? "Read"),
     anyway,
     cancel,
     copy,
@@ -152,12 +152,18 @@ function itemView(item, signal, earlier) {
     resultOnShow.abort();
     resultOnShow = new AbortController();
     cancel.hidden = next.state !== "running";
-    fill(output, runView(next, item, AbortSignal.any([signal, resultOnShow.signal])));
+    fill(output, runView(next, item, AbortSignal.any([signal, resultOnShow.signal])), next.events && eventsView(next.events));
     if (next.state === "error" && isSame(next.request.arguments, editor.value) && complaints(next).length > 0) editor.show(complaints(next));
   }
   on("run", drawResult, signal);
   drawResult();
   return [heading(item), make("div", "columns", submittable(submit, editor.element, actions), output)];
+}
+
+/** @param {Json[]} events */
+function eventsView(events) {
+  const rows = events.map(({ timestamp, data }) => make("div", "block", make("p", "hint", timestamp), textView(pretty(data))));
+  return make("div", "", ...(rows.length > 0 ? rows : [make("p", "hint", "No event has come yet.")]));
 }
 
 function overview() {

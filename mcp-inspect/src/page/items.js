@@ -1,4 +1,4 @@
-// What the four kinds of item have in common: a key, a schema, and a request.
+// What the kinds of item have in common: a key, a schema, and a request.
 
 import { state } from "./backend.js";
 import { asText } from "./dom.js";
@@ -45,7 +45,7 @@ function variables(names) {
  * @returns {Json}
  */
 export function schemaOf(item) {
-  if (item.kind === "tool") return item.definition.inputSchema ?? {};
+  if (["tool", "event"].includes(item.kind)) return item.definition.inputSchema ?? {};
   const expressions = item.kind === "template" ? [...nameOf(item).matchAll(EXPRESSION)] : [];
   const all = [
     ...asList(item.definition.arguments).filter(Boolean),
@@ -83,7 +83,7 @@ function expand(template, values) {
  * @param {Json} values
  */
 export function requestFor(item, values) {
-  const verb = { tool: "call", prompt: "prompt" }[String(item.kind)] ?? "read";
+  const verb = { tool: "call", prompt: "prompt", event: "watch" }[String(item.kind)] ?? "read";
   const target = item.kind === "template" ? expand(nameOf(item), values) : nameOf(item);
   return { verb, target, arguments: values, item: keyOf(item) };
 }

@@ -6,7 +6,7 @@ import { keyOf, nameOf } from "./items.js";
 
 /** @typedef {import("./json.js").Json} Json */
 
-const GROUPS = { tool: "Tools", resource: "Resources", template: "Templates", prompt: "Prompts" };
+const GROUPS = { tool: "Tools", resource: "Resources", template: "Templates", prompt: "Prompts", event: "Events" };
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const list = byId("list");
 

@@ -13,11 +13,13 @@ macro_rules! features {
 /// Each feature of the package, and whether these tests were built with it.
 const FEATURES: &[(&str, bool)] = features!(
     "default",
+    "audit",
     "cli",
     "client",
     "http",
     "inspect",
     "login",
+    "metrics",
     "oauth",
     "openapi",
     "otel",
@@ -27,6 +29,7 @@ const FEATURES: &[(&str, bool)] = features!(
     "search",
     "skills",
     "sqlite",
+    "webhooks",
     "chrono",
     "url",
     "uuid"

@@ -30,6 +30,8 @@ type Heartbeats = HashMap<String, (String, Instant)>;
 /// Starts to look, unless that has been done or there is no runtime yet. Only a server that is
 /// serving calls this, so that a command such as `call` takes on nobody's work.
 pub fn resume_tasks(server: &Server) {
+    #[cfg(feature = "webhooks")]
+    crate::dispatch::events::delivery::start(server);
     let is_resuming = &server.drain().is_resuming;
     if !server.bus().has_replicas() || is_resuming.load(Ordering::Relaxed) {
         return;

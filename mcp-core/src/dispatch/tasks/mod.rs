@@ -3,7 +3,7 @@
 pub(crate) mod claims;
 pub(crate) mod methods;
 mod record;
-mod resumption;
+pub(super) mod resumption;
 pub(crate) mod runner;
 mod sync;
 pub(crate) mod updates;

@@ -41,15 +41,9 @@ struct StoredCall {
 
 /// The `call` field of the task `id`.
 pub(super) fn seal_call(request: &Request, info: &ItemInfo, id: &str) -> Result<String, RpcError> {
-    let link = &request.link;
-    let token = link.token_in.zip(link.data.as_deref()).and_then(|(find, data)| find(data));
     let mut meta = request.envelope.params()?["_meta"].take();
-    let mut caller = request.caller().map(Caller::to_stored);
-    // A verifier may have put the token among the claims, for its tools to pass on.
-    if let Some(token) = token {
-        caller.iter_mut().for_each(|caller| remove_secret(&mut caller["claims"], token));
-        remove_secret(&mut meta, token);
-    }
+    token_of(request).into_iter().for_each(|token| remove_secret(&mut meta, token));
+    let caller = stored_caller(request);
     let call = StoredCall {
         version: FORMAT_VERSION,
         tool: info.name().to_owned(),
@@ -62,6 +56,17 @@ pub(super) fn seal_call(request: &Request, info: &ItemInfo, id: &str) -> Result<
         .keys()
         .seal(&["task", server.name(), id], &call)
         .ok_or_else(|| RpcError::internal("The task cannot be stored."))
+}
+
+fn token_of(request: &Request) -> Option<&str> {
+    request.link.token_in.zip(request.link.data.as_deref()).and_then(|(find, data)| find(data))
+}
+
+/// A verifier may have put the token among the claims, for its tools to pass on. It is left out.
+pub(crate) fn stored_caller(request: &Request) -> Option<Value> {
+    let mut caller = request.caller()?.to_stored();
+    token_of(request).into_iter().for_each(|token| remove_secret(&mut caller["claims"], token));
+    Some(caller)
 }
 
 fn remove_secret(value: &mut Value, secret: &str) {
