@@ -40,10 +40,20 @@ need_node_packages() {
     npm install --prefix "$tools/npm" --no-audit --no-fund --loglevel error
 }
 
+as_root=()
+[[ $EUID == 0 ]] || as_root=(sudo)
+
+# The package is only unpacked, since installing it would start a server.
+need_promtool() {
+    PATH=$PATH:$tools/prometheus/usr/bin
+    command -v promtool >/dev/null && return
+    "${as_root[@]}" apt-get update -qq
+    (cd "$scratch" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; })
+    dpkg --extract "$scratch"/prom*.deb "$tools/prometheus"
+}
+
 need_chromium() {
     if ! command -v chromium >/dev/null; then
-        local as_root=()
-        [[ $EUID == 0 ]] || as_root=(sudo)
         "${as_root[@]}" apt-get update -qq
         "${as_root[@]}" apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
     fi

@@ -254,7 +254,7 @@ macro_rules! bail {
 /// What the macros' output uses. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use mcpfn_command::package::Package;
+    pub use mcpfn_command::package::{Package, record, record_size};
     pub use mcpfn_core::generated::returns::Returns;
     pub use mcpfn_core::generated::*;
     #[cfg(feature = "skills")]

@@ -19,6 +19,7 @@ pages! {
     events "docs/events.md"
     protocol "docs/protocol.md"
     command_line "docs/command-line.md"
+    dev "docs/dev.md"
     inspector "docs/inspector.md"
     hosts "docs/hosts.md"
     testing "docs/testing.md"

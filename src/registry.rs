@@ -169,25 +169,33 @@ impl Selector {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __package {
-    () => {
-        $crate::__private::Package {
-            name: ::core::env!("CARGO_PKG_NAME"),
-            version: ::core::env!("CARGO_PKG_VERSION"),
-            description: $crate::__package!("CARGO_PKG_DESCRIPTION"),
-            authors: $crate::__package!("CARGO_PKG_AUTHORS"),
-            license: $crate::__package!("CARGO_PKG_LICENSE"),
-            homepage: $crate::__package!("CARGO_PKG_HOMEPAGE"),
-            repository: $crate::__package!("CARGO_PKG_REPOSITORY"),
-            readme: $crate::__package!("CARGO_PKG_README"),
-            folder: if ::core::cfg!(debug_assertions) {
+    () => {{
+        const FIELDS: &[&str] = &[
+            ::core::env!("CARGO_PKG_NAME"),
+            ::core::env!("CARGO_PKG_VERSION"),
+            $crate::__package!("CARGO_PKG_DESCRIPTION"),
+            $crate::__package!("CARGO_PKG_AUTHORS"),
+            $crate::__package!("CARGO_PKG_LICENSE"),
+            $crate::__package!("CARGO_PKG_HOMEPAGE"),
+            $crate::__package!("CARGO_PKG_REPOSITORY"),
+            $crate::__package!("CARGO_PKG_README"),
+            if ::core::cfg!(debug_assertions) {
                 $crate::__package!("CARGO_MANIFEST_DIR")
             } else {
                 ""
             },
-        }
-    };
+            $crate::__package!("CARGO_CRATE_NAME"),
+            $crate::__package!("CARGO_BIN_NAME"),
+        ];
+        static RECORD: [u8; $crate::__private::record_size(FIELDS)] =
+            $crate::__private::record(FIELDS);
+        $crate::__private::Package::read(&RECORD).unwrap_or_default()
+    }};
     // Build tools other than cargo set only some of these.
     ($variable:literal) => {
-        ::core::option_env!($variable).unwrap_or_default()
+        match ::core::option_env!($variable) {
+            ::core::option::Option::Some(value) => value,
+            ::core::option::Option::None => "",
+        }
     };
 }

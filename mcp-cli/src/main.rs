@@ -1,9 +1,11 @@
 //! The `mcpfn` program.
 
+mod dev;
 mod gateway;
 mod login;
 mod new;
 mod openapi;
+mod pack;
 mod serve;
 mod target;
 
@@ -18,7 +20,7 @@ fn main() -> ExitCode {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommand(new::command())
+        .subcommands([new::command(), dev::command(), pack::command()])
         .subcommands(target::commands())
         .subcommands(login::commands())
         .subcommand(gateway::command())
@@ -26,6 +28,8 @@ fn main() -> ExitCode {
         .get_matches();
     let outcome = match matches.subcommand() {
         Some(("new", matches)) => new::run(matches),
+        Some(("dev", matches)) => dev::run(matches),
+        Some(("pack", matches)) => pack::run(matches),
         Some(("login", matches)) => login::log_in(matches),
         Some(("logout", matches)) => login::log_out(matches),
         Some(("proxy", matches)) => gateway::run(matches),

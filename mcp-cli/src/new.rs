@@ -9,15 +9,16 @@ use mcpfn::{Context, Result, bail, json};
 
 use crate::serve::flag;
 
-const FILES: [(&str, &str); 8] = [
+const FILES: [(&str, &str); 9] = [
     ("Cargo.toml", include_str!("../template/Cargo.toml.in")),
     ("src/main.rs", include_str!("../template/main.rs")),
     ("src/tests.rs", include_str!("../template/tests.rs")),
     ("manifest.json", include_str!("../template/manifest.json")),
     ("README.md", include_str!("../template/README.md")),
     ("Dockerfile", include_str!("../template/Dockerfile")),
+    (".github/workflows/release.yml", include_str!("../template/release.yml")),
     (".gitignore", "/target\n"),
-    (".dockerignore", "/target\n/.git\n/.env\n"),
+    (".dockerignore", "/target\n/.git\n/.github\n**/.env\n**/.env.*\n"),
 ];
 
 /// Cargo keeps the first four for folders of its own.
@@ -45,7 +46,10 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     // Otherwise cargo takes it for a member that the workspace above has forgotten.
     let is_in_package = folder.ancestors().any(|above| above.join("Cargo.toml").exists());
 
-    fs::create_dir_all(folder.join("src")).context(format!("cannot make {}", given.display()))?;
+    for inner in ["src", ".github/workflows"] {
+        fs::create_dir_all(folder.join(inner))
+            .context(format!("cannot make {}", given.display()))?;
+    }
     for (path, template) in FILES {
         let mut text = fill(template, name, &source);
         if path == "Cargo.toml" && is_in_package {
@@ -80,6 +84,7 @@ fn fill(template: &str, name: &str, source: &Source) -> String {
     };
     around("SOURCE", source.dependency())
         .or_else(|| around("BUILD_STEP", source.docker_step()))
+        .or_else(|| around("INSTALL_STEP", source.install_step()))
         .unwrap_or_else(|| template.replace("PACKAGE", name))
 }
 
@@ -121,6 +126,19 @@ impl Source {
             Source::Checkout(path) => format!("{{ path = {} }}", json!(path)),
             Source::Git(url) => format!("{{ git = {} }}", json!(url)),
             Source::Registry => json!(env!("CARGO_PKG_VERSION")).to_string(),
+        }
+    }
+
+    fn install_step(&self) -> String {
+        const INSTALL: &str = "cargo install --locked mcpfn-cli";
+        match self {
+            Source::Git(url) => {
+                format!("{INSTALL} --git {}", shlex::try_quote(url).unwrap_or_default())
+            }
+            Source::Registry => format!("{INSTALL} --version {}", env!("CARGO_PKG_VERSION")),
+            Source::Checkout(_) => format!(
+                "{INSTALL} # GitHub lacks your folder of mcpfn: add `--git URL` here, and use that in Cargo.toml."
+            ),
         }
     }
 

@@ -66,7 +66,8 @@ pub(crate) fn flags() -> Vec<Arg> {
 }
 
 pub(crate) fn builder() -> Builder {
-    Builder::new("mcpfn", env!("CARGO_PKG_VERSION"))
+    // The macro records this package in the program, for `mcpfn pack`.
+    mcpfn::server!().name("mcpfn")
 }
 
 pub(crate) fn run(mut builder: Builder, matches: &ArgMatches) -> Result<ExitCode> {

@@ -1,11 +1,11 @@
-FROM rust:1-bookworm AS build
+FROM rust:1-trixie AS build
 WORKDIR /build
 COPY . .
 BUILD_STEP
 RUN mkdir /data
 
 # This image has a C library and root certificates, no shell, and a user other than root.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /build/target/release/PACKAGE /usr/local/bin/PACKAGE
 # A server that needs a SQLite file keeps it here: docker run --volume PACKAGE-data:/data ...
 COPY --from=build --chown=nonroot:nonroot /data /data

@@ -24,6 +24,7 @@ pub use crate::{
     builder::confined,
     confinement::Confinement,
     program::{located, words_of},
+    transport::group::Group,
 };
 use crate::{call, polling, rounds};
 

@@ -61,6 +61,13 @@ def let_codex_run_unattended(box: Sandbox, server: str) -> None:
     box.write(".codex/config.toml", settings.replace(table, table + unattended))
 
 
+def for_cargo() -> dict[str, str]:
+    """The host's home is empty, but cargo needs the developer's."""
+    homes = {"CARGO_HOME": Path.home() / ".cargo", "RUSTUP_HOME": Path.home() / ".rustup"}
+    own = {name: text for name, text in os.environ.items() if name.startswith(("CARGO", "RUST"))}
+    return {name: str(path) for name, path in homes.items()} | own | {"CARGO_NET_OFFLINE": "true"}
+
+
 def codex(box: Sandbox, target: Target, model_url: str) -> None:
     box.write(".codex/config.toml", CODEX_SETTINGS.format(url=model_url))
     snippet, addition = config(box, target, "codex")
@@ -75,6 +82,10 @@ def gemini(box: Sandbox, target: Target, model_url: str) -> None:
     snippet, addition = config(box, target, "gemini")
     settings = json.loads(snippet)
     settings["mcpServers"]["awkward"] |= json.loads("{" + addition + "}")
+    prompt_gemini(box, settings, model_url, target.token or "")
+
+
+def prompt_gemini(box: Sandbox, settings: dict[str, object], model_url: str, token: str) -> None:
     box.write(".gemini/settings.json", json.dumps(settings | GEMINI_SETTINGS))
     box.run(
         *["gemini", "--model", "scripted", "--approval-mode", "yolo", "--prompt", PROMPT],
@@ -82,7 +93,7 @@ def gemini(box: Sandbox, target: Target, model_url: str) -> None:
         GEMINI_CLI_NO_RELAUNCH="true",
         GEMINI_CLI_TRUST_WORKSPACE="true",
         GOOGLE_GEMINI_BASE_URL=model_url,
-        MCP_TOKEN=target.token or "",
+        MCP_TOKEN=token,
     )
 
 

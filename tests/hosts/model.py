@@ -7,7 +7,7 @@ with one word. It keeps what it was offered and what came back.
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -112,10 +112,12 @@ def gemini_response(model: Model, request: Json) -> Json:
     return {"candidates": [{"content": content, "finishReason": "STOP"}]}
 
 
-@contextmanager
-def scripted_model(calls: list[Call], prefix: str = "") -> Iterator[Model]:
-    model = Model(calls, prefix)
+def scripted_model(calls: list[Call], prefix: str = "") -> AbstractContextManager[Model]:
+    return serving(Model(calls, prefix))
 
+
+@contextmanager
+def serving(model: Model) -> Iterator[Model]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

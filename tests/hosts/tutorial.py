@@ -51,8 +51,10 @@ class Reader:
         if words[0] == "cd":
             self.folder /= words[1]
         elif words[0] == "codex":
-            self.box.run(*words)
-            if words[1:3] == ["mcp", "add"]:
+            is_adding = words[1:3] == ["mcp", "add"]
+            variables = launch.for_cargo() if is_adding else {}
+            self.box.run(*words[:4], *[f"--env={k}={v}" for k, v in variables.items()], *words[4:])
+            if is_adding:
                 launch.let_codex_run_unattended(self.box, words[3])
         else:
             done = self.shell(command)
@@ -63,8 +65,10 @@ class Reader:
 
     def shell(self, command: str) -> subprocess.CompletedProcess[str]:
         command = command.replace("cargo install", "cargo install --debug")
+        command = command.replace("target/release", "$CARGO_TARGET_DIR/debug")
         root = self.home / ".cargo"
-        own = {"CARGO_INSTALL_ROOT": str(root), "PATH": f"{root}/bin:{os.environ['PATH']}"}
+        own = {"CARGO_INSTALL_ROOT": str(root), "UV_CACHE_DIR": str(self.home / "uv")}
+        own["PATH"] = f"{root}/bin:{os.environ['PATH']}:{Path(sys.executable).parent}"
         return subprocess.run(
             ["bash", "-c", command.replace(" --release", "")],
             cwd=self.folder,
@@ -102,7 +106,7 @@ def check_the_dockerfiles_arguments(reader: Reader) -> None:
     """The same arguments, but on loopback and on a free port."""
     [line] = re.findall(r"^CMD (.*)", (reader.folder / "Dockerfile").read_text(), re.MULTILINE)
     arguments = json.loads(line.replace("0.0.0.0:8000", "127.0.0.1:0"))
-    command = [reader.home / ".cargo/bin/words", *arguments]
+    command = [Path(os.environ["CARGO_TARGET_DIR"], "debug/words"), *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr is not None

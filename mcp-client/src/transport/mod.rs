@@ -2,6 +2,8 @@
 
 #[cfg(feature = "process")]
 mod descendants;
+#[cfg(feature = "process")]
+pub(crate) mod group;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 #[cfg(feature = "process")]

@@ -3,24 +3,20 @@
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
 
 use mcpfn_wire::shared::lock;
-use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use process_wrap::tokio::CommandWrap;
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::descendants::Descendants;
+use super::group::{Group, leading_a_group};
 use super::stream::{ByteStream, LAST_WORDS, read};
-use super::tether::Tether;
 use crate::confinement::Confinement;
 use crate::error::{Error, Result};
 use crate::handlers::Traffic;
 use crate::router::Router;
 
-/// How long a child has to exit once its input has closed, and again once it has been signalled.
-const GRACE: Duration = Duration::from_secs(2);
 /// How much of the end of its stderr is kept.
 const STDERR_KEPT: usize = 2 << 10;
 
@@ -36,30 +32,21 @@ impl Launcher {
         confinement.into_iter().for_each(|confinement| confinement.apply(&mut command));
         let name = command.as_std().get_program().to_string_lossy().into_owned();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut command = CommandWrap::from(command);
-        command.wrap(KillOnDrop);
-        #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessGroup::leader());
-        #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
-        Launcher { command, name, is_tethered: confinement.is_some() }
+        Launcher { command: leading_a_group(command), name, is_tethered: confinement.is_some() }
     }
 
     /// The child runs until the router is closed, and closes the router if it ends first.
     pub(crate) fn start(&mut self, router: &Arc<Router>) -> Result<Arc<ByteStream>> {
         let failure =
             |error| Error::connection(format!("`{}` could not be started: {error}.", self.name));
-        let mut child = self.command.spawn().map_err(failure)?;
+        let mut group = Group::spawn(&mut self.command, self.is_tethered).map_err(failure)?;
+        let child = &mut group.child;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin().take(), child.stdout().take(), child.stderr().take())
         else {
             return Err(failure(io::ErrorKind::BrokenPipe.into()));
         };
         let process = ByteStream::new(self.name.clone(), router);
-        let leader = child.id().filter(|_| self.is_tethered);
-        let mut group =
-            Group { child, descendants: Descendants::default(), is_killed: false, tether: None };
-        group.tether = leader.map(Tether::to_group).transpose().map_err(failure)?;
         tokio::spawn(process.clone().supervise(group, (stdin, stdout, stderr), router.clone()));
         Ok(process)
     }
@@ -79,11 +66,11 @@ impl ByteStream {
         let mut logging = tokio::spawn(self.clone().keep_stderr(stderr, router.clone()));
         let mut has_read_all = false;
         tokio::select! {
-            _ = group.child.inner_mut().wait() => {}
+            _ = group.wait() => {}
             _ = &mut reading => has_read_all = true,
             () = router.closed.cancelled() => {}
         }
-        group.descendants.note(group.child.id());
+        group.note_descendants();
         // What is queued, such as a cancellation, has had its turn. This closes the child's input.
         tokio::task::yield_now().await;
         writing.abort();
@@ -116,40 +103,5 @@ impl ByteStream {
             let excess = kept.len().saturating_sub(STDERR_KEPT);
             kept.drain(..excess);
         }
-    }
-}
-
-/// The child and all that it has started. They are killed even if the runtime drops this early.
-struct Group {
-    child: Box<dyn ChildWrapper>,
-    descendants: Descendants,
-    is_killed: bool,
-    tether: Option<Tether>,
-}
-
-impl Group {
-    async fn stop(&mut self) -> io::Result<ExitStatus> {
-        if timeout(GRACE, self.child.inner_mut().wait()).await.is_err() {
-            #[cfg(unix)]
-            let _ = self.child.signal(rustix::process::Signal::TERM.as_raw());
-            #[cfg(unix)]
-            let _ = timeout(GRACE, self.child.inner_mut().wait()).await;
-        }
-        self.kill();
-        self.child.inner_mut().wait().await
-    }
-
-    fn kill(&mut self) {
-        if !std::mem::replace(&mut self.is_killed, true) {
-            self.descendants.note(self.child.id());
-            let _ = self.child.start_kill();
-            self.descendants.kill();
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

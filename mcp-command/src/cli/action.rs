@@ -47,9 +47,17 @@ pub struct Inspection {
 
 #[derive(Clone, Debug)]
 pub enum Shipping {
-    Config { host: String },
-    Registry { name: String },
+    Config { host: String, is_dev: bool },
+    Registry { name: String, packages: Published },
     Bundle { path: PathBuf },
+}
+
+/// Where a server's users can install it from.
+#[derive(Clone, Debug)]
+pub struct Published {
+    pub on_crates_io: bool,
+    pub npm: Option<String>,
+    pub pypi: Option<String>,
 }
 
 impl Action {
@@ -90,8 +98,8 @@ impl Action {
                 port: matches.get_one("port").copied(),
                 opens_browser: !matches.get_flag("no-open"),
             }),
-            "config" => Action::Ship(Shipping::Config { host: text("target")? }),
-            "registry" => Action::Ship(Shipping::Registry { name: text("name")? }),
+            "config" => Action::Ship(Shipping::Config { host: text("target")?, is_dev: matches.get_flag("dev") }),
+            "registry" => Action::Ship(Shipping::Registry { name: text("name")?, packages: Published { on_crates_io: matches.get_flag("cargo"), npm: text("npm"), pypi: text("pypi") } }),
             "bundle" => Action::Ship(Shipping::Bundle { path: path("output")? }),
             _ => return None,
         })

@@ -70,6 +70,9 @@ pub fn checked(Args { serving, action }: Args) -> Result<(Serving, Option<Action
         Some(Action::Ship(Shipping::Registry { .. })) if http.is_some() => {
             bail!("`registry` takes the server's address as `--public-url`; leave out `--http`")
         }
+        Some(Action::Ship(Shipping::Config { is_dev: true, .. })) if http.is_some() || public_url.is_some() => {
+            bail!("for HTTP, run `mcpfn dev --http PORT` yourself, and leave out `--dev` here")
+        }
         Some(Action::Ship(Shipping::Config { .. } | Shipping::Registry { .. })) => {}
         _ if http.is_some() || public_url.is_some() => bail!(
             "this command works on this program alone, and reaches no running server; leave out `--http` and `--public-url`"
@@ -109,7 +112,8 @@ pub fn commands(first: &[Arg]) -> [Command; 12] {
         .help("Arguments, also as KEY:=JSON or KEY@=FILE; or one JSON object; or - for stdin");
     let check =
         Arg::new("check").long("check").value_name("FILE").value_parser(value_parser!(PathBuf));
-    let no_open = Arg::new("no-open").long("no-open").action(ArgAction::SetTrue);
+    let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
+    let package = |registry| Arg::new(registry).long(registry).value_name("PACKAGE").value_parser(NonEmptyStringValueParser::new());
     let port = Arg::new("port").long("port").value_name("PORT").value_parser(value_parser!(u16));
     let name = Arg::new("name").long("name").value_name("NAME").required(true);
     [
@@ -147,14 +151,14 @@ pub fn commands(first: &[Arg]) -> [Command; 12] {
         command("lint").about("Look for what hosts trip on, and estimate each tool's tokens"),
         command("config")
             .about("Show how to add this server to a host")
-            .arg(target("HOST").value_parser(HOSTS)),
+            .arg(target("HOST").value_parser(HOSTS)).arg(switch("dev").help("Have it start `mcpfn dev`, which builds again after each edit")),
         command("inspect")
             .about("Try the server in a browser")
-            .arg(no_open.help("Only print the page's URL"))
+            .arg(switch("no-open").help("Only print the page's URL"))
             .arg(port.help("The port of the page, on loopback")),
         command("registry")
             .about("Print a server.json for the MCP registry")
-            .arg(name.help("The server's name there, such as io.github.USER/weather")),
+            .arg(name.help("The server's name there, such as io.github.USER/weather")).args([switch("cargo").help("List the crate on crates.io"), package("npm").help("List this package on npm"), package("pypi").help("List this package on PyPI")]),
         command("bundle")
             .about("Pack this program as an MCPB bundle, for one-click install")
             .arg(output.required(true).help("The file to write, such as weather.mcpb")),

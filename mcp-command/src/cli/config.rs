@@ -2,20 +2,24 @@
 //!
 //! People pipe the snippet, so it has stdout to itself, and the notes go to stderr.
 
-use mcpfn_core::{Result, Server};
+use std::env::{self, consts::EXE_SUFFIX};
+use std::path::Path;
+
+use mcpfn_core::{Context, Result, Server};
 use mcpfn_wire::host::with_host;
 
-use super::about::About;
+use super::about::{About, given};
 use super::args::{Serving, words_before};
 use super::hosts::{self, Setup};
 use super::public_url;
 use super::terminal::print;
+use crate::env_var::value_of;
 
 pub(super) fn run(about: &About, host: &str, args: &Serving) -> Result<()> {
     let name = entry_name(&about.server);
     let in_code = about.public_url.as_deref().map(public_url::with_path);
     let Some(url) = url(in_code.clone(), args) else {
-        let program = std::env::current_exe()?.to_string_lossy().into_owned();
+        let program = env::current_exe()?.to_string_lossy().into_owned();
         let flags = words_before("config");
         show(hosts::over_stdio(host, &name, &program, &flags)?)?;
         for variable in &about.variables {
@@ -40,6 +44,41 @@ pub(super) fn run(about: &About, host: &str, args: &Serving) -> Result<()> {
         );
     }
     show(hosts::over_http(host, &name, &url)?)
+}
+
+/// An entry that starts `mcpfn dev` on this program's package.
+pub(super) fn for_dev(about: &About, host: &str) -> Result<()> {
+    let folder =
+        given(about.package.folder).map(String::from).or_else(|| value_of("CARGO_MANIFEST_DIR"));
+    let folder = folder.context(
+        "a release build does not know where its sources are; run this with `cargo run`",
+    )?;
+    let (own, path) = (env::current_exe()?, env::var_os("PATH").unwrap_or_default());
+    // A desktop host does not have the shell's PATH.
+    let mut places =
+        env::split_paths(&path).map(|folder| folder.join(format!("mcpfn{EXE_SUFFIX}")));
+    let program = places.find(|place| place.is_absolute() && place.is_file());
+    if program.is_none() {
+        eprintln!(
+            "warning: the `mcpfn` program is not on PATH; install the crate mcpfn-cli, and run this again"
+        );
+    }
+    let kind = if own.parent().is_some_and(|folder| folder.ends_with("examples")) {
+        "--example"
+    } else {
+        "--bin"
+    };
+    let manifest = Path::new(&folder).join("Cargo.toml");
+    let name = own.file_stem().unwrap_or_default().to_string_lossy();
+    let mut flags = ["dev", "--manifest-path", &manifest.to_string_lossy(), kind, &name]
+        .map(String::from)
+        .to_vec();
+    let arguments = words_before("config");
+    flags.extend((!arguments.is_empty()).then(|| "--".to_owned()).into_iter().chain(arguments));
+    let program = program.unwrap_or_else(|| "mcpfn".into());
+    show(hosts::over_stdio(host, &entry_name(&about.server), &program.to_string_lossy(), &flags)?)?;
+    eprintln!("If the server needs features, add `--features` after `dev`.");
+    Ok(())
 }
 
 fn show(setup: Setup) -> Result<()> {

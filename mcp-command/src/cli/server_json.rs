@@ -7,17 +7,25 @@ use mcpfn_schema::keywords::list;
 use serde_json::{Value, json};
 
 use super::about::{About, given, without_nulls};
+use super::action::Published;
 use super::public_url;
 use super::terminal::print;
 use crate::env_var::{self, EnvVar};
-use crate::package::{Package, is_name_character, is_registry_name, repository};
+use crate::package::{
+    Package, is_name_character, is_registry_name, npm_version, python_version, repository,
+};
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
 // These are the schema's bounds.
 const LONGEST_TEXT: usize = 100;
 const LONGEST_ICON_URL: usize = 255;
 
-pub(super) fn run(about: &About, name: &str, given_url: Option<&str>) -> Result<()> {
+pub(super) fn run(
+    about: &About,
+    name: &str,
+    published: &Published,
+    given_url: Option<&str>,
+) -> Result<()> {
     let description = about.published_description("registry")?;
     check_name(name)?;
     let title = about.info["title"].as_str().and_then(given);
@@ -33,6 +41,12 @@ pub(super) fn run(about: &About, name: &str, given_url: Option<&str>) -> Result<
     if url.as_deref().is_some_and(|url| !public_url::may_be_public(url)) {
         bail!("the registry lists only a public HTTPS URL; give that as `--public-url`");
     }
+    let packages = packages(about, published)?;
+    if packages.is_empty() && url.is_none() {
+        bail!(
+            "say where the server is, with `--npm PACKAGE`, `--pypi PACKAGE`, `--cargo` or `--public-url URL`"
+        );
+    }
     let repository = repository(about.package.repository);
     let other_repository = given(about.package.repository).filter(|_| repository.is_none());
     let icons: Vec<_> = list(&about.info, "icons").iter().filter_map(icon).collect();
@@ -45,11 +59,11 @@ pub(super) fn run(about: &About, name: &str, given_url: Option<&str>) -> Result<
         "websiteUrl": about.website().or(other_repository),
         "repository": repository,
         "icons": (!icons.is_empty()).then_some(icons),
-        "packages": [cargo_package(about)],
+        "packages": (!packages.is_empty()).then_some(packages),
         "remotes": url.map(|url| json!([{"type": "streamable-http", "url": url}])),
     }));
     print(format!("{document:#}\n"))?;
-    if let Some(lack) = lack_in_readme(&about.package, name) {
+    if let Some(lack) = lack_in_readme(&about.package, name).filter(|_| published.on_crates_io) {
         eprintln!("warning: {lack}. The registry reads it to see that the crate is yours.");
     }
     Ok(())
@@ -64,7 +78,7 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn cargo_package(about: &About) -> Value {
+fn packages(about: &About, published: &Published) -> Result<Vec<Value>> {
     let describe = |variable: &EnvVar| {
         json!({
             "name": variable.name,
@@ -74,14 +88,32 @@ fn cargo_package(about: &About) -> Value {
         })
     };
     let variables: Vec<_> = about.variables.iter().map(describe).collect();
-    without_nulls(json!({
-        "registryType": "cargo",
-        "registryBaseUrl": "https://crates.io",
-        "identifier": about.package_name(),
-        "version": given(about.package.version).unwrap_or(about.server.version()),
-        "transport": {"type": "stdio"},
-        "environmentVariables": (!variables.is_empty()).then_some(variables),
-    }))
+    let version = given(about.package.version).unwrap_or(about.server.version());
+    let package = |registry, url, name: &str, version: &str| {
+        without_nulls(json!({
+            "registryType": registry,
+            "registryBaseUrl": url,
+            "identifier": name,
+            "version": version,
+            "transport": {"type": "stdio"},
+            "environmentVariables": (!variables.is_empty()).then_some(&variables),
+        }))
+    };
+    let mut all = Vec::from_iter(
+        published
+            .npm
+            .iter()
+            .map(|name| package("npm", "https://registry.npmjs.org", name, npm_version(version))),
+    );
+    if let Some(name) = &published.pypi {
+        all.push(package("pypi", "https://pypi.org", name, &python_version(version)?));
+    }
+    all.extend(
+        published
+            .on_crates_io
+            .then(|| package("cargo", "https://crates.io", about.package_name(), version)),
+    );
+    Ok(all)
 }
 
 fn icon(icon: &Value) -> Option<Value> {

@@ -9,8 +9,11 @@ use super::{bundle, config, server_json};
 
 pub fn run(about: &About, shipping: &Shipping, serving: &Serving) -> Result<()> {
     match shipping {
-        Shipping::Config { host } => config::run(about, host, serving),
-        Shipping::Registry { name } => server_json::run(about, name, serving.public_url.as_deref()),
+        Shipping::Config { host, is_dev: true } => config::for_dev(about, host),
+        Shipping::Config { host, .. } => config::run(about, host, serving),
+        Shipping::Registry { name, packages } => {
+            server_json::run(about, name, packages, serving.public_url.as_deref())
+        }
         Shipping::Bundle { path } => bundle::run(about, path),
     }
 }

@@ -26,7 +26,8 @@ fn shipped(words: &[&str], key: &str) -> Run {
 
 #[test]
 fn registry_describes_the_package_the_url_and_the_variables() {
-    let words = ["registry", "--name", "com.example/a", "--public-url", "https://example.com"];
+    let words =
+        ["registry", "--name", "com.example/a", "--cargo", "--public-url", "https://example.com"];
     let run = shipped(&words, SECRET);
     let document: Value = run.out.parse().unwrap();
     assert_eq!(document["description"], "Gives the weather.");
@@ -44,8 +45,33 @@ fn registry_describes_the_package_the_url_and_the_variables() {
 }
 
 #[test]
+fn registry_lists_only_what_is_named() {
+    let listed = |flags: &[&str]| {
+        let run = shipped(&[&["registry", "--name", "a/b"], flags].concat(), "");
+        assert_eq!(run.err, "");
+        let document: Value = run.out.parse().unwrap();
+        let all = document["packages"].as_array()?.iter();
+        Some(Value::from_iter(all.map(|one| json!([one["registryType"], one["identifier"]]))))
+    };
+    assert_eq!(
+        listed(&["--npm", "@a/b", "--pypi", "b"]),
+        Some(json!([["npm", "@a/b"], ["pypi", "b"]]))
+    );
+    assert_eq!(listed(&["--public-url", "https://example.com"]), None);
+}
+
+#[test]
+fn config_for_dev_names_the_package_and_the_example() {
+    let entry: Value = shipped(&["config", "cursor", "--dev"], "").out.parse().unwrap();
+    let manifest = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
+    let entry = entry["mcpServers"].as_object().unwrap().values().next().unwrap();
+    assert_eq!(entry["args"], json!(["dev", "--manifest-path", manifest, "--example", "fixture"]));
+}
+
+#[test]
 fn registry_refuses_what_the_registry_would() {
-    let cases: [(&[&str], _); 3] = [
+    let cases: [(&[&str], _); 4] = [
+        (&["--name", "a/b"], "--npm PACKAGE"),
         (&["--name", "weather"], "io.github.USER/weather"),
         (&["--name", "a/b/c"], "io.github.USER/weather"),
         (&["--name", "a/b", "--public-url", "http://localhost:8000"], "public HTTPS URL"),
