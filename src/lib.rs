@@ -72,9 +72,9 @@ pub mod prelude {
 pub mod client {
     #[doc(inline)]
     pub use mcpfn_client::{
-        Answer, BoxError, Call, Change, Client, ClientBuilder, Elicitation, Error, ErrorKind,
-        Event, IdentityProvider, Limits, Log, OAuth, Program, Progress, Reply, Result, SavedLogins,
-        Subscription, Task, TokenStore, Traffic, Watch, WatchRequest, Watched,
+        Answer, BoxError, Call, Change, Client, ClientBuilder, Declined, Elicitation, Error,
+        ErrorKind, Event, IdentityProvider, Limits, Log, OAuth, Program, Progress, Reply, Result,
+        SavedLogins, Subscription, Task, TokenStore, Traffic, Watch, WatchRequest, Watched,
     };
     #[doc(inline)]
     pub use mcpfn_schema::offered::{ModelSchema, UnusableSchema};

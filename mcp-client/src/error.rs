@@ -50,6 +50,8 @@ struct Details {
     is_refused_by_issuer: bool,
     /// The server says that it does not know the session.
     is_about_session: bool,
+    /// The user would not answer a question.
+    is_declined: bool,
 }
 
 /// The kinds of [`Error`].
@@ -115,6 +117,7 @@ impl Error {
             status: None,
             is_refused_by_issuer: false,
             is_about_session: false,
+            is_declined: false,
         }))
     }
 
@@ -124,6 +127,18 @@ impl Error {
         let mut error = Error::new(ErrorKind::Server, shorten(&message, 2000));
         error.0.sent = Some(sent.to_owned());
         error
+    }
+
+    pub(crate) const DECLINED: &str = "The user declined.";
+
+    pub(crate) fn declined() -> Error {
+        let mut error = Error::new(ErrorKind::Handler, Error::DECLINED);
+        error.0.is_declined = true;
+        error
+    }
+
+    pub(crate) fn is_declined(&self) -> bool {
+        self.0.is_declined
     }
 
     pub(crate) fn invalid_input(message: impl Into<String>) -> Error {

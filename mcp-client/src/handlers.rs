@@ -94,10 +94,30 @@ impl Handlers {
         };
         match handler(params).await {
             Ok(result) => Ok(result.to_string()),
+            Err(error) if error.is::<Declined>() => Err(Error::declined()),
             Err(error) => Err(failure(format!("The handler of `{method}` failed: {error}"))),
         }
     }
 }
+
+/// The error with which a handler says that the user has refused. The server is told that, though it is
+/// told the reason for no other error.
+///
+/// ```
+/// use mcpfn::client::{Client, Declined};
+///
+/// let builder = Client::builder().on_sampling(async |_| Err(Declined.into()));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Declined;
+
+impl std::fmt::Display for Declined {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(Error::DECLINED)
+    }
+}
+
+impl std::error::Error for Declined {}
 
 fn failure(why: String) -> Error {
     Error::new(ErrorKind::Handler, why)

@@ -57,7 +57,7 @@ pub use call::Call;
 pub use client::Client;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use events::{Event, Watch, WatchRequest, Watched};
-pub use handlers::{Answer, Elicitation, Traffic};
+pub use handlers::{Answer, Declined, Elicitation, Traffic};
 pub use limits::Limits;
 pub use notice::{Change, Log, Progress};
 #[cfg(feature = "oauth")]

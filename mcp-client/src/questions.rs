@@ -16,6 +16,8 @@ use crate::incoming::Message;
 use crate::outbox::Outbox;
 use crate::util::member;
 
+/// The specification's code for a request that the user has rejected.
+const USER_DECLINED: i32 = -1;
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 const ANSWERS_REMEMBERED: usize = 64;
 
@@ -78,6 +80,10 @@ impl Questions {
             match open.questions.handlers.answer(&method, params, relay.as_deref()).await {
                 Ok(result) => {
                     open.response = Some(response(&open.id, &tied_to_task(result, params)))
+                }
+                Err(error) if error.is_declined() => {
+                    let refusal = RpcError::new(USER_DECLINED, error.to_string());
+                    open.response = Some(refusal.response(Some(&open.id)).text)
                 }
                 // The reason is the user's own, and may hold a secret, so the server is not told it.
                 Err(error) => {

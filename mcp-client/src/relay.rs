@@ -18,6 +18,7 @@ pub use crate::oauth::in_halves::{begin_login, finish_login};
 use crate::reply::Reply;
 use crate::request::{Request, push_member};
 use crate::router::Observer;
+use crate::transport::Transport;
 use crate::util::member;
 #[cfg(feature = "process")]
 pub use crate::{
@@ -71,6 +72,8 @@ pub trait Relaying {
     fn is_relaying(&self) -> bool;
     /// Whether the server can tell this client's requests from another's with the same credentials.
     fn has_session(&self) -> bool;
+    /// False over HTTP, where only a request shows that the server has gone.
+    fn notices_its_end(&self) -> bool;
     /// How often the server has forgotten its session, which was then replaced.
     fn sessions_lost(&self) -> u64;
 }
@@ -140,6 +143,10 @@ impl Relaying for Client {
     fn has_session(&self) -> bool {
         let link = &self.connection.link;
         !link.is_stateless() || link.transport.may_hold_state()
+    }
+
+    fn notices_its_end(&self) -> bool {
+        matches!(self.connection.link.transport, Transport::Stream(_))
     }
 
     fn sessions_lost(&self) -> u64 {

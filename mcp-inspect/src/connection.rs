@@ -1,10 +1,11 @@
 //! The one connection to the server, which every open page shares.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpfn_client::{Client, ClientBuilder, Error, ErrorKind, Traffic};
+use mcpfn_client::{Client, ClientBuilder, Error, Traffic};
 use mcpfn_wire::extension::{APPS, PAGE_MIME_TYPE};
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::revision::{Revision, supported_dates};
@@ -15,6 +16,7 @@ use tokio::task::AbortHandle;
 
 use crate::catalog;
 use crate::journal::{Journal, Topic};
+use crate::liveness::{self, Probes};
 use crate::questions::Questions;
 use crate::util::Result;
 
@@ -61,6 +63,7 @@ pub(crate) struct Inspector {
     /// Is held from a server's start to its exit, so that two never run at once.
     turn: tokio::sync::Mutex<()>,
     subscriptions: Mutex<HashMap<String, AbortHandle>>,
+    connections: AtomicU64,
 }
 
 impl Inspector {
@@ -74,6 +77,7 @@ impl Inspector {
             ending: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             subscriptions: Mutex::default(),
+            connections: AtomicU64::new(0),
         }
     }
 
@@ -81,10 +85,16 @@ impl Inspector {
         lock(&self.client).clone().ok_or_else(|| "The server is not connected.".into())
     }
 
+    /// How many have been asked for, which tells the present one from those before it.
+    pub(crate) fn connections(&self) -> u64 {
+        self.connections.load(Ordering::Relaxed)
+    }
+
     /// Ends any connection, and makes a new one.
     pub(crate) fn connect(self: &Arc<Self>, revision: Option<Revision>) {
         let (ending, ended) = watch::channel(String::new());
         *lock(&self.ending) = ending;
+        self.connections.fetch_add(1, Ordering::Relaxed);
         let inspector = self.clone();
         inspector.report(revision, json!({"state": "connecting"}));
         tokio::spawn(async move {
@@ -101,10 +111,9 @@ impl Inspector {
         drop(self.turn.lock().await);
     }
 
-    /// Over HTTP, only a request that fails shows that the server has gone.
+    /// A request that has failed may show that the server has gone.
     pub(crate) fn notice(&self, client: &Client, error: &Error) {
-        if error.kind() == ErrorKind::Connection && error.status().is_none() && !client.is_closed()
-        {
+        if liveness::shows_it_has_gone(error) && !client.is_closed() {
             lock(&self.ending).send_replace(error.to_string());
         }
     }
@@ -131,10 +140,13 @@ impl Inspector {
             "instructions": client.instructions(),
         });
         self.report(revision, json!({"state": "connected", "server": server}));
+        let wanted = Vec::from_iter(lock(&self.subscriptions).keys().cloned());
+        wanted.into_iter().for_each(|uri| drop(self.subscribe(uri)));
         let why = tokio::select! {
             biased;
             changed = ended.changed() => changed.ok().map(|()| ended.borrow().clone()),
             why = client.closed() => Some(why.to_string()),
+            why = liveness::gone(&client) => Some(why.to_string()),
             never = catalog::follow(&client, &self.journal) => match never {},
         };
         *lock(&self.client) = None;
@@ -144,6 +156,7 @@ impl Inspector {
 
     fn report(&self, revision: Option<Revision>, mut status: Value) {
         status["wanted"] = json!(revision.map(Revision::as_str));
+        status["connection"] = json!(self.connections());
         status["revisions"] = json!(supported_dates());
         status["command"] = json!(self.target.shell_words);
         self.journal.put(Topic::Status, "", status);
@@ -151,7 +164,7 @@ impl Inspector {
 
     fn builder(&self, revision: Option<Revision>) -> ClientBuilder {
         let logs = self.journal.clone();
-        let wire = self.journal.clone();
+        let (wire, probes) = (self.journal.clone(), Probes::default());
         let apps = json!({APPS: {"mimeTypes": [PAGE_MIME_TYPE]}});
         let builder = Client::builder()
             .name("mcpfn-inspector", env!("CARGO_PKG_VERSION"))
@@ -171,6 +184,7 @@ impl Inspector {
                 Traffic::Stderr => {
                     wire.append(Topic::Log, json!({"level": "stderr", "text": text.trim_end()}))
                 }
+                _ if probes.has(traffic, text) => {}
                 _ => {
                     let is_sent = traffic == Traffic::Sent;
                     wire.append(
@@ -183,7 +197,7 @@ impl Inspector {
         revision.into_iter().fold(builder, ClientBuilder::revision)
     }
 
-    /// Counts a resource's updates, until it is unsubscribed from or the connection ends.
+    /// Counts a resource's updates, until it is unsubscribed from. Each new connection starts it again.
     pub(crate) fn subscribe(&self, uri: String) -> Result<()> {
         let client = self.client()?;
         self.unsubscribe(&uri);

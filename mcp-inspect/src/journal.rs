@@ -18,6 +18,12 @@ pub(crate) enum Topic {
     Status,
     Catalog,
     Run,
+    /// A read that an update of a subscribed resource has caused. It is kept out of the history.
+    Reread,
+    /// What a run has reported. It is apart so that each report costs only its own size.
+    Progress,
+    /// The roots that the developer last gave.
+    Roots,
     Question,
     Subscription,
     Message,
@@ -26,7 +32,11 @@ pub(crate) enum Topic {
 
 impl Topic {
     fn most_entries(self) -> usize {
-        if self == Topic::Run { 100 } else { 1000 }
+        match self {
+            Topic::Run | Topic::Progress => 100,
+            Topic::Reread => 20,
+            _ => 1000,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod catalog;
 mod commands;
 mod connection;
 mod journal;
+mod liveness;
 mod questions;
 mod runs;
 mod site;

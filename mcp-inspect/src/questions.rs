@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use mcpfn_client::ClientBuilder;
+use mcpfn_client::{ClientBuilder, Declined};
 use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -25,7 +25,7 @@ impl Questions {
         let questions = self.clone();
         builder.on_question(move |method, params| {
             let (questions, kind) = (questions.clone(), method.split('/').next().unwrap_or(method));
-            async move { questions.ask(kind, params).await.ok_or("The user refused.".into()) }
+            async move { questions.ask(kind, params).await.ok_or(Declined.into()) }
         })
     }
 
@@ -34,7 +34,11 @@ impl Questions {
         let (sender, answer) = oneshot::channel();
         lock(&self.open).insert(question.id.clone(), sender);
         self.journal.put(Topic::Question, &question.id, json!({"kind": kind, "params": params}));
-        answer.await.ok().filter(Value::is_object)
+        let answer = answer.await.ok().filter(Value::is_object)?;
+        if kind == "roots" {
+            self.journal.put(Topic::Roots, "", answer.clone());
+        }
+        Some(answer)
     }
 
     /// `result` is what the server is sent, or null to refuse.

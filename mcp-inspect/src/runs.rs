@@ -1,13 +1,15 @@
 //! Makes the page's calls, reads and gets, and records how each goes.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use mcpfn_client::{Call, Error, Reply, WatchRequest, Watched};
-use mcpfn_wire::json::excerpt;
+use mcpfn_client::{Call, Client, Error, Reply, WatchRequest, Watched};
+use mcpfn_wire::json::{excerpt, shorten};
 use mcpfn_wire::shared::lock;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -16,6 +18,9 @@ use crate::journal::{Journal, Topic};
 use crate::util::{Result, random_id};
 
 const MOST_RUNNING: usize = 64;
+/// The bytes in all the requests that are running, which the journal cannot let go of.
+const MOST_HELD: usize = 32 << 20;
+const LONGEST_MESSAGE: usize = 1000;
 const MOST_EVENTS: usize = 20;
 const LARGEST_EVENT: usize = 32 << 10;
 
@@ -25,11 +30,14 @@ pub(crate) struct Request {
     verb: Verb,
     /// A name, or a URI.
     target: String,
-    arguments: Value,
+    /// JSON text, so that each number is sent as it was typed.
+    arguments: String,
     /// The item under which the page shows it.
     item: String,
     #[serde(default)]
     is_from_app: bool,
+    #[serde(default)]
+    is_reread: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -43,8 +51,14 @@ enum Verb {
 
 #[derive(Default)]
 pub(crate) struct Runs {
-    /// Dropping one of these cancels its run.
-    running: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    running: Mutex<HashMap<String, Running>>,
+    started: AtomicU64,
+}
+
+struct Running {
+    size: usize,
+    /// Dropping this cancels the run.
+    _wanted: oneshot::Sender<()>,
 }
 
 impl Runs {
@@ -54,49 +68,44 @@ impl Runs {
         inspector: Arc<Inspector>,
         request: Request,
     ) -> Result<String> {
-        let client = inspector.client()?;
-        if lock(&self.running).len() >= MOST_RUNNING {
-            return Err(format!(
-                "The inspector has {MOST_RUNNING} requests running, which is its limit. Cancel one."
-            )
-            .into());
+        let arguments = RawValue::from_string(request.arguments.clone())?;
+        let (id, (wanted, cancelled)) = (random_id(), oneshot::channel());
+        let size = request.target.len() + request.arguments.len() + request.item.len();
+        let mut running = lock(&self.running);
+        if running.len() >= MOST_RUNNING
+            || running.values().map(|one| one.size).sum::<usize>() + size > MOST_HELD
+        {
+            let limit = format!(
+                "{MOST_RUNNING} requests at a time, with {} MiB of arguments",
+                MOST_HELD >> 20
+            );
+            return Err(format!("The inspector runs at most {limit}. Cancel one.").into());
         }
-        let call = match request.verb {
-            Verb::Call => Ok(client.call(&request.target, &request.arguments)),
-            Verb::Read => Ok(client.read(&request.target)),
-            Verb::Prompt => Ok(client.prompt(&request.target, &request.arguments)),
-            Verb::Watch => Err(client.watch(&request.target, &request.arguments)),
-        };
-        let id = random_id();
+        running.insert(id.clone(), Running { size, _wanted: wanted });
         let record = Arc::new(Record {
             journal: inspector.journal.clone(),
+            topic: if request.is_reread { Topic::Reread } else { Topic::Run },
             id: id.clone(),
             fields: Mutex::new(json!({})),
         });
-        record.set(json!({"request": request, "state": "running"}));
-        let (running, cancelled) = oneshot::channel();
-        lock(&self.running).insert(id.clone(), running);
+        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let order = self.started.fetch_add(1, Ordering::Relaxed);
+        record.set(json!({"request": request, "state": "running", "order": order, "time": time, "connection": inspector.connections()}));
         let runs = self.clone();
         tokio::spawn(async move {
             let start = Instant::now();
-            let outcome = match call {
-                Ok(call) => follow(call, record.clone(), cancelled).await,
-                Err(events) => tokio::select! {
-                    outcome = watch(events, &record) => outcome,
-                    _ = cancelled => Ok(None),
-                },
-            };
-            let mut ending = match outcome {
-                Ok(Some(reply)) if reply.is_error() => {
-                    json!({"state": "error", "result": reply.json(), "size": reply.json().len()})
+            let mut ending = match inspector.client() {
+                Ok(client) => {
+                    // A run may be waiting for the developer's answer, and not for the server.
+                    let outcome = tokio::select! {
+                        biased;
+                        outcome = perform(&client, &request, &arguments, &record, cancelled) => outcome,
+                        why = client.closed() => Err(why),
+                    };
+                    ending(outcome.inspect_err(|error| inspector.notice(&client, error)))
                 }
-                Ok(Some(reply)) => {
-                    json!({"state": "done", "result": reply.json(), "size": reply.json().len()})
-                }
-                Ok(None) => json!({"state": "cancelled"}),
-                Err(error) => {
-                    inspector.notice(&client, &error);
-                    json!({"state": "error", "error": {"message": error.to_string(), "code": error.code(), "data": error.data()}})
+                Err(why) => {
+                    json!({"state": "error", "error": {"message": why.to_string(), "code": null, "data": null}})
                 }
             };
             ending["milliseconds"] = json!(start.elapsed().as_secs_f64() * 1000.0);
@@ -111,6 +120,40 @@ impl Runs {
     }
 }
 
+async fn perform(
+    client: &Client,
+    request: &Request,
+    arguments: &RawValue,
+    record: &Arc<Record>,
+    cancelled: oneshot::Receiver<()>,
+) -> Result<Option<Reply>, Error> {
+    let call = match request.verb {
+        Verb::Call => client.call(&request.target, arguments),
+        Verb::Read => client.read(&request.target),
+        Verb::Prompt => client.prompt(&request.target, arguments),
+        Verb::Watch => {
+            return tokio::select! {
+                outcome = watch(client.watch(&request.target, arguments), record) => outcome,
+                _ = cancelled => Ok(None),
+            };
+        }
+    };
+    follow(call, record.clone(), cancelled).await
+}
+
+fn ending(outcome: Result<Option<Reply>, Error>) -> Value {
+    match outcome {
+        Ok(Some(reply)) => {
+            let state = if reply.is_error() { "error" } else { "done" };
+            json!({"state": state, "result": reply.json(), "size": reply.json().len()})
+        }
+        Ok(None) => json!({"state": "cancelled"}),
+        Err(error) => {
+            json!({"state": "error", "error": {"message": error.to_string(), "code": error.code(), "data": error.data()}})
+        }
+    }
+}
+
 /// Gives `None` if it was cancelled.
 async fn follow(
     call: Call,
@@ -119,14 +162,15 @@ async fn follow(
 ) -> Result<Option<Reply>, Error> {
     let watched = record.clone();
     let call = call.on_progress(move |progress| {
-        watched.set(json!({"progress": {"done": progress.done, "total": progress.total, "message": progress.message}}));
+        let message = progress.message.as_deref().map(|text| shorten(text, LONGEST_MESSAGE));
+        watched.report(json!({"done": progress.done, "total": progress.total, "message": message}));
     });
     let task = tokio::select! {
         task = call.start() => task?,
         _ = &mut cancelled => return Ok(None),
     };
     if let Some(id) = task.id() {
-        record.set(json!({"task": id}));
+        record.set(json!({"task": shorten(id, LONGEST_MESSAGE)}));
     }
     tokio::select! {
         biased;
@@ -139,9 +183,11 @@ async fn follow(
 async fn watch(request: WatchRequest, record: &Record) -> Result<Option<Reply>, Error> {
     let (mut watch, mut events) = (request.await?, VecDeque::new());
     loop {
-        record.set(json!({"events": events}));
+        record.report(json!({"events": events}));
         let event = match watch.next().await? {
-            Watched::Event(event) if event.data.to_string().len() <= LARGEST_EVENT => json!(event),
+            Watched::Event(event) if json!(event).to_string().len() <= LARGEST_EVENT => {
+                json!(event)
+            }
             Watched::Event(event) => {
                 json!({"eventId": excerpt(&event.id), "data": "It is too large to show here."})
             }
@@ -155,6 +201,7 @@ async fn watch(request: WatchRequest, record: &Record) -> Result<Option<Reply>, 
 /// A run's entry in the journal.
 struct Record {
     journal: Arc<Journal>,
+    topic: Topic,
     id: String,
     fields: Mutex<Value>,
 }
@@ -165,6 +212,10 @@ impl Record {
         if let (Value::Object(fields), Value::Object(changes)) = (&mut *fields, changes) {
             fields.extend(changes);
         }
-        self.journal.put(Topic::Run, &self.id, fields.clone());
+        self.journal.put(self.topic, &self.id, fields.clone());
+    }
+
+    fn report(&self, progress: Value) {
+        self.journal.put(Topic::Progress, &self.id, progress);
     }
 }

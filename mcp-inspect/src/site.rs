@@ -29,7 +29,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files!(
-    "app.js" "backend.js" "data.js" "dom.js" "editor.js" "form.js" "item.js" "items.js" "json.js" "list.js"
+    "app.js" "backend.js" "data.js" "dom.js" "drafts.js" "editor.js" "form.js" "guards.js" "item.js" "items.js" "json.js" "list.js"
     "main.js" "panels.js" "questions.js" "result.js" "schema.js" "status.js" "style.css"
 );
 

@@ -8,7 +8,7 @@ import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { InspectorPage } from "./inspector_page.js";
-import { launch, serve } from "./support.js";
+import { launch, runChecks, serve } from "./support.js";
 
 const { EXAMPLES, MCPFN, NODE_MODULES } = process.env;
 const browser = await launch();
@@ -90,6 +90,7 @@ async function forms() {
   await ui.tab("Form");
   await ui.tab("JSON");
   assert.equal(await json.inputValue(), '{"code": "A", "stale": 1');
+  await json.fill('{"code": "A", "stale": 1}');
   await ui.tab("Form");
   await ui.input("stale").fill("");
   await ui.click("Call");
@@ -184,6 +185,7 @@ async function conversations() {
     await ui.open("test://watched-resource");
     await ui.sees("#item", "Updates: 1");
     await ui.look("subscription");
+    await ui.click("Unsubscribe");
   }
   await ui.run("test_tool_with_logging");
   await ui.tab("Log");
@@ -301,15 +303,4 @@ async function openingTheBrowser() {
   rmSync(folder, { recursive: true });
 }
 
-const checks = [listsAndKeyboard, forms, unrulyResults, conversations, apps, referenceServer, unreachableServer, guards, openingTheBrowser];
-for (const check of checks) {
-  try {
-    await check();
-    console.log(`inspector: ${check.name} passed`);
-  } catch (error) {
-    console.error(`inspector: ${check.name} failed`, error);
-    process.exitCode = 1;
-  }
-}
-await browser.close();
-process.exit();
+await runChecks(browser, [listsAndKeyboard, forms, unrulyResults, conversations, apps, referenceServer, unreachableServer, guards, openingTheBrowser]);

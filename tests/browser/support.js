@@ -41,3 +41,18 @@ export async function openTab(browser, options) {
 export async function screenshot(page, name, options) {
   if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, ...options });
 }
+
+/** Runs each, or those that ONLY names, and ends the process. */
+export async function runChecks(browser, checks) {
+  for (const check of checks.filter(({ name }) => process.env.ONLY?.includes(name) ?? true)) {
+    try {
+      await check();
+      console.log(`${check.name} passed`);
+    } catch (error) {
+      console.error(`${check.name} failed`, error);
+      process.exitCode = 1;
+    }
+  }
+  await browser.close();
+  process.exit();
+}

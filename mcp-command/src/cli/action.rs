@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ArgMatches;
 use mcpfn_core::{Caller, Kind};
+use mcpfn_wire::revision::Revision;
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -32,6 +33,7 @@ pub struct Invocation {
     pub as_json: bool,
     pub output: Option<PathBuf>,
     pub roots: Vec<PathBuf>,
+    pub revision: Option<Revision>,
     /// Where a watch starts, and after how many events it ends.
     pub cursor: Option<String>,
     pub count: Option<u64>,
@@ -80,6 +82,9 @@ impl Action {
                     .flatten()
                     .cloned()
                     .collect(),
+                revision: (kind != Kind::Event)
+                    .then(|| Revision::parse(&text("revision")?))
+                    .flatten(),
                 cursor: (kind == Kind::Event).then(|| text("cursor")).flatten(),
                 count: (kind == Kind::Event).then(|| matches.get_one("count").copied()).flatten(),
                 caller: caller(matches),
@@ -98,8 +103,18 @@ impl Action {
                 port: matches.get_one("port").copied(),
                 opens_browser: !matches.get_flag("no-open"),
             }),
-            "config" => Action::Ship(Shipping::Config { host: text("target")?, is_dev: matches.get_flag("dev") }),
-            "registry" => Action::Ship(Shipping::Registry { name: text("name")?, packages: Published { on_crates_io: matches.get_flag("cargo"), npm: text("npm"), pypi: text("pypi") } }),
+            "config" => Action::Ship(Shipping::Config {
+                host: text("target")?,
+                is_dev: matches.get_flag("dev"),
+            }),
+            "registry" => Action::Ship(Shipping::Registry {
+                name: text("name")?,
+                packages: Published {
+                    on_crates_io: matches.get_flag("cargo"),
+                    npm: text("npm"),
+                    pypi: text("pypi"),
+                },
+            }),
             "bundle" => Action::Ship(Shipping::Bundle { path: path("output")? }),
             _ => return None,
         })

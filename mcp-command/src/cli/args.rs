@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
 use mcpfn_core::Result;
+use mcpfn_wire::revision::supported_dates;
 
 use super::action::{Action, Shipping};
 
@@ -70,7 +71,9 @@ pub fn checked(Args { serving, action }: Args) -> Result<(Serving, Option<Action
         Some(Action::Ship(Shipping::Registry { .. })) if http.is_some() => {
             bail!("`registry` takes the server's address as `--public-url`; leave out `--http`")
         }
-        Some(Action::Ship(Shipping::Config { is_dev: true, .. })) if http.is_some() || public_url.is_some() => {
+        Some(Action::Ship(Shipping::Config { is_dev: true, .. }))
+            if http.is_some() || public_url.is_some() =>
+        {
             bail!("for HTTP, run `mcpfn dev --http PORT` yourself, and leave out `--dev` here")
         }
         Some(Action::Ship(Shipping::Config { .. } | Shipping::Registry { .. })) => {}
@@ -102,6 +105,11 @@ pub fn commands(first: &[Arg]) -> [Command; 12] {
         json.clone(),
         output.clone().help("Write the binary content, or else the text, to a file"),
         roots,
+        Arg::new("revision")
+            .long("revision")
+            .value_name("DATE")
+            .value_parser(supported_dates())
+            .help("Speak this revision of the protocol"),
     ];
     // Another server decides for itself who is calling.
     invoking.extend(caller_flags().into_iter().filter(|_| first.is_empty()));
@@ -113,7 +121,12 @@ pub fn commands(first: &[Arg]) -> [Command; 12] {
     let check =
         Arg::new("check").long("check").value_name("FILE").value_parser(value_parser!(PathBuf));
     let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
-    let package = |registry| Arg::new(registry).long(registry).value_name("PACKAGE").value_parser(NonEmptyStringValueParser::new());
+    let package = |registry| {
+        Arg::new(registry)
+            .long(registry)
+            .value_name("PACKAGE")
+            .value_parser(NonEmptyStringValueParser::new())
+    };
     let port = Arg::new("port").long("port").value_name("PORT").value_parser(value_parser!(u16));
     let name = Arg::new("name").long("name").value_name("NAME").required(true);
     [
@@ -151,14 +164,22 @@ pub fn commands(first: &[Arg]) -> [Command; 12] {
         command("lint").about("Look for what hosts trip on, and estimate each tool's tokens"),
         command("config")
             .about("Show how to add this server to a host")
-            .arg(target("HOST").value_parser(HOSTS)).arg(switch("dev").help("Have it start `mcpfn dev`, which builds again after each edit")),
+            .arg(target("HOST").value_parser(HOSTS))
+            .arg(
+                switch("dev").help("Have it start `mcpfn dev`, which builds again after each edit"),
+            ),
         command("inspect")
             .about("Try the server in a browser")
             .arg(switch("no-open").help("Only print the page's URL"))
             .arg(port.help("The port of the page, on loopback")),
         command("registry")
             .about("Print a server.json for the MCP registry")
-            .arg(name.help("The server's name there, such as io.github.USER/weather")).args([switch("cargo").help("List the crate on crates.io"), package("npm").help("List this package on npm"), package("pypi").help("List this package on PyPI")]),
+            .arg(name.help("The server's name there, such as io.github.USER/weather"))
+            .args([
+                switch("cargo").help("List the crate on crates.io"),
+                package("npm").help("List this package on npm"),
+                package("pypi").help("List this package on PyPI"),
+            ]),
         command("bundle")
             .about("Pack this program as an MCPB bundle, for one-click install")
             .arg(output.required(true).help("The file to write, such as weather.mcpb")),

@@ -6,12 +6,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpfn_client::{Client, ClientBuilder, Reply, WatchRequest, Watched};
+use mcpfn_client::{Client, ClientBuilder, Declined, Reply, WatchRequest, Watched};
 use mcpfn_core::catalog::ItemDetails;
 use mcpfn_core::{Error, ItemInfo, Kind, LogLevel, Result, Server};
 use mcpfn_stdio::{Peer, Pipes};
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::expansion::expand;
+use mcpfn_wire::revision::Revision;
 use mcpfn_wire::shared::lock;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -54,6 +55,7 @@ pub struct Console {
     status: Arc<StatusLine>,
     /// The URIs of the folders that they named.
     roots: Vec<String>,
+    revision: Option<Revision>,
 }
 
 impl Console {
@@ -62,6 +64,7 @@ impl Console {
             input: Arc::new(Mutex::new(BufReader::new(input))),
             output,
             status: Arc::default(),
+            revision: invocation.revision,
             roots: invocation
                 .roots
                 .iter()
@@ -80,7 +83,9 @@ impl Console {
         }
         let (logs, roots) = (self.status.clone(), self.roots.clone());
         let (elicit, sample) = (self.asker(ask::answer), self.asker(ask::reply_as_model));
-        Client::builder()
+        self.revision
+            .into_iter()
+            .fold(Client::builder(), ClientBuilder::revision)
             .only_capabilities(capabilities)
             .on_log(LogLevel::Debug, move |log| logs.show_log(log))
             .on_roots(move || std::future::ready(Ok(roots.clone())))
@@ -90,7 +95,7 @@ impl Console {
             })
             .on_sampling(move |request| {
                 let answered = sample(request);
-                async { Ok(answered.await?.ok_or("no reply was typed")?) }
+                async { Ok(answered.await?.ok_or(Declined)?) }
             })
     }
 

@@ -123,7 +123,7 @@ async function forward(verb, target, values) {
   const key = keyOf({ kind: verb === "call" ? "tool" : "resource", definition: { name: target, uri: target } });
   const visibility = findItem(key)?.definition._meta?.ui?.visibility;
   if (visibility && !asList(visibility).includes("app")) throw new Error(`The tool ${target} is not for apps.`);
-  const run = await runToEnd({ verb, target, arguments: values, item: key, isFromApp: true });
+  const run = await runToEnd({ verb, target, arguments: JSON.stringify(values ?? {}), item: key, isFromApp: true });
   if (run.result === undefined) throw run.error ?? new Error("The request was cancelled.");
   return parse(run.result);
 }

@@ -8,6 +8,7 @@ import { parse } from "./json.js";
  */
 
 const MOST_RUNS = 100;
+const MOST_REREADS = 20;
 export const MOST_LINES = 1000;
 
 export const state = {
@@ -17,8 +18,14 @@ export const state = {
   server: {},
   /** @type {Json} */
   catalog: { items: [], failures: [] },
-  /** @type {Map<string, Json>} Oldest first. */
+  /** @type {Map<string, Json>} */
   runs: new Map(),
+  /** @type {Map<string, Json>} The reads that updates have caused. */
+  rereads: new Map(),
+  /** @type {Map<string, Json>} What each run has last reported. */
+  progress: new Map(),
+  /** @type {Json[]} Those that the developer last gave. */
+  roots: [],
   /** @type {Map<string, Json>} */
   subscriptions: new Map(),
 };
@@ -47,7 +54,7 @@ export async function send(command, details) {
   const response = await fetch(new URL("command", import.meta.url), { method: "POST", body });
   const text = await response.text();
   if (!response.ok) throw new Error(text);
-  const reply = parse(text);
+  const reply = parse(text, true);
   if (reply?.failure) throw new Error(reply.failure);
   return reply;
 }
@@ -62,26 +69,39 @@ export async function runToEnd(request) {
   const waiting = new AbortController();
   return new Promise((resolve) => {
     function check() {
-      const run = state.runs.get(id);
+      const run = state.runs.get(id) ?? state.rereads.get(id);
       if (!run || run.state === "running") return;
       waiting.abort();
       resolve(run);
     }
-    on("run", check, waiting.signal);
+    on(request.isReread ? "reread" : "run", check, waiting.signal);
     check();
   });
 }
 
 /** @param {Entry} entry */
-function record({ topic, key, time, data }) {
+function record({ topic, key, data }) {
   const id = key ?? "";
   if (topic === "status") Object.assign(state, { status: data, server: data.server ?? state.server });
   if (topic === "catalog") state.catalog = data;
   if (topic === "subscription") state.subscriptions.set(id, data);
-  if (topic === "run") state.runs.set(id, { ...data, id, time: time - (data.milliseconds ?? 0) });
-  for (const oldest of [...state.runs.values()].slice(0, -MOST_RUNS)) {
-    if (oldest.state !== "running") state.runs.delete(oldest.id);
+  if (topic === "roots") state.roots = data.roots ?? [];
+  if (topic === "progress") state.progress.set(id, data);
+  if (topic !== "run" && topic !== "reread") return;
+  const runs = (topic === "run" ? state.runs : state.rereads).set(id, { ...data, id });
+  for (const oldest of inOrder(runs.values()).slice(0, topic === "run" ? -MOST_RUNS : -MOST_REREADS)) {
+    if (oldest.state === "running") continue;
+    runs.delete(oldest.id);
+    state.progress.delete(oldest.id);
   }
+}
+
+/**
+ * In the order in which they started. The journal has them in the order in which they last changed.
+ * @param {Iterable<Json>} runs
+ */
+export function inOrder(runs) {
+  return [...runs].sort((left, right) => left.order - right.order);
 }
 
 /** @param {Entry[]} entries */

@@ -1,6 +1,6 @@
 // Shows text and data of any size, a part at a time.
 
-import { disclosure, inBatches, make } from "./dom.js";
+import { disclosure, inBatches, make, saveButton } from "./dom.js";
 import { typeOf } from "./json.js";
 
 const CHARACTERS_AT_ONCE = 20_000;
@@ -9,12 +9,16 @@ const MOST_COLUMNS = 30;
 /** So many rows of a tree are open at first. */
 const OPEN_ROWS = 60;
 
-/** @param {string} text */
-export function textView(text) {
+/**
+ * @param {string} text
+ * @param {string} fileName The name under which a long one can be saved.
+ */
+export function textView(text, fileName = "text.txt") {
   const starts = Array.from({ length: Math.ceil(text.length / CHARACTERS_AT_ONCE) }, (_, index) => index * CHARACTERS_AT_ONCE);
   const shown = make("pre");
   const part = (/** @type {number} */ start) => document.createTextNode(text.slice(start, start + CHARACTERS_AT_ONCE));
-  return make("div", "", shown, inBatches(shown, starts, part, 1, () => `Show more of its ${text.length.toLocaleString()} characters`));
+  const more = inBatches(shown, starts, part, 1, () => `Show more of its ${text.length.toLocaleString()} characters`);
+  return make("div", "", shown, more, starts.length > 1 && " ", starts.length > 1 && saveButton("Save", () => text, fileName));
 }
 
 /**

@@ -29,6 +29,25 @@ export function asText(value) {
   return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }
 
+/** @param {string} text What a program wrote for a terminal. */
+export function withoutColours(text) {
+  // eslint-disable-next-line no-control-regex
+  return text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
+}
+
+/**
+ * @param {string} label
+ * @param {() => BlobPart} getContents
+ * @param {string} name
+ */
+export function saveButton(label, getContents, name) {
+  return button(label, () => {
+    const href = URL.createObjectURL(new Blob([getContents()], { type: "application/octet-stream" }));
+    make("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }, "small");
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));

@@ -2,7 +2,7 @@
 
 import { make, tabs } from "./dom.js";
 import { fields } from "./form.js";
-import { parse, parseOr, pretty, typeOf } from "./json.js";
+import { indent, parse, parseOr, pretty, toSend, typeOf } from "./json.js";
 import { problems, resolve } from "./schema.js";
 
 /**
@@ -31,6 +31,7 @@ export class Editor {
     const { row, panel } = tabs(views, this.syntaxError() ? "JSON" : "Form");
     this.element = make("div", "editor", row, panel, this.#loose);
     row.onclick = () => this.#showsProblems && this.check();
+    if (this.syntaxError()) this.check();
     panel.oninput = () => {
       onChange?.(this.#text);
       this.show(this.#showsProblems ? this.#problems() : []);
@@ -45,15 +46,21 @@ export class Editor {
   }
 
   #formView() {
-    const element = fields(this.value, this.form);
+    // A form would show an older value, and its next edit would replace the text.
+    if (this.syntaxError()) {
+      this.#showsProblems = true;
+      return this.#jsonView();
+    }
+    const element = fields(this, this.form);
     if (!element.hasChildNodes()) element.append(make("p", "hint", "There is nothing to fill in."));
-    if (!this.syntaxError()) this.#text = pretty(this.value);
+    this.#text = pretty(this.value);
     element.addEventListener("input", () => (this.#text = pretty(this.value)));
     return element;
   }
 
   #jsonView() {
-    const input = make("textarea", { className: "code", rows: 8, value: this.#text, ariaLabel: "JSON", spellcheck: false });
+    const text = this.#text.includes("\\u0000") && !this.syntaxError() ? indent(toSend(this.value)) : this.#text;
+    const input = make("textarea", { className: "code", rows: 8, value: text, ariaLabel: "JSON", spellcheck: false });
     input.oninput = () => this.#take(input.value);
     return input;
   }

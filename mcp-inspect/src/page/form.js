@@ -1,7 +1,7 @@
 // Makes a form from a schema. The form edits a JSON value in place.
 
 import { asText, button, fill, make } from "./dom.js";
-import { asList, isSame, parseOr, pretty, typeOf } from "./json.js";
+import { asList, asTyped, indent, isSame, isUnfinished, parseOr, toSend, typeOf, unfinished } from "./json.js";
 import { DEEPEST, choices, merge, nearestBranch, pathTo, resolve, summary } from "./schema.js";
 
 /**
@@ -26,12 +26,17 @@ const MOST_ROWS = 100;
 let lastId = 0;
 
 /**
- * @param {Json} value
+ * @param {{value: Json}} holder
  * @param {Form} form
  */
-export function fields(value, form) {
-  const slot = { name: "", path: "", depth: 0, isRequired: true, get: () => value, set: () => {} };
-  return objectControl(resolve(form.root, form.root), slot, form);
+export function fields(holder, form) {
+  const set = (/** @type {any} */ next) => void (holder.value = next ?? {});
+  const slot = { name: "arguments", path: "", depth: 0, isRequired: true, get: () => holder.value, set };
+  const schema = resolve(form.root, form.root);
+  // A union that only says which of the fields are required has no forms of its own.
+  const hasKinds = asList(schema.branches).some((branch) => branch.properties);
+  if (!hasKinds) return objectControl(schema, slot, form);
+  return unionControl({ ...schema, branches: schema.branches.map((/** @type {Json} */ branch) => ({ ...branch, type: "object", properties: branch.properties ?? {} })) }, slot, form);
 }
 
 /**
@@ -63,15 +68,26 @@ function field(schema, slot, form) {
 function control(schema, slot, form) {
   const listed = choices(schema);
   const items = schema.type === "array" && !schema.prefixItems && schema.items && resolve(schema.items, form.root);
-  if (listed) return selectControl(listed, schema, slot);
-  if (schema.type === "boolean") return selectControl([true, false].map((value) => ({ value, label: value })), schema, slot);
+  const value = slot.get();
+  const type = typeOf(value);
+  // A value that its usual control cannot show is shown as JSON. An empty control means "left out".
+  const fits = (/** @type {boolean} */ canShow) => value === undefined || canShow;
+  const isSeen = slot.isRequired || value?.length > 0;
+  const isAmong = (/** @type {{value: unknown}[]} */ all, /** @type {unknown} */ one) => all.some((choice) => isSame(choice.value, one));
+  const options = listed ?? (schema.type === "boolean" && [true, false].map((value) => ({ value, label: value })));
+  const ticks = items && choices(items);
+  if (options) return fits(isAmong(options, value)) ? selectControl(options, schema, slot) : jsonControl(schema, slot);
   if (slot.depth > DEEPEST) return jsonControl(schema, slot);
-  if (schema.branches) return unionControl(schema, slot, form);
-  if (Object.keys(schema.properties ?? {}).length > 0) return slot.isRequired ? objectControl(schema, slot, form) : optionalObject(schema, slot, form);
-  if (items && choices(items)) return checkboxes(choices(items) ?? [], schema, slot);
-  if (items && asList(slot.get()).length <= MOST_ROWS) return listControl(items, slot, form);
-  if (schema.type === "string") return textControl(schema, slot, form);
-  if (schema.type === "integer" || schema.type === "number") return numberControl(schema, slot);
+  if (schema.branches && value !== null) return unionControl(schema, slot, form);
+  if ((slot.path === "" || Object.keys(schema.properties ?? {}).length > 0) && fits(type === "object")) {
+    return slot.isRequired ? objectControl(schema, slot, form) : optionalObject(schema, slot, form);
+  }
+  if (ticks && fits(type === "array" && isSeen && new Set(value).size === value.length && asList(value).every((one) => isAmong(ticks, one)))) {
+    return checkboxes(ticks, schema, slot);
+  }
+  if (items && fits(type === "array" && isSeen && value.length <= MOST_ROWS)) return listControl(items, slot, form);
+  if (schema.type === "string" && fits(type === "string" && isSeen && !value.includes("\r"))) return textControl(schema, slot, form);
+  if (["integer", "number"].includes(schema.type) && fits(["integer", "number", "unfinished"].includes(type))) return numberControl(schema, slot);
   return jsonControl(schema, slot);
 }
 
@@ -82,7 +98,7 @@ function placeholder(schema) {
 
 /** @type {(listed: {value: unknown, label: unknown}[], schema: Json, slot: Slot) => HTMLElement} */
 function selectControl(listed, schema, slot) {
-  if (listed.length === 1 && slot.isRequired) slot.set(listed[0].value);
+  if (listed.length === 1 && slot.isRequired && slot.get() === undefined) slot.set(listed[0].value);
   const labels = [placeholder(schema) || (slot.isRequired ? "Choose" : "Not set"), ...listed.map(({ label }) => asText(label))];
   const select = make("select", "", ...labels.map((label) => make("option", "", label)));
   select.selectedIndex = listed.findIndex(({ value }) => isSame(value, slot.get())) + 1;
@@ -148,25 +164,22 @@ function textControl(schema, slot, { complete }) {
   return input;
 }
 
-/**
- * What is not a number is kept as text, and so gets its error and survives a reload.
- * @type {(schema: Json, slot: Slot) => HTMLElement}
- */
+/** @type {(schema: Json, slot: Slot) => HTMLElement} */
 function numberControl(schema, slot) {
-  const input = make("input", { value: asText(slot.get() ?? ""), placeholder: placeholder(schema), autocomplete: "off" });
+  const input = make("input", { value: asText(asTyped(slot.get()) ?? ""), placeholder: placeholder(schema), autocomplete: "off" });
   input.oninput = () => {
-    const text = input.value.trim();
-    slot.set(text ? parseOr(text, Number.isFinite(Number(text)) ? Number(text) : text) : undefined);
+    const value = parseOr(input.value);
+    const isNumber = ["integer", schema.type].includes(typeOf(value));
+    slot.set(input.value.trim() ? (isNumber ? value : unfinished(input.value, schema.type)) : undefined);
   };
   return input;
 }
 
 /** @type {(schema: Json, slot: Slot) => HTMLElement} */
 function jsonControl(schema, slot) {
-  const value = slot.get();
-  const text = typeof value === "string" && parseOr(value) === undefined ? value : pretty(value);
+  const text = isUnfinished(slot.get()) ? asTyped(slot.get()) : indent(toSend(slot.get()) ?? "");
   const input = make("textarea", { className: "code", value: text, placeholder: placeholder(schema) || "JSON", spellcheck: false });
-  input.oninput = () => slot.set(input.value.trim() ? parseOr(input.value, input.value) : undefined);
+  input.oninput = () => slot.set(input.value.trim() ? parseOr(input.value, unfinished(input.value, schema.type)) : undefined);
   return input;
 }
 
@@ -177,7 +190,9 @@ function objectControl(schema, slot, form) {
   // A draft may have keys that the schema has since lost. Nothing is sent that is not shown.
   const unknown = Object.keys(value).filter((name) => !Object.hasOwn(schema.properties ?? {}, name));
   const extra = unknown.map((name) => /** @type {[string, Json]} */ ([name, { description: "This is not in the schema. Empty it to leave it out." }]));
-  const children = [...Object.entries(schema.properties ?? {}), ...extra].map(([name, property]) => {
+  const isRequired = (/** @type {string} */ name) => Number(asList(schema.required).includes(name));
+  const all = [...Object.entries(schema.properties ?? {}), ...extra].sort(([left], [right]) => isRequired(right) - isRequired(left));
+  const children = all.map(([name, property]) => {
     const child = {
       name,
       path: pathTo(slot.path, name),
@@ -192,7 +207,7 @@ function objectControl(schema, slot, form) {
     };
     return field(resolve(property, form.root), child, form);
   });
-  return make("div", slot.depth > 0 ? "nested" : "", ...children);
+  return make("div", slot.path ? "nested" : "", ...children);
 }
 
 /**
@@ -226,7 +241,7 @@ function optionalObject(schema, slot, form) {
 /** @type {(items: Json, slot: Slot, form: Form) => HTMLElement} */
 function listControl(items, slot, form) {
   if (slot.isRequired && !Array.isArray(slot.get())) slot.set([]);
-  const blank = items.type === "string" ? "" : null;
+  const blank = items.type === "string" && !choices(items) ? "" : unfinished("", items.type);
   return changeable((change) => {
     const list = asList(slot.get());
     const rows = list.map((_, index) => {
@@ -236,8 +251,8 @@ function listControl(items, slot, form) {
         path: pathTo(slot.path, index),
         depth: slot.depth + 1,
         isRequired: true,
-        get: () => list[index],
-        set: (/** @type {unknown} */ next) => void (list[index] = next ?? blank),
+        get: () => (isUnfinished(list[index]) && !asTyped(list[index]) ? undefined : list[index]),
+        set: (/** @type {unknown} */ next) => void (list[index] = next === undefined ? blank : next),
       };
       const without = () => slot.set(list.length > 1 || slot.isRequired ? list.filter((_, other) => other !== index) : undefined);
       const remove = Object.assign(button("Remove", () => change(without, ":scope > button"), "small"), { ariaLabel: `Remove ${name}` });
@@ -256,14 +271,17 @@ function unionControl(schema, slot, form) {
     const tag = properties.find((listed) => listed?.length === 1)?.[0].value;
     return branch.title ?? tag ?? (Object.keys(branch.properties ?? {}).join(", ") || summary(branch) || "value");
   });
-  let chosen = (slot.get() ?? null) === null ? -1 : nearestBranch(slot.get(), schema, form.root);
+  let chosen = slot.get() === undefined ? -1 : nearestBranch(slot.get(), schema, form.root);
+  /** @type {Map<number, unknown>} What was typed for the other kinds. */
+  const kept = new Map();
   return changeable((change) => {
     const options = [slot.isRequired ? "Choose" : "Not set", ...labels].map((label) => make("option", "", label));
     const select = make("select", { ariaLabel: `Kind of ${slot.name}` }, ...options);
     select.selectedIndex = chosen + 1;
     select.onchange = () => {
+      kept.set(chosen, slot.get());
       chosen = select.selectedIndex - 1;
-      change(() => slot.set(undefined), "select");
+      change(() => slot.set(chosen < 0 ? undefined : kept.get(chosen)), "select");
     };
     const input = chosen >= 0 && control(branches[chosen], { ...slot, depth: slot.depth + 1, isRequired: true }, form);
     return [select, input && Object.assign(input, { ariaLabel: slot.name })];

@@ -1,12 +1,13 @@
 // The main view: the chosen item with its form and its result, or else the server itself.
 
 import { pageOf } from "./app.js";
-import { on, send, state } from "./backend.js";
+import { inOrder, on, runToEnd, send, state } from "./backend.js";
 import { dataView, textView } from "./data.js";
 import { asText, button, byId, copyButton, fill, make } from "./dom.js";
+import { draftOf, saveDraft } from "./drafts.js";
 import { Editor, submittable } from "./editor.js";
 import { asCommand, findItem, keyOf, nameOf, requestFor, schemaOf } from "./items.js";
-import { asList, isSame, parse, pretty } from "./json.js";
+import { asList, indent, isSame, parse, pretty } from "./json.js";
 import { runView } from "./result.js";
 
 /** @typedef {import("./json.js").Json} Json */
@@ -21,19 +22,6 @@ let shownItem;
 /** @param {string} key */
 function draftName(key) {
   return `draft ${asText(state.server.info?.name)} ${key}`;
-}
-
-/**
- * @param {string} key
- * @param {string} text
- */
-function saveDraft(key, text) {
-  try {
-    localStorage.setItem(draftName(key), text);
-  } catch {
-    // It is too large to keep, and an older one would mislead.
-    localStorage.removeItem(draftName(key));
-  }
 }
 
 /** @param {Json} item */
@@ -84,11 +72,20 @@ function complaints(run) {
 
 /**
  * A button that follows a resource, which is then read again whenever it changes.
- * @param {() => string} getUri
- * @param {() => unknown} read
+ * @param {() => Json} request
  * @param {AbortSignal} signal
  */
-function subscriber(getUri, read, signal) {
+function subscriber(request, signal) {
+  const getUri = () => request().target;
+  // The updates that come during a read are covered by one more.
+  let owed = 0;
+  async function read() {
+    if (owed++ > 0) return;
+    while (owed > 0 && !signal.aborted) {
+      owed = 1;
+      await runToEnd({ ...request(), isReread: true }).finally(() => owed--);
+    }
+  }
   const current = () => state.subscriptions.get(getUri()) ?? {};
   const toggle = button("", () => send(current().isActive ? "unsubscribe" : "subscribe", { uri: getUri() }));
   const note = make("span", "hint");
@@ -114,7 +111,7 @@ function itemView(item, signal, earlier) {
   const form = { root: schemaOf(item), complete: completer(item, () => editor.value) };
   const definition = { Definition: () => textView(pretty(item.definition)) };
   /** @type {Editor} */
-  const editor = new Editor(form, localStorage.getItem(draftName(key)) ?? "{}", (text) => saveDraft(key, text), definition);
+  const editor = new Editor(form, draftOf(draftName(key)) ?? "{}", (text) => saveDraft(draftName(key), text), definition);
   const request = () => requestFor(item, editor.value);
   const run = () => send("run", request()).catch(({ message }) => editor.show([{ path: "", message }]));
   const anyway = Object.assign(button("Send anyway", () => (editor.syntaxError() ? submit() : run())), { hidden: true });
@@ -136,34 +133,49 @@ function itemView(item, signal, earlier) {
     anyway,
     cancel,
     copy,
-    ...(canSubscribe ? subscriber(() => request().target, run, signal) : []),
+    ...(canSubscribe ? subscriber(request, signal) : []),
   );
 
-  const output = make("section", { className: "output", ariaLabel: "Result" }, make("p", "hint", "The result will appear here."));
-  const latest = () => [...state.runs.values()].filter(({ request }) => request.item === key && !request.isFromApp).at(-1);
-  const older = new Set(earlier ? state.runs.keys() : []);
+  const output = make("section", { className: "output", ariaLabel: "Result" });
+  const origin = make("div");
+  const all = () => [...state.runs.values(), ...state.rereads.values()];
+  const latest = () => inOrder(all()).findLast(({ request }) => request.item === key && !request.isFromApp);
+  const newestThen = earlier && latest();
   /** @type {Json | undefined} */
   let shown;
   let resultOnShow = new AbortController();
+  /** Says so if the result is not that of the form as it is now. */
+  function drawOrigin() {
+    const sent = shown?.request;
+    const differs = sent && (sent.target !== request().target || (sent.verb !== "read" && sent.arguments !== request().arguments));
+    function use() {
+      saveDraft(draftName(key), indent(sent.arguments));
+      draw(shown);
+    }
+    fill(
+      origin,
+      shown && shown.connection !== state.status.connection && make("p", "warning", "This is from an earlier connection."),
+      differs && make("div", "row sent", make("span", "hint", "This result is for"), make("code", "", sent.arguments.slice(0, 300)), button("Put in the form", use, "small")),
+    );
+  }
   function drawResult() {
-    const next = older.has(latest()?.id ?? earlier?.id) ? state.runs.get(earlier?.id) : latest();
-    if (!next || next === shown) return;
+    const isLookedUp = earlier && latest()?.id === newestThen?.id;
+    let next = isLookedUp ? state.runs.get(earlier.id) : latest();
+    if (!isLookedUp && next?.error && next.connection !== state.status.connection) next = undefined;
+    if (next === shown && output.hasChildNodes()) return drawOrigin();
     shown = next;
     resultOnShow.abort();
     resultOnShow = new AbortController();
-    cancel.hidden = next.state !== "running";
-    fill(output, runView(next, item, AbortSignal.any([signal, resultOnShow.signal])), next.events && eventsView(next.events));
-    if (next.state === "error" && isSame(next.request.arguments, editor.value) && complaints(next).length > 0) editor.show(complaints(next));
+    cancel.hidden = next?.state !== "running";
+    fill(output, origin, next ? runView(next, item, AbortSignal.any([signal, resultOnShow.signal])) : make("p", "hint", "The result will appear here."));
+    drawOrigin();
+    if (next?.state === "error" && next.request.arguments === request().arguments && complaints(next).length > 0) editor.show(complaints(next));
   }
-  on("run", drawResult, signal);
+  for (const topic of ["run", "reread", "status"]) on(topic, drawResult, signal);
+  editor.element.addEventListener("input", drawOrigin);
   drawResult();
-  return [heading(item), make("div", "columns", submittable(submit, editor.element, actions), output)];
-}
-
-/** @param {Json[]} events */
-function eventsView(events) {
-  const rows = events.map(({ timestamp, data }) => make("div", "block", make("p", "hint", timestamp), textView(pretty(data))));
-  return make("div", "", ...(rows.length > 0 ? rows : [make("p", "hint", "No event has come yet.")]));
+  const entry = Object.assign(submittable(submit, editor.element, actions), { tabIndex: -1 });
+  return [heading(item), make("div", "columns", entry, output)];
 }
 
 function overview() {
@@ -195,11 +207,10 @@ function draw(earlier) {
 }
 
 /**
- * Puts a run's arguments in its item's form, and its result beside them.
+ * Shows a run's result beside its item's form, which stays as it was typed.
  * @param {Json} run
  */
 export function showRun(run) {
-  saveDraft(run.request.item, pretty(run.request.arguments));
   history.pushState(null, "", `#${run.request.item}`);
   window.dispatchEvent(new CustomEvent("hashchange", { detail: run }));
 }
@@ -207,7 +218,8 @@ export function showRun(run) {
 export function startItem() {
   window.addEventListener("hashchange", (event) => {
     draw(event instanceof CustomEvent ? event.detail : undefined);
-    /** @type {HTMLElement | null} */ (byId("item").querySelector(":is(.panel :is(input, select, textarea), .primary)"))?.focus();
+    // Never a button, which the next key would press.
+    /** @type {HTMLElement | null} */ (byId("item").querySelector(".panel :is(input, select, textarea)") ?? byId("item").querySelector("form"))?.focus();
   });
   // What is being typed is left alone, unless its item has changed.
   on("catalog", () => (!shownItem || !isSame(shownItem, findItem(location.hash.slice(1)))) && draw());

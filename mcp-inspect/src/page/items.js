@@ -2,7 +2,7 @@
 
 import { state } from "./backend.js";
 import { asText } from "./dom.js";
-import { asList } from "./json.js";
+import { asList, asTyped, toSend } from "./json.js";
 
 /** @typedef {import("./json.js").Json} Json */
 
@@ -72,7 +72,7 @@ function expand(template, values) {
   return template.replace(EXPRESSION, (_, /** @type {string} */ operator, names) => {
     const encode = ["+", "#"].includes(operator) ? encodeKeepingEscapes : encodeURIComponent;
     const given = variables(names).filter((name) => Object.hasOwn(values, name));
-    const parts = given.map((name) => ([";", "?", "&"].includes(operator) ? `${name}=` : "") + encode(asText(values[name])));
+    const parts = given.map((name) => ([";", "?", "&"].includes(operator) ? `${name}=` : "") + encode(asText(asTyped(values[name]))));
     const separator = { "": ",", "+": ",", "#": ",", "?": "&" }[operator] ?? operator;
     return parts.length > 0 ? operator.replace("+", "") + parts.join(separator) : "";
   });
@@ -85,16 +85,19 @@ function expand(template, values) {
 export function requestFor(item, values) {
   const verb = { tool: "call", prompt: "prompt", event: "watch" }[String(item.kind)] ?? "read";
   const target = item.kind === "template" ? expand(nameOf(item), values) : nameOf(item);
-  return { verb, target, arguments: values, item: keyOf(item) };
+  return { verb, target, arguments: toSend(values), item: keyOf(item) };
 }
 
 /**
  * The command that makes the same request, for a POSIX shell.
  * @param {Json} request
  */
-export function asCommand({ verb, target, arguments: values }) {
+export function asCommand({ verb, target, arguments: json }) {
   const quote = (/** @type {string} */ word) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const [before, after] = state.status.command;
-  const json = verb !== "read" && Object.keys(values).length > 0 && quote(JSON.stringify(values));
-  return [before, verb, after, target.startsWith("-") && "--", quote(target), json].filter(Boolean).join(" ");
+  const folders = state.roots.map(({ uri }) => URL.parse(uri)).filter((url) => url?.protocol === "file:");
+  const decode = (/** @type {string} */ path) => new URLSearchParams(`path=${path.replace(/[+&]/g, encodeURIComponent)}`).get("path") ?? "";
+  const flags = [state.status.wanted && `--revision ${state.status.wanted}`, ...folders.map((url) => `--roots ${quote(decode(url?.pathname ?? ""))}`)];
+  const rest = [target.startsWith("-") && "--", quote(target), verb !== "read" && json !== "{}" && quote(json)];
+  return [before, verb, after, ...(verb === "watch" ? [] : flags), ...rest].filter(Boolean).join(" ");
 }

@@ -1,4 +1,4 @@
-// Reads JSON without rounding its large integers.
+// Reads JSON, and keeps each number as it was written.
 
 /** @typedef {Record<string, any>} Json */
 
@@ -7,15 +7,23 @@ const exact = /** @type {any} */ (JSON);
 
 /**
  * @param {string} text
+ * @param {boolean} isForSums Whether to keep only the integers that JavaScript would round.
  * @returns {any}
  */
-export function parse(text) {
+export function parse(text, isForSums = false) {
   // A reviver is slow, and seldom needed.
-  if (!/[^.\d]\d{16}/.test(` ${text}`) || !exact.rawJSON) return JSON.parse(text);
+  if (!/\d{16}|\d[eE]|\.\d*0(?!\d)|\.0{6}|-0|\d{8}\.|\.\d{8}/.test(text) || !exact.rawJSON) return JSON.parse(text);
   /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
-  const revive = (_, value, { source = "" } = {}) =>
-    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? exact.rawJSON?.(source) : value;
+  const revive = (_, value, { source = "" } = {}) => {
+    const isKept = typeof value === "number" && String(value) !== source && (!isForSums || /^-?\d{16,}$/.test(source));
+    return isKept ? exact.rawJSON?.(source) : value;
+  };
   return JSON.parse(text, revive);
+}
+
+/** @param {any} value A number, as `parse` gives it. */
+export function asNumber(value) {
+  return Number(value?.rawJSON ?? value);
 }
 
 /**
@@ -38,7 +46,56 @@ export function parseOr(text, otherwise) {
 export function typeOf(value) {
   if (value === null) return "null";
   if (Array.isArray(value)) return "array";
-  return Number.isInteger(value) || exact.isRawJSON?.(value) ? "integer" : typeof value;
+  if (isUnfinished(value)) return "unfinished";
+  if (typeof value !== "number" && !exact.isRawJSON?.(value)) return typeof value;
+  return Number.isInteger(asNumber(value)) ? "integer" : "number";
+}
+
+/** No schema has this key. */
+const TYPED = "\0typed";
+
+/**
+ * Stands in a form's value for text that its field cannot take, so that the text is kept, and is marked as wrong.
+ * @param {string} text
+ * @param {unknown} type That of the field, which tells a union's kinds apart.
+ */
+export function unfinished(text, type) {
+  return { [TYPED]: text, type };
+}
+
+/** @param {any} value */
+export function isUnfinished(value) {
+  return typeof value?.[TYPED] === "string";
+}
+
+/**
+ * What was typed, if the value is unfinished, and else the value.
+ * @param {any} value
+ */
+export function asTyped(value) {
+  return isUnfinished(value) ? value[TYPED] : value;
+}
+
+/**
+ * The JSON to send, in which unfinished text is a string.
+ * @param {unknown} value
+ */
+export function toSend(value) {
+  return JSON.stringify(value, (_, inner) => asTyped(inner));
+}
+
+/**
+ * The same JSON on several lines. Nothing else about it changes.
+ * @param {string} text
+ */
+export function indent(text) {
+  let depth = 0;
+  const line = () => `\n${"  ".repeat(Math.min(Math.max(depth, 0), 40))}`;
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+    if (token === "{" || token === "[") return (depth++, token + line());
+    if (token === "}" || token === "]") return (depth--, line() + token);
+    return token === "," ? `,${line()}` : token === ":" ? ": " : token.trim();
+  });
 }
 
 /**

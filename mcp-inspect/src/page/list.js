@@ -13,8 +13,7 @@ const list = byId("list");
 /** @param {Json} item */
 function row(item) {
   const lints = item.lints.length > 0 && make("span", { className: "warning", title: "It has lints" }, "!");
-  // URIs differ at their ends, so a long one loses its start.
-  const name = make("span", ["resource", "template"].includes(item.kind) ? "uri" : "", make("bdi", "", nameOf(item)));
+  const name = make("span", "", nameOf(item));
   return make("a", { href: `#${keyOf(item)}`, title: nameOf(item), tabIndex: -1 }, name, lints);
 }
 
@@ -26,10 +25,17 @@ function draw() {
     const text = [nameOf(item), name, title, description].map(asText).join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  const groups = Object.entries(GROUPS).map(([kind, title]) => {
-    const items = found.filter((/** @type {Json} */ item) => item.kind === kind);
+  const typed = search.value.trim().toLowerCase();
+  /** @param {Json} item */
+  function distance(item) {
+    const name = nameOf(item).toLowerCase();
+    return [name === typed, name.startsWith(typed), words.every((word) => name.includes(word)), true].indexOf(true);
+  }
+  if (typed) found.sort((/** @type {Json} */ left, /** @type {Json} */ right) => distance(left) - distance(right));
+  const groups = [...Map.groupBy(found, (/** @type {Json} */ item) => item.kind)].map(([kind, items]) => {
+    const title = GROUPS[/** @type {keyof typeof GROUPS} */ (kind)];
     const rows = make("div");
-    return items.length > 0 && make("section", "", make("h2", "", title, make("span", "hint", items.length)), rows, inBatches(rows, items, row, 200));
+    return make("section", "", make("h2", "", title, make("span", "hint", items.length)), rows, inBatches(rows, items, row, 200));
   });
   const failures = state.catalog.failures.map((/** @type {string} */ why) => make("p", "problem", why));
   fill(list, ...failures, ...groups, found.length === 0 && search.value && make("p", "hint", "Nothing matches."));
@@ -53,6 +59,8 @@ function markChosen() {
 
 /** @param {KeyboardEvent} event */
 function moveWithKeys(event) {
+  const more = /** @type {Element} */ (event.target).closest("section")?.querySelector("button");
+  if (event.key === "ArrowDown" && more && !more.hidden && !(/** @type {Element} */ (event.target).nextElementSibling)) more.click();
   const all = links();
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (event.key === "Enter" && event.target === search) all[0]?.click();

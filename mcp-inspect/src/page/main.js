@@ -1,6 +1,7 @@
 // Starts each part of the page.
 
 import { follow, state } from "./backend.js";
+import { startGuards } from "./guards.js";
 import { startItem } from "./item.js";
 import { startList } from "./list.js";
 import { startPanels } from "./panels.js";
@@ -13,6 +14,7 @@ window.addEventListener("unhandledrejection", (event) => {
   if (state.status.state !== "connected") event.preventDefault();
 });
 
+startGuards();
 startStatus();
 startList();
 startItem();

@@ -1,11 +1,11 @@
 // The panels at the foot of the page: the history, the messages on the wire, and the log.
 
-import { MOST_LINES, on, send, state } from "./backend.js";
+import { MOST_LINES, inOrder, on, send, state } from "./backend.js";
 import { textView } from "./data.js";
-import { asText, button, byId, copyButton, disclosure, fill, make, tabs } from "./dom.js";
+import { asText, button, byId, copyButton, disclosure, fill, make, tabs, withoutColours } from "./dom.js";
 import { showRun } from "./item.js";
 import { asCommand } from "./items.js";
-import { parseOr, pretty } from "./json.js";
+import { indent, parseOr } from "./json.js";
 import { facts, size } from "./result.js";
 
 /**
@@ -21,7 +21,7 @@ function clock(time) {
 /** @param {Json} run */
 function historyRow(run) {
   const { verb, target, arguments: values, isFromApp } = run.request;
-  const summary = `${verb} ${target} ${verb === "read" ? "" : asText(values).slice(0, 200)}`;
+  const summary = `${verb} ${target} ${verb === "read" ? "" : values.slice(0, 200)}`;
   function again() {
     showRun(run);
     return send("run", { ...run.request, isFromApp: false });
@@ -50,14 +50,14 @@ function messageRow({ time, data }) {
     make("span", "gist hint", asText(message?.params ?? message?.result ?? message?.error ?? data.text).slice(0, 300)),
     make("span", "hint", size(data.size)),
   ];
-  return disclosure(summary, () => textView(message === undefined ? data.text : pretty(message)));
+  return disclosure(summary, () => textView(message === undefined ? data.text : indent(data.text)));
 }
 
 /** @param {Entry} entry */
 function logRow({ time, data }) {
   const isGrave = ["error", "critical", "alert", "emergency"].includes(data.level);
   const level = make("span", isGrave ? "badge error" : "badge", data.level);
-  return make("div", "line", clock(time), level, data.logger && make("span", "hint", data.logger), textView(data.text));
+  return make("div", "line", clock(time), level, data.logger && make("span", "hint", data.logger), textView(withoutColours(data.text)));
 }
 
 export function startPanels() {
@@ -71,7 +71,9 @@ export function startPanels() {
       const run = state.runs.get(key ?? "");
       if (!run) continue;
       const row = historyRow(run);
+      const next = inOrder(state.runs.values()).find((other) => other.order > run.order && rows.has(other.id));
       if (rows.has(key)) rows.get(key)?.replaceWith(row);
+      else if (next) rows.get(next.id)?.after(row);
       else history.prepend(row);
       rows.set(key, row);
     }

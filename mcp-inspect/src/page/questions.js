@@ -2,6 +2,7 @@
 
 import { on, send } from "./backend.js";
 import { asText, button, byId, link, make } from "./dom.js";
+import { draftOf, forgetDraft, saveDraft } from "./drafts.js";
 import { Editor, submittable } from "./editor.js";
 import { asList, pretty } from "./json.js";
 import { messageView } from "./result.js";
@@ -16,6 +17,11 @@ import { messageView } from "./result.js";
  * @property {(values: Json) => Json} accept Makes the result.
  * @property {Record<string, Json | null>} refusals The other buttons, and their results.
  */
+
+/** A question takes no answer for this many milliseconds, since a click in that time was meant for what it has moved. */
+const SETTLING = 400;
+/** For so long after a key, the page is not scrolled. */
+const TYPING_PAUSE = 2000;
 
 /** @type {Record<string, (params: Json) => Question>} */
 const KINDS = {
@@ -48,7 +54,7 @@ const KINDS = {
  */
 function questionView(id, { title, body, schema, accept, refusals }) {
   const defaults = Object.entries(schema?.properties ?? {}).map(([name, property]) => [name, property?.default ?? undefined]);
-  const editor = schema && new Editor({ root: schema }, pretty(Object.fromEntries(defaults)));
+  const editor = schema && new Editor({ root: schema }, draftOf(`answer ${id}`) ?? pretty(Object.fromEntries(defaults)), (text) => saveDraft(`answer ${id}`, text));
   const answer = (/** @type {Json | null} */ result) => send("answer", { id, result });
   const submit = () => (!editor || editor.check() ? answer(accept(editor?.value ?? {})) : editor.focusOnProblem());
   const others = Object.entries(refusals).map(([label, result]) => button(label, () => answer(result)));
@@ -60,15 +66,28 @@ function questionView(id, { title, body, schema, accept, refusals }) {
 export function startQuestions() {
   /** @type {Map<string | null, HTMLElement>} */
   const open = new Map();
+  let [lastKey, settling] = [-Infinity, 0];
+  document.addEventListener("input", () => (lastKey = performance.now()));
+  byId("asked").onclick = () => byId("questions").scrollIntoView();
+  /** @param {boolean} isOn */
+  const enable = (isOn) => byId("questions").querySelectorAll(".actions button").forEach((one) => one.toggleAttribute("disabled", !isOn));
   on("question", (entries) => {
     for (const { key, data } of entries) {
       open.get(key)?.remove();
       open.delete(key);
-      if (!data) continue;
+      if (!data) {
+        forgetDraft(`answer ${key}`);
+        continue;
+      }
+      // It never takes the focus: the next key might be meant for another form.
       const view = questionView(key, KINDS[data.kind](data.params ?? {}));
       open.set(key, view);
       byId("questions").append(view);
-      /** @type {HTMLElement | null} */ (view.querySelector(".panel :is(input, select, textarea), .primary"))?.focus();
+      if (performance.now() - lastKey > TYPING_PAUSE) view.scrollIntoView({ block: "nearest" });
     }
+    byId("asked").hidden = open.size === 0;
+    enable(false);
+    clearTimeout(settling);
+    settling = setTimeout(() => enable(true), SETTLING);
   });
 }

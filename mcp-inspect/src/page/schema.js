@@ -1,10 +1,10 @@
 // Reads JSON Schemas, as far as a form needs to. The server remains the judge of what it accepts.
 
-import { asList, isSame, typeOf } from "./json.js";
+import { asList, asNumber, asTyped, isSame, typeOf } from "./json.js";
 
 /**
  * @typedef {import("./json.js").Json} Json
- * @typedef {{path: string, message: string}} Problem
+ * @typedef {{path: string, message: string, weight?: number}} Problem The weight is how strongly it counts against a kind of a union.
  */
 
 export const DEEPEST = 12;
@@ -112,12 +112,17 @@ export function problems(value, schema, root, path = "") {
   const kind = type === "integer" ? "number" : type;
   const types = [schema.type ?? []].flat();
   const allowed = choices(schema);
-  const fails = (/** @type {string} */ message) => [{ path, message }];
-  if (value === null && schema.isNullable) return [];
-  if (allowed?.every((choice) => !isSame(choice.value, value))) return fails("Choose one of the listed values.");
-  if (types.length > 0 && !types.includes(type) && !types.includes(kind)) {
-    return fails(`This must be ${/^[aio]/.test(types[0]) ? "an" : "a"} ${types.join(" or ")}.`);
+  const fails = (/** @type {string} */ message, weight = 1e3) => [{ path, message, weight }];
+  const wanted = `This must be ${/^[aio]/.test(types[0]) ? "an" : "a"} ${types.join(" or ")}`;
+  if (type === "unfinished" && !schema.branches) {
+    const isNumber = ["integer", "number"].includes(schema.type);
+    const message = isNumber ? `${wanted}, as JSON writes it.` : "This is not JSON. Put text in quotes.";
+    return fails(asTyped(value) ? message : "This is required.", isSame(value.type, schema.type) ? 0 : 1e6);
   }
+  if (value === null && schema.isNullable) return [];
+  if (allowed?.every((choice) => !isSame(choice.value, value))) return fails("Choose one of the listed values.", 1e4);
+  if (types.length > 0 && type !== "unfinished" && !types.includes(type) && !types.includes(kind)) return fails(`${wanted}.`, path ? 1e5 : 1e9);
+  if (kind === "number" && !Number.isFinite(asNumber(value))) return fails("This number is too large.");
   const broken = boundsOf(schema).find((bound) => bound.type === kind && bound.isBrokenBy(value?.rawJSON ?? value));
   if (broken) return fails(`This must ${kind === "number" ? "be" : "have"} ${broken.text}.`);
 
@@ -130,10 +135,12 @@ export function problems(value, schema, root, path = "") {
   }
   if (type === "object") {
     for (const key of new Set(asList(schema.required))) {
-      if (!Object.hasOwn(value, key)) found.push({ path: pathTo(path, key), message: "This is required." });
+      if (!Object.hasOwn(value, key)) found.push({ path: pathTo(path, key), message: "This is required.", weight: 1 });
     }
-    for (const [key, property] of Object.entries(schema.properties ?? {})) {
-      if (Object.hasOwn(value, key)) found.push(...problems(value[key], resolve(property, root), root, pathTo(path, key)));
+    for (const key of Object.keys(value)) {
+      const isDescribed = Object.hasOwn(schema.properties ?? {}, key);
+      // A union's kind has judged its own fields.
+      if (isDescribed || !schema.branches) found.push(...problems(value[key], resolve(isDescribed && schema.properties[key], root), root, pathTo(path, key)));
     }
   }
   return found;
@@ -146,9 +153,8 @@ export function problems(value, schema, root, path = "") {
  * @param {Json} root
  */
 export function nearestBranch(value, schema, root) {
-  const weigh = (/** @type {Problem} */ { path, message }) => (!path ? 1e6 : message.includes("required") ? 1 : 1e3);
   const faults = asList(schema.branches).map((branch) =>
-    problems(value, branch, root).reduce((sum, problem) => sum + weigh(problem), 0),
+    problems(value, branch, root).reduce((sum, problem) => sum + (problem.weight ?? 0), 0),
   );
   return faults.indexOf(Math.min(...faults));
 }

@@ -1,13 +1,13 @@
 // The head of the page: the connection, the revision and the theme.
 
 import { on, send, state } from "./backend.js";
-import { asText, byId, fill, make } from "./dom.js";
+import { asText, byId, fill, make, withoutColours } from "./dom.js";
 
 const revision = /** @type {HTMLSelectElement} */ (byId("revision"));
 
 /** @param {string} text */
 export function showTrouble(text) {
-  fill(byId("trouble"), text && make("pre", "", text));
+  fill(byId("trouble"), text && make("pre", "", withoutColours(text)));
 }
 
 function draw() {
