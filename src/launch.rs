@@ -4,9 +4,10 @@
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
-use mcpfn_core::transport::{Draining, Runtime};
+use mcpfn_core::transport::{Draining, Runtime, drive};
 use mcpfn_core::{Result, Server};
 #[cfg(feature = "http")]
 use mcpfn_http::setup::Listen;
@@ -83,10 +84,12 @@ impl Launch {
     /// Does the work on a runtime of its own.
     pub(crate) fn run_blocking(self) -> Result<()> {
         let run = move || {
-            let runtime = (self.runtime)().enable_all().build()?;
-            let outcome = runtime.block_on(self.run());
+            let runtime = Arc::new((self.runtime)().enable_all().build()?);
+            let outcome = drive(&runtime, self.work);
             // A plain `fn` that is still running cannot be stopped, and is not waited for.
-            runtime.shutdown_timeout(Duration::from_millis(100));
+            if let Some(runtime) = Arc::into_inner(runtime) {
+                runtime.shutdown_timeout(Duration::from_millis(100));
+            }
             outcome
         };
         let Ok(outer) = runtime::Handle::try_current() else { return run() };

@@ -5,13 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use mcpfn::client::Program;
-use mcpfn::command::Target;
+use mcpfn::command::{RemoteCommand, Target};
 use mcpfn::{Context, Result};
-use mcpfn_command::cli::action::Inspection;
-use mcpfn_command::cli::inspect;
-use mcpfn_dev::Project;
-use mcpfn_stdio::shutdown_signal;
-use tokio::net::TcpListener;
+use mcpfn_dev::{Listener, Project};
 
 use crate::serve::flag;
 
@@ -65,6 +61,15 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
+/// The command `inspect`, if it is asked for.
+fn inspection(matches: &ArgMatches) -> Option<RemoteCommand> {
+    let is_wanted =
+        |command: &Command| command.get_name() == "inspect" && matches.get_flag("inspect");
+    let command = RemoteCommand::definitions(&[]).into_iter().find(is_wanted)?;
+    let words = ["inspect"].into_iter().chain(matches.get_flag("no-open").then_some("--no-open"));
+    RemoteCommand::parse("inspect", &command.get_matches_from(words))
+}
+
 async fn serve(matches: &ArgMatches) -> Result<()> {
     let all =
         |name| Vec::from_iter(matches.get_many::<String>(name).into_iter().flatten().cloned());
@@ -76,13 +81,10 @@ async fn serve(matches: &ArgMatches) -> Result<()> {
     let place =
         std::path::absolute(matches.get_one::<PathBuf>("manifest-path").context("no manifest")?)?;
     let project = Project::new(&place, flags.clone(), all("arguments"))?;
-    let inspection = matches
-        .get_flag("inspect")
-        .then(|| Inspection { port: None, opens_browser: !matches.get_flag("no-open") });
+    let inspection = inspection(matches);
     let Some(address) = matches.get_one::<String>("http") else {
         let Some(inspection) = inspection else {
-            mcpfn_dev::serve_stdio(project, shutdown_signal()?).await;
-            return Ok(());
+            return Ok(mcpfn_dev::serve_stdio(project).await?);
         };
         let program = std::env::current_exe()?;
         let own = [&program.to_string_lossy(), "dev", "--manifest-path", &place.to_string_lossy()]
@@ -97,15 +99,13 @@ async fn serve(matches: &ArgMatches) -> Result<()> {
                 builder.spawn(Program::from(command).for_its_developer())
             },
         );
-        return inspect::run(target, inspection).await;
+        return inspection.run(target).await;
     };
-    let listener = TcpListener::bind(mcpfn_wire::host::with_host(address))
-        .await
-        .context(format!("cannot listen on {address}"))?;
-    let url = format!("http://{}/mcp", listener.local_addr()?);
-    let serving = async { Ok(mcpfn_dev::serve_http(project, listener, shutdown_signal()?).await?) };
+    let listener = Listener::bind(address).await.context(format!("cannot listen on {address}"))?;
+    let url = listener.url().to_owned();
+    let serving = async { Ok(listener.serve(project).await?) };
     let Some(inspection) = inspection else { return serving.await };
     let target =
         Target::new(["mcpfn".to_owned(), url.clone()], move |builder| builder.connect(url.clone()));
-    tokio::try_join!(serving, inspect::run(target, inspection)).map(drop)
+    tokio::try_join!(serving, inspection.run(target)).map(drop)
 }

@@ -57,8 +57,10 @@ pub use session::ask_error::AskError;
 /// What a transport needs, to take requests to a server and to stop it.
 #[doc(hidden)]
 pub mod transport {
+    pub use crate::base::batch::BatchTurn;
     pub use crate::base::budget::{Budget, UNCOUNTED};
     pub use crate::base::caller::{CLOCK_SKEW, Prefixing, local_caller, sole_caller, token_expiry};
+    pub use crate::base::driver::drive;
     pub use crate::base::error::build_error;
     pub use crate::base::give_way;
     pub use crate::base::tracker::Tracker;

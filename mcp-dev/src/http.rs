@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
-use mcpfn_wire::host::is_loopback;
+use mcpfn_wire::host::{is_loopback, with_host};
 use mcpfn_wire::shared::lock;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -39,41 +39,57 @@ struct Endpoint {
     sessions: Mutex<VecDeque<(HeaderValue, Arc<Session>)>>,
 }
 
-/// Serves until `stop`. Every process has ended by then. It fails unless `listener` is on loopback,
-/// since the compiler's errors show the code, and no build is there to say who may read them.
-pub async fn serve_http(
-    project: Project,
+/// The address at which clients reach every build.
+pub struct Listener {
     listener: TcpListener,
-    stop: impl Future<Output = ()>,
-) -> io::Result<()> {
-    let address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
-        return Err(io::Error::other(
-            "`mcpfn dev` serves only on loopback; give `--http` a port alone",
-        ));
-    }
-    say(&format!("{} is listening on http://{address}/mcp", project.name()));
-    let stopping = CancellationToken::new();
-    let (builds, keeping) = Builds::start(project, Transport::Http, stopping.clone());
-    let endpoint = Arc::new(Endpoint { builds, sessions: Mutex::default() });
-    let accepting = async {
-        loop {
-            let (socket, endpoint) = (listener.accept().await?.0, endpoint.clone());
-            let service = service_fn(move |request| {
-                let endpoint = endpoint.clone();
-                async move { Ok::<_, Infallible>(endpoint.answer(request).await) }
-            });
-            socket.set_nodelay(true).unwrap_or_default();
-            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+    url: String,
+}
+
+impl Listener {
+    /// It takes only loopback, since the compiler's errors show the code, and no build is there to say
+    /// who may read them.
+    pub async fn bind(address: &str) -> io::Result<Listener> {
+        let address = with_host(address);
+        if !address.rsplit_once(':').is_some_and(|(host, _)| is_loopback(host)) {
+            return Err(io::Error::other(
+                "`mcpfn dev` serves only on loopback; give `--http` a port alone",
+            ));
         }
-    };
-    let outcome = tokio::select! {
-        failure = accepting => failure,
-        () = stop => Ok(()),
-    };
-    stopping.cancel();
-    let _ = keeping.await;
-    outcome
+        let listener = TcpListener::bind(address).await?;
+        Ok(Listener { url: format!("http://{}/mcp", listener.local_addr()?), listener })
+    }
+
+    /// That of the MCP endpoint.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Serves until a signal comes. Every process has ended by then.
+    pub async fn serve(self, project: Project) -> io::Result<()> {
+        let (Listener { listener, url }, stop) = (self, mcpfn_stdio::shutdown_signal()?);
+        say(&format!("{} is listening on {url}", project.name()));
+        let stopping = CancellationToken::new();
+        let (builds, keeping) = Builds::start(project, Transport::Http, stopping.clone());
+        let endpoint = Arc::new(Endpoint { builds, sessions: Mutex::default() });
+        let accepting = async {
+            loop {
+                let (socket, endpoint) = (listener.accept().await?.0, endpoint.clone());
+                let service = service_fn(move |request| {
+                    let endpoint = endpoint.clone();
+                    async move { Ok::<_, Infallible>(endpoint.answer(request).await) }
+                });
+                socket.set_nodelay(true).unwrap_or_default();
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+            }
+        };
+        let outcome = tokio::select! {
+            failure = accepting => failure,
+            () = stop => Ok(()),
+        };
+        stopping.cancel();
+        let _ = keeping.await;
+        outcome
+    }
 }
 
 fn plain(status: StatusCode, text: &str) -> Answer {

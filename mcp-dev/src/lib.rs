@@ -17,5 +17,5 @@ mod stderr;
 mod stdio;
 
 pub use cargo::Project;
-pub use http::serve_http;
+pub use http::Listener;
 pub use stdio::serve_stdio;

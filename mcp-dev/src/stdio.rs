@@ -23,8 +23,9 @@ const MOST_REQUESTS: usize = 1024;
 /// How long requests have, once the input has closed.
 const LAST_REQUESTS_WAIT: Duration = Duration::from_secs(5);
 
-/// Serves until the input closes, the output breaks, or `stop`. Every process has ended by then.
-pub async fn serve_stdio(project: Project, stop: impl Future<Output = ()>) {
+/// Serves until the input closes, the output breaks, or a signal comes. Every process has ended by then.
+pub async fn serve_stdio(project: Project) -> std::io::Result<()> {
+    let stop = mcpfn_stdio::shutdown_signal()?;
     let ((client, mut replies), stopping) = (channel(), CancellationToken::new());
     let (builds, keeping) =
         Builds::start(project, Transport::Stdio(client.clone()), stopping.clone());
@@ -55,7 +56,7 @@ pub async fn serve_stdio(project: Project, stop: impl Future<Output = ()>) {
         () = stop => {}
     }
     stopping.cancel();
-    let _ = keeping.await;
+    Ok(keeping.await?)
 }
 
 async fn read(session: &Arc<Session>, client: &Outbox) {

@@ -1,6 +1,6 @@
 //! A message that is still being served, and what becomes of it when its client hangs up.
 
-use mcpfn_core::transport::{Running, Started, Tracker, give_way};
+use mcpfn_core::transport::{BatchTurn, Running, Started, Tracker, give_way};
 use mcpfn_wire::response::RpcResponse;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -45,7 +45,10 @@ impl Drop for Work {
 /// Lets the other connections start their calls, and then polls `work` once more.
 pub(crate) async fn resume(work: Running, calls: &Tracker, stops_with_client: bool) -> Started {
     let mut unspawned = Unspawned { work: Some(work), calls, stops_with_client };
-    give_way().await;
+    match BatchTurn::of_open_batch() {
+        Some(turn) => turn.await,
+        None => give_way().await,
+    }
     unspawned.work.take().map_or(Started::Done(None), Started::resume)
 }
 

@@ -72,6 +72,10 @@ pub(crate) fn all<'a>(document: &'a Document, found: &Found<'a>) -> Result<Vec<&
     for holder in [found.path_item, found.own] {
         for parameter in document.follow(&holder["parameters"])?.as_array().into_iter().flatten() {
             let parameter = document.follow(parameter)?;
+            // Postman exports the blank row at the end of its table.
+            if parameter["name"] == "" && parameter["in"] != "body" {
+                continue;
+            }
             let is_same =
                 |held: &&mut &Value| ["name", "in"].iter().all(|key| held[key] == parameter[key]);
             match all.iter_mut().find(is_same) {

@@ -14,8 +14,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use mcpfn_core::transport::{
-    self, Draining, Headers, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Running, Runtime, Session,
-    SessionKind, Started,
+    self, BatchTurn, Draining, Headers, Link, OUTBOX_CAPACITY, Outbox, Outgoing, Running, Runtime,
+    Session, SessionKind, Started,
 };
 use mcpfn_core::{Limits, Server};
 use mcpfn_wire::envelope::{Envelope, Incoming};
@@ -68,6 +68,8 @@ struct Connection<'a> {
     slot_timer: Option<Pin<Box<Sleep>>>,
     /// Calls that have just started, and may yet finish without a task.
     fresh: Vec<Running>,
+    /// Set while the plain functions among those are run.
+    batch: Option<BatchTurn>,
     running: JoinSet<()>,
 
     outbox: Outbox,
@@ -106,6 +108,7 @@ pub(crate) async fn serve(
         backlog_size: 0,
         slot_timer: None,
         fresh: Vec::new(),
+        batch: None,
         running: JoinSet::new(),
         outbox,
         outgoing,
@@ -170,11 +173,18 @@ impl Drop for Connection<'_> {
 impl Connection<'_> {
     fn poll(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         loop {
-            let mut moved = self.take_lines();
-            moved |= self.collect(cx);
-            moved |= self.start_backlog(cx);
+            let mut moved = self.batch.is_some();
+            if self.batch.is_none() {
+                moved = self.take_lines() | self.collect(cx) | self.start_backlog(cx);
+                self.batch = self.fresh.first().and_then(|_| BatchTurn::of_open_batch());
+            }
             // Plain functions may keep this thread waiting, pass after pass.
-            let should_yield = !self.fresh.is_empty() && !self.running.is_empty();
+            let should_yield =
+                self.batch.is_none() && !self.fresh.is_empty() && !self.running.is_empty();
+            if let Some(batch) = &mut self.batch {
+                ready!(Pin::new(batch).poll(cx));
+                self.batch = None;
+            }
             self.resume_fresh();
             moved |= self.writer.poll_progress(cx)?.is_ready();
             if let Some(buffer) = self.writer.take_large_buffer() {

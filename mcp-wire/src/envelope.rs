@@ -87,6 +87,7 @@ pub struct Envelope {
     /// Where each field starts and ends in `text`. One that is absent ends at 0.
     spans: [(u32, u32); FIELD_COUNT],
     method: Option<Method>,
+    has_escapes: bool,
 }
 
 impl Envelope {
@@ -96,7 +97,8 @@ impl Envelope {
         let mut scanner = Scanner::new(&text, limits.max_depth);
         let outcome = reader.read(&mut scanner, ENVELOPE).and_then(|()| scanner.end());
         let FieldReader { spans, fault, .. } = reader;
-        let mut message = Envelope { text, spans, method: None };
+        let mut message =
+            Envelope { has_escapes: scanner.has_met_escape, text, spans, method: None };
         outcome.map_err(|stop| unreadable(&message.text, message.refusal_id(), stop, limits))?;
         message.method = message.text(Field::Method).map(|name| Method::named(&name));
         match fault.or_else(|| message.fault()) {
@@ -151,8 +153,14 @@ impl Envelope {
     }
 
     /// A field's value, if it is a string.
+    #[inline]
     pub fn text(&self, field: Field) -> Option<Cow<'_, str>> {
-        self.raw(field).and_then(json::text)
+        let raw = self.raw(field)?;
+        if self.has_escapes {
+            json::text(raw)
+        } else {
+            Some(raw.strip_prefix('"')?.strip_suffix('"')?.into())
+        }
     }
 
     /// A field of `params` that must be a string.
@@ -189,6 +197,7 @@ impl Envelope {
     }
 
     /// The JSON text of a field that must be a string or an integer.
+    #[inline]
     pub fn token(&self, field: Field) -> Option<&str> {
         self.raw(field).filter(|raw| raw.len() <= MAX_TOKEN_SIZE).filter(|raw| {
             raw.starts_with('"')

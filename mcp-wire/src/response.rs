@@ -124,7 +124,7 @@ impl ResultWriter {
                 ResultType::Task => "\"task\"",
             });
             if let ResultType::Cacheable(Cache { ttl, public }) = result_type {
-                let _ = write!(self.member("ttlMs"), "{}", ttl.as_millis().min(1 << 52));
+                let _ = write!(self.member("ttlMs"), "{}", ttl.as_millis().min(1 << 52) as u64);
                 let scope = if public { "\"public\"" } else { "\"private\"" };
                 self.member("cacheScope").push_str(scope);
             }

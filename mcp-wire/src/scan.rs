@@ -22,6 +22,7 @@ pub struct Scanner<'a> {
     depth_left: usize,
     /// The text has been checked before, so the insides of its strings need not be.
     is_valid: bool,
+    pub(crate) has_met_escape: bool,
 }
 
 /// The position of the first quote, backslash or control character.
@@ -54,7 +55,7 @@ pub(crate) fn find_closing_quote(bytes: &[u8]) -> Option<usize> {
 impl<'a> Scanner<'a> {
     /// Starts at the beginning of `text`.
     pub fn new(text: &'a str, max_depth: usize) -> Self {
-        Scanner { text, at: 0, depth_left: max_depth, is_valid: false }
+        Scanner { text, at: 0, depth_left: max_depth, is_valid: false, has_met_escape: false }
     }
 
     /// For text that is known to be JSON.
@@ -189,6 +190,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn rest_of_string(&mut self) -> Scanned<bool> {
+        self.has_met_escape = true;
         if self.is_valid {
             self.at += find_closing_quote(self.rest()).ok_or(Stop::Syntax)? + 1;
             return Ok(true);

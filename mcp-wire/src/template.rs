@@ -25,7 +25,10 @@ pub struct Template {
 
 /// Whether joining `value` to a folder would give a path outside it.
 fn leaves_folder(value: &str) -> bool {
-    value.starts_with(['/', '\\']) || value.split(['/', '\\']).any(|segment| segment == "..")
+    let is_separator = |byte: &u8| matches!(byte, b'/' | b'\\');
+    let bytes = value.as_bytes();
+    bytes.first().is_some_and(is_separator)
+        || bytes.split(is_separator).any(|segment| segment == b"..")
 }
 
 impl Template {
@@ -96,19 +99,40 @@ impl Template {
     pub fn capture(&self, uri: &str) -> Option<String> {
         let parts = if self.is_by_segment { self.segments(uri) } else { self.groups(uri) };
         let mut found = parts?.into_iter();
-        let mut pairs: Vec<(&str, &str)> =
-            self.path_variables.iter().map(String::as_str).zip(&mut found).collect();
-        let query = found.next().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
-        let query = query.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        pairs.extend(
-            query.filter(|(name, _)| !self.path_variables.iter().any(|variable| variable == name)),
-        );
-        let decoded = pairs.into_iter().map(|(name, value)| {
-            let value = percent_decode_str(value).decode_utf8().ok()?;
-            let is_segment = || self.segment_variables.iter().any(|variable| variable == name);
-            (!(leaves_folder(&value) && is_segment())).then(|| (name, json::quoted(&value)))
-        });
-        decoded.collect::<Option<Vec<_>>>().map(json::object)
+        let mut object = String::with_capacity(uri.len() + 64);
+        object.push('{');
+        let mut add = |name: &str, value: &str| {
+            let value = match value.as_bytes().contains(&b'%') {
+                true => percent_decode_str(value).decode_utf8().ok()?,
+                false => value.into(),
+            };
+            if leaves_folder(&value)
+                && self.segment_variables.iter().any(|variable| variable == name)
+            {
+                return None;
+            } else if object.len() > 1 {
+                object.push(',');
+            }
+            json::push_string(&mut object, name);
+            object.push(':');
+            json::push_string(&mut object, &value);
+            Some(())
+        };
+        for (name, value) in self.path_variables.iter().zip(&mut found) {
+            add(name, value)?;
+        }
+        for pair in found
+            .next()
+            .into_iter()
+            .flat_map(|query| query.split('&'))
+            .filter(|pair| !pair.is_empty())
+        {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            if !self.path_variables.iter().any(|variable| variable == name) {
+                add(name, value)?;
+            }
+        }
+        Some(object + "}")
     }
 
     /// The text of each variable of the path, and then of any query.
@@ -124,7 +148,11 @@ impl Template {
         let mut rest = uri.strip_prefix(&self.literals[0])?;
         let mut values = Vec::new();
         for literal in &self.literals[1..] {
-            let (value, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+            let (value, after) = rest.split_at(
+                rest.bytes()
+                    .position(|byte| matches!(byte, b'/' | b'?' | b'#'))
+                    .unwrap_or(rest.len()),
+            );
             rest = after.strip_prefix(literal).filter(|_| !value.is_empty())?;
             values.push(value);
         }

@@ -77,6 +77,14 @@ impl Call {
         Call { params: call.params.replace('$', r#""$""#), ..call }
     }
 
+    /// For a tool whose `b` is fixed at 0.
+    pub fn add_to_nothing(tool: &str) -> Call {
+        let call = Call::add(tool);
+        // The second operand must go somewhere.
+        let params = call.params.replace(r#","b":$}"#, r#"},"unused":$"#);
+        Call { params, answer: Answer::First, ..call }
+    }
+
     pub fn add_structured(tool: &str) -> Call {
         // The copy in the text block has its quotes escaped, so this finds `structuredContent`.
         Call { marker: r#""sum":"#, ..Call::add(tool) }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::call::{Call, Revision};
 use crate::server::Sdk;
-use crate::{client, gateway, hello, measure, search};
+use crate::{client, dev, events, gateway, hello, login, measure, search};
 
 pub struct Case {
     pub name: &'static str,
@@ -248,11 +248,25 @@ pub const CASES: &[Case] = &[
         plan: Plan::Own(measure::with_jwt),
     },
     Case {
+        name: "login",
+        title: "An HTTP call with a login's token, against one with no authorization: CPU",
+        unit: Unit::Time,
+        rounds: ROUNDS,
+        plan: Plan::Own(login::against_none),
+    },
+    Case {
         name: "gateway",
         title: "A call through the gateway, against one through `mcp-proxy` 0.6: CPU",
         unit: Unit::Time,
         rounds: ROUNDS,
         plan: Plan::Own(gateway::against_mcp_proxy),
+    },
+    Case {
+        name: "gateway-team",
+        title: "A call through the gateway with a rule, a fixed argument and an audit trail, against none: CPU",
+        unit: Unit::Time,
+        rounds: ROUNDS,
+        plan: Plan::Own(gateway::for_a_team),
     },
     Case {
         name: "gateway-callers",
@@ -267,6 +281,27 @@ pub const CASES: &[Case] = &[
         unit: Unit::Time,
         rounds: 5,
         plan: Plan::Own(|| Ok([gateway::change_beside(1_000)?, gateway::change_beside(10_000)?])),
+    },
+    Case {
+        name: "events",
+        title: "An event to 1,000 streams, against the official TypeScript server: CPU",
+        unit: Unit::Time,
+        rounds: 5,
+        plan: Plan::Own(events::against_typescript),
+    },
+    Case {
+        name: "events-scale",
+        title: "An event to 1,000 streams, against 100: CPU",
+        unit: Unit::Time,
+        rounds: 5,
+        plan: Plan::Own(|| Ok([events::ours(100)?, events::ours(1000)?])),
+    },
+    Case {
+        name: "dev",
+        title: "From a save to the new reply under `mcpfn dev` with 200 tools, against 10",
+        unit: Unit::Time,
+        rounds: 1,
+        plan: Plan::Own(|| Ok([dev::after_an_edit(10)?, dev::after_an_edit(200)?])),
     },
     Case {
         name: "search",
@@ -302,6 +337,13 @@ pub const CASES: &[Case] = &[
         unit: Unit::Memory,
         rounds: 1,
         plan: Plan::Own(measure::memory_over_sessions),
+    },
+    Case {
+        name: "build-debug",
+        title: "Hello world with stdio and HTTP: clean debug build, CPU",
+        unit: Unit::Time,
+        rounds: 1,
+        plan: Plan::Compare(BOTH, hello::clean_debug_cpu),
     },
     Case {
         name: "build-time",

@@ -35,6 +35,25 @@ pub fn against_mcp_proxy() -> Result<[f64; 2]> {
     Ok([baseline, measure(Client::start(ours, Cores::One)?)?])
 }
 
+/// The gateway's CPU for a call with a JWT, and then with a rule, a fixed argument and an audit trail too.
+pub fn for_a_team() -> Result<[f64; 2]> {
+    let (issuer, audit) = (Issuer::start()?, directory("BENCH_TARGET")?.join("audit.jsonl"));
+    let measure = |audit: Option<_>, call| {
+        let mut command = program("mcpfn", "gateway")?;
+        command.env("UPSTREAM", Sdk::Mcpfn.command()?.get_program()).env("ISSUER", &issuer.url);
+        command.envs(audit.map(|file| ("AUDIT", file)));
+        let mut client = Client::start(command, Cores::One)?;
+        client.authorize(&issuer.token_for("ada")?);
+        cpu_per_call(client, Revision::Session, call)
+    };
+    let figures = [
+        measure(None, Call::add("up_add_25"))?,
+        measure(Some(&audit), Call::add_to_nothing("up_add_25"))?,
+    ];
+    std::fs::remove_file(audit)?;
+    Ok(figures)
+}
+
 /// The gateway's memory after one caller has listed its tools, and after 200 have.
 pub fn memory_over_callers() -> Result<[f64; 2]> {
     let issuer = Issuer::start()?;
@@ -65,7 +84,8 @@ pub fn change_beside(tools: usize) -> Result<f64> {
     let mut client = Client::start(command, Cores::One)?;
     let head = client.initialize()?;
     let call = |client: &mut Client, name: String| {
-        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}});
+        let call =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}});
         let reply = String::from_utf8_lossy(client.ask(&head, &call.to_string())?);
         ensure!(reply.contains("changed"), "wrong reply: {reply:.500}");
         Ok(())

@@ -1,4 +1,4 @@
-//! What a stdio-only hello world costs to build and to ship.
+//! What a hello world costs to build and to ship.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,18 +10,30 @@ use crate::call::Call;
 use crate::measure::after_one_call;
 use crate::server::{Sdk, directory};
 
+const FOR_STDIO: &[&str] = &["--release", "--no-default-features"];
+
 pub fn clean_cpu(sdk: Sdk) -> Result<f64> {
+    clean(sdk, FOR_STDIO)
+}
+
+/// With the features for stdio and HTTP, which for mcpfn are the default ones.
+pub fn clean_debug_cpu(sdk: Sdk) -> Result<f64> {
+    clean(sdk, &[])
+}
+
+fn clean(sdk: Sdk, flags: &[&str]) -> Result<f64> {
     let target = target(sdk)?;
     if target.exists() {
         fs::remove_dir_all(target)?;
     }
     let before = children_cpu()?;
-    build(sdk)?;
+    build(sdk, flags)?;
     Ok(children_cpu()? - before)
 }
 
 pub fn stripped_size(sdk: Sdk) -> Result<f64> {
-    let binary = build(sdk)?;
+    build(sdk, FOR_STDIO)?;
+    let binary = target(sdk)?.join("release/hello");
     let stripped = binary.with_extension("stripped");
     run(Command::new("strip").arg("-o").arg(&stripped).arg(binary))?;
     // A small binary counts only if it works.
@@ -33,16 +45,16 @@ fn target(sdk: Sdk) -> Result<PathBuf> {
     Ok(directory("BENCH_TARGET")?.join(format!("hello-{}", sdk.name())))
 }
 
-fn build(sdk: Sdk) -> Result<PathBuf> {
+fn build(sdk: Sdk, flags: &[&str]) -> Result<()> {
     let target = target(sdk)?;
     run(Command::new("cargo")
-        .args(["build", "--quiet", "--release", "--no-default-features", "--bin", "hello"])
+        .args(["build", "--quiet", "--bin", "hello"])
+        .args(flags)
         .arg("--target-dir")
         .arg(&target)
         .current_dir(directory("BENCH_SOURCES")?.join(sdk.name()))
         // A compiler cache would make the build anything but clean.
-        .env("RUSTC_WRAPPER", ""))?;
-    Ok(target.join("release/hello"))
+        .env("RUSTC_WRAPPER", ""))
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -1,6 +1,6 @@
 //! An OAuth issuer on loopback, with one key.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::SystemTime;
 
@@ -31,7 +31,7 @@ impl Issuer {
         let document = json!({"issuer": url, "jwks_uri": url, "keys": [public]}).to_string();
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
-                let _ = answer(&socket, &document);
+                let _ = answer(&socket, |_| document.clone());
             }
         });
         Ok(Issuer { url, key })
@@ -47,12 +47,15 @@ impl Issuer {
     }
 }
 
-fn answer(mut socket: &TcpStream, document: &str) -> Result<()> {
-    for line in BufReader::new(socket).lines() {
-        if line?.is_empty() {
-            break;
-        }
-    }
+/// `document_for` is given the request's first line.
+pub fn answer(mut socket: &TcpStream, document_for: impl Fn(&str) -> String) -> Result<()> {
+    let mut reader = BufReader::new(socket);
+    let lines = Vec::from_iter(
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+    );
+    let length = lines.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    reader.read_exact(&mut vec![0; length.unwrap_or(0)])?;
+    let document = document_for(lines.first().map_or("", String::as_str));
     let head =
         format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}", document.len());
     Ok(write!(socket, "{head}\r\n\r\n{document}")?)

@@ -4,10 +4,13 @@ mod call;
 mod cases;
 mod chart;
 mod client;
+mod dev;
+mod events;
 mod gateway;
 mod hello;
 mod http;
 mod issuer;
+mod login;
 mod measure;
 mod report;
 mod rounds;
@@ -17,6 +20,7 @@ mod statistics;
 mod stdio;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use cases::{CASES, Case};
 use server::Sdk;
@@ -31,6 +35,9 @@ Usage: benches/run [CASE]... [--skip NAME]... [--chart FILE]
 Cases:";
 
 fn main() -> Result<()> {
+    // The servers inherit this, for their thousands of streams.
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files })?;
     let mut chosen = Vec::new();
     let mut skipped = Vec::new();
     let mut chart = None;

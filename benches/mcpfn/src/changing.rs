@@ -33,7 +33,10 @@ fn main() -> Result<()> {
             Some("tools/call") => {
                 version += 1;
                 if count.is_none() {
-                    println!("{}", json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}));
+                    println!(
+                        "{}",
+                        json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+                    );
                 }
                 ("result", json!({"content": [{"type": "text", "text": "changed"}]}))
             }

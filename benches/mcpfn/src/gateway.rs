@@ -1,5 +1,6 @@
 //! A gateway on its default settings, in front of the program in `UPSTREAM`. With `ISSUER` it asks for
 //! that issuer's tokens, and with `TOOLS_BESIDE` it runs the program again with that argument.
+//! With `AUDIT` it has a rule, a fixed argument, and an audit trail in that file.
 
 use std::env::var;
 use std::process::Command;
@@ -24,6 +25,12 @@ fn main() -> Result<ExitCode> {
     }
     if let Ok(issuer) = var("ISSUER") {
         builder = builder.http(Options::new().auth(Auth::oauth(issuer).audience("bench")));
+    }
+    if let Ok(file) = var("AUDIT") {
+        builder = builder
+            .allow(|_| true, ["user:ada"])
+            .transform("up_add_25", |tool| tool.fix("b", 0))
+            .audit(mcpfn::AuditFile::open(file)?);
     }
     Ok(builder.run())
 }

@@ -48,9 +48,10 @@ async fn step(ctx: Ctx) -> Result<f64> {
 }
 
 async fn measure(name: &str, builder: Builder, records: usize) -> Result<()> {
-    let server = builder.key("ab".repeat(32)).limits(|limits| limits.max_handles = records).build()?;
+    let server =
+        builder.key("ab".repeat(32)).limits(|limits| limits.max_handles = records).build()?;
     let tasks = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
-    let client = Client::builder().capabilities(tasks).connect(&server).await;
+    let client = Client::builder(&server).capabilities(tasks).connect().await;
     let handles: Vec<String> = client.call("fill", json!({"count": records})).await?.data()?;
     let mut row = format!("| {name} | {records} |");
     for (tool, arguments) in [("update", json!({"handles": handles})), ("step", json!({}))] {
@@ -75,7 +76,8 @@ fn main() -> Result<()> {
     println!("| Store | Handles in it | A handle's update | A task's step |\n|---|--:|--:|--:|");
     let outcome = block_on(async {
         measure("Memory", server!(), 1000).await?;
-        measure("Redis, on loopback", server!().redis(format!("redis://127.0.0.1:{port}")), 1000).await?;
+        measure("Redis, on loopback", server!().redis(format!("redis://127.0.0.1:{port}")), 1000)
+            .await?;
         measure("SQLite", server!().sqlite(folder.path().join("small")), 1000).await?;
         measure("SQLite", server!().sqlite(folder.path().join("large")), 1_000_000).await
     });

@@ -1,5 +1,6 @@
 //! The server for the cases that look like real use. It is a binary of its own so that the other
 //! keeps its 50 tools. With the `oauth` feature, it asks for JWTs from the issuer in `ISSUER`.
+//! With `login`, it has people log in at `GITHUB`.
 
 use mcpfn::prelude::*;
 
@@ -77,6 +78,16 @@ fn main() -> ExitCode {
         Ok(issuer) => {
             let auth = mcpfn::http::Auth::oauth(issuer).audience("bench");
             server.http(mcpfn::http::Options::new().auth(auth))
+        }
+        Err(_) => server,
+    };
+    #[cfg(feature = "login")]
+    let server = match std::env::var("GITHUB") {
+        Ok(url) => {
+            let provider = mcpfn::http::Provider::github_enterprise(url, "app", "secret");
+            let auth = mcpfn::http::Auth::login(provider).allow(["anyone"]);
+            let public_url = format!("http://{}/mcp", std::env::args().nth(2).unwrap_or_default());
+            server.http(mcpfn::http::Options::new().public_url(public_url).auth(auth))
         }
         Err(_) => server,
     };

@@ -5,11 +5,16 @@
 //! first of them to go on hands the batch to one pooled thread, and waits for it on the spot: that
 //! spares each call a task, a timer and a wake-up. If the batch is late, because a function
 //! blocked after all, the wait ends and each function that has not started gets a thread of its own.
+//!
+//! On a runtime that [`drive`](super::driver::drive) runs, a transport waits for a [`BatchTurn`] first,
+//! and the batch is run with no hand-over at all.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{self, Handle};
@@ -29,6 +34,69 @@ const TENURE: Duration = Duration::from_millis(4);
 thread_local! {
     static OPEN: RefCell<Weak<Batch>> = const { RefCell::new(Weak::new()) };
     static IDLE: Cell<Weak<Worker>> = const { Cell::new(Weak::new()) };
+    static OFFER: RefCell<Option<Offer>> = const { RefCell::new(None) };
+}
+
+/// The thread's offer to step out of the runtime for a batch.
+#[derive(Default)]
+struct Offer {
+    awaited: Option<Arc<Batch>>,
+    driver: Option<Waker>,
+}
+
+/// The offer stands until this is dropped.
+pub(super) struct Offering;
+
+pub(super) fn offer_this_thread() -> Offering {
+    OFFER.set(Some(Offer::default()));
+    Offering
+}
+
+impl Drop for Offering {
+    fn drop(&mut self) {
+        OFFER.take();
+    }
+}
+
+/// The batch that a transport is waiting for.
+pub(super) fn poll_awaited(cx: &mut Context) -> Poll<Arc<Batch>> {
+    OFFER.with_borrow_mut(|offer| {
+        let offer = offer.get_or_insert_default();
+        offer.driver.get_or_insert_with(|| cx.waker().clone());
+        offer.awaited.take().map_or(Poll::Pending, Poll::Ready)
+    })
+}
+
+/// Is ready once a batch has been run in place, or is late.
+pub struct BatchTurn(Arc<Batch>);
+
+impl BatchTurn {
+    /// For the functions that have just been started. `None` if there are none, or if they will be handed over.
+    pub fn of_open_batch() -> Option<BatchTurn> {
+        OFFER.with_borrow_mut(|offer| {
+            let offer = offer.as_mut()?;
+            let open =
+                OPEN.with_borrow(Weak::upgrade).filter(|open| !lock(&open.state).is_started)?;
+            if offer.awaited.is_none() {
+                offer.driver.as_ref()?.wake_by_ref();
+            }
+            Arc::ptr_eq(offer.awaited.get_or_insert_with(|| open.clone()), &open)
+                .then(|| BatchTurn(open))
+        })
+    }
+}
+
+impl Future for BatchTurn {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<()> {
+        let mut state = lock(&self.0.state);
+        if state.has_had_turn {
+            return Poll::Ready(());
+        }
+        state.transports.push(cx.waker().clone());
+        Poll::Pending
+    }
 }
 
 /// Runs `work`, which may block, on another thread.
@@ -76,7 +144,7 @@ impl Job {
 }
 
 /// If all of its calls are dropped before it starts, so is it.
-struct Batch {
+pub(super) struct Batch {
     /// A function may use its runtime, so a batch has the functions of only one.
     runtime: runtime::Id,
     state: Mutex<State>,
@@ -89,6 +157,9 @@ struct State {
     running: Option<&'static Pace>,
     is_started: bool,
     is_finished: bool,
+    /// Those that wait for a [`BatchTurn`].
+    transports: Vec<Waker>,
+    has_had_turn: bool,
 }
 
 impl Batch {
@@ -118,10 +189,28 @@ impl Batch {
         let waited = self
             .finished
             .wait_timeout_while(lock(&self.state), LONGEST_WAIT, |state| !state.is_finished);
-        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        if state.is_finished {
+        if waited.unwrap_or_else(PoisonError::into_inner).0.is_finished {
             return IDLE.set(worker);
         }
+        self.give_each_a_thread();
+    }
+
+    /// Does nothing if it has been started.
+    pub(super) fn run_here(&self) {
+        if !std::mem::replace(&mut lock(&self.state).is_started, true) {
+            self.work_through();
+        }
+    }
+
+    pub(super) fn wake_waiting(&self) {
+        let mut state = lock(&self.state);
+        state.has_had_turn = true;
+        state.transports.drain(..).for_each(Waker::wake);
+    }
+
+    /// For a batch that is late.
+    pub(super) fn give_each_a_thread(&self) {
+        let mut state = lock(&self.state);
         if let Some(pace) = state.running {
             // It may never return, so this cannot be left until it does.
             pace.record(LONGEST_WAIT);
@@ -139,7 +228,6 @@ impl Batch {
         while let Some(job) = self.next_job() {
             job.run();
         }
-        self.finished.notify_one();
     }
 
     fn next_job(&self) -> Option<Job> {
@@ -198,6 +286,7 @@ impl Worker {
         let mut wait = Duration::ZERO;
         while let Some(batch) = self.next_batch(wait) {
             batch.work_through();
+            batch.finished.notify_one();
             // A test's clock that is paused does not jump ahead while a pooled thread is held.
             if wait.is_zero() && start.elapsed().is_zero() {
                 continue;

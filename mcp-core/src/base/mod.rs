@@ -4,6 +4,7 @@ pub(crate) mod batch;
 pub(crate) mod budget;
 pub(crate) mod caller;
 pub(crate) mod context;
+pub(crate) mod driver;
 pub(crate) mod error;
 pub(crate) mod limits;
 pub(crate) mod pace;

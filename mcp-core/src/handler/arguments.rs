@@ -1,11 +1,12 @@
 //! Reads a call's arguments from JSON text into the types of its parameters.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 
 use mcpfn_schema::conform::{Rules, declares};
 use mcpfn_schema::fault::Faults;
 use mcpfn_schema::input::Input;
 use mcpfn_wire::json::{self, Members};
+use mcpfn_wire::kind::Kind;
 use serde::de::DeserializeOwned;
 
 use super::kept;
@@ -19,6 +20,8 @@ pub struct Arguments<'a> {
     faults: Faults,
     /// After a failure they will be repaired and read again, so it needs no explaining.
     is_first_try: bool,
+    /// Every value is then text, whatever its parameter's type.
+    is_from_uri: bool,
 }
 
 /// Runs `take`, which takes each parameter in turn, on the arguments as they were sent, and if
@@ -40,9 +43,16 @@ fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults 
     let Some(info) = ctx.request().item.get() else { return Faults::default() };
     let input = info.input();
     let raw = ctx.request().arguments();
+    let is_from_uri = info.kind() == Kind::Resource;
     if input.is_plain
         && let Some(members) = json::members(raw).filter(|members| input.knows_each_once(members))
-        && take(&mut Arguments { input, members, faults: Faults::default(), is_first_try: true })
+        && take(&mut Arguments {
+            input,
+            members,
+            faults: Faults::default(),
+            is_first_try: true,
+            is_from_uri,
+        })
     {
         return Faults::default();
     }
@@ -50,7 +60,7 @@ fn read_with(ctx: &Ctx, take: &mut dyn FnMut(&mut Arguments) -> bool) -> Faults 
         let (repaired, faults) = ctx.request().conform_arguments(input, rules);
         let known_faults = faults.count;
         let members = json::members(&repaired).unwrap_or_default();
-        let mut arguments = Arguments { input, members, faults, is_first_try: false };
+        let mut arguments = Arguments { input, members, faults, is_first_try: false, is_from_uri };
         // Even after faults, because serde knows of others: a malformed date, say.
         take(&mut arguments);
         let serde_refused = arguments.faults.count > known_faults;
@@ -94,6 +104,7 @@ impl Arguments<'_> {
         {
             return Some(cleared);
         }
+        let raw = if self.is_from_uri { unquoted_if_integer(raw, TypeId::of::<T>()) } else { raw };
         let mut string: Option<T> = None;
         read_if_string(&mut string, raw);
         let value = string.map_or_else(|| serde_json::from_str(raw), Ok);
@@ -121,6 +132,26 @@ impl Arguments<'_> {
         };
         let rest = self.members.iter().filter(|(key, _)| is_its_own(key));
         json::object(rest.map(|(key, value)| (key, value)))
+    }
+}
+
+/// An id in a URI is too common to be left to the repairs, which would cost more than the rest of the read.
+fn unquoted_if_integer(raw: &str, wanted: TypeId) -> &str {
+    let integers = [
+        TypeId::of::<u64>(),
+        TypeId::of::<i64>(),
+        TypeId::of::<u32>(),
+        TypeId::of::<i32>(),
+        TypeId::of::<usize>(),
+    ];
+    let inner = raw.trim_matches('"');
+    if integers.contains(&wanted)
+        && !inner.is_empty()
+        && inner.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        inner
+    } else {
+        raw
     }
 }
 

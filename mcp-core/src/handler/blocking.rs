@@ -11,12 +11,21 @@ thread_local! {
     static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether this is a thread on which a user's blocking code has been run, and so not the runtime's.
+/// Whether this thread is running a user's blocking code, and so is not the runtime's just now.
 pub(super) fn may_block() -> bool {
     MAY_BLOCK.get()
 }
 
-/// Runs `work` on another thread. `pace` is that of the function which it calls.
+/// Puts back what was there, even after a panic.
+struct Blocking(bool);
+
+impl Drop for Blocking {
+    fn drop(&mut self) {
+        MAY_BLOCK.set(self.0);
+    }
+}
+
+/// Runs `work` outside the runtime. `pace` is that of the function which it calls.
 pub async fn blocking<T: Send + 'static>(
     ctx: &Ctx,
     pace: &'static Pace,
@@ -31,7 +40,7 @@ pub async fn blocking<T: Send + 'static>(
     let span = tracing::Span::current();
     let running = run_paced(pace, move || {
         let _thread = thread;
-        MAY_BLOCK.set(true);
+        let _blocking = Blocking(MAY_BLOCK.replace(true));
         if ctx.is_cancelled() { Err(Error::msg("Cancelled.")) } else { span.in_scope(work) }
     });
     running.await?

@@ -92,7 +92,7 @@ fn normalized_uri(info: &ItemInfo) -> Option<String> {
 /// The items of one list, by name or URI.
 #[derive(Default)]
 pub(crate) struct List {
-    by_key: HashMap<String, Arc<ItemInfo>>,
+    by_key: foldhash::HashMap<String, Arc<ItemInfo>>,
     in_order: BTreeMap<String, Arc<ItemInfo>>,
     version: u64,
 }

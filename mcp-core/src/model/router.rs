@@ -4,9 +4,9 @@
 //! A URI is tried only against the templates filed under its own words.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use mcpfn_wire::template::Template;
 
 use super::item_info::{ItemDetails, ItemInfo};
@@ -41,7 +41,7 @@ pub(super) fn rank(template: &Template) -> (Reverse<usize>, usize) {
 
 impl Router {
     pub(super) fn new(form: fn(&ItemInfo) -> Option<&Template>) -> Router {
-        Router { form, by_word: HashMap::new() }
+        Router { form, by_word: HashMap::default() }
     }
 
     fn filed(&self, word: &str) -> &[Arc<ItemInfo>] {

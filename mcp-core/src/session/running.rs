@@ -1,8 +1,8 @@
 //! The calls that had to wait, by the session or task that can interrupt them.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::base::lock;
@@ -13,25 +13,28 @@ type Call = Arc<dyn Controlled>;
 /// Clones share the one table.
 #[derive(Clone, Default)]
 pub(crate) struct RunningCalls {
-    by_owner: Arc<Mutex<HashMap<String, Vec<Call>>>>,
+    by_owner: Arc<Mutex<HashMap<Arc<str>, Vec<Call>>>>,
 }
 
 /// Keeps a call in the table until it is dropped.
 pub(crate) struct Registration {
     table: RunningCalls,
-    owner: String,
+    owner: Arc<str>,
     call: Call,
 }
 
 impl RunningCalls {
     /// `owner` is the id of a session or of a task.
     pub(crate) fn register(&self, owner: &str, call: Call) -> Registration {
-        lock(&self.by_owner).entry(owner.to_owned()).or_default().push(call.clone());
-        Registration { table: self.clone(), owner: owner.to_owned(), call }
+        let mut by_owner = lock(&self.by_owner);
+        let owner =
+            by_owner.get_key_value(owner).map_or_else(|| owner.into(), |(known, _)| known.clone());
+        by_owner.entry(Arc::clone(&owner)).or_default().push(call.clone());
+        Registration { table: self.clone(), owner, call }
     }
 
     pub(crate) fn owners(&self) -> Vec<String> {
-        lock(&self.by_owner).keys().cloned().collect()
+        lock(&self.by_owner).keys().map(|owner| owner.to_string()).collect()
     }
 
     fn owned_by(&self, owner: &str) -> Vec<Call> {

@@ -164,3 +164,10 @@ fn an_unknown_argument_is_refused_and_not_dropped() {
     let bare = Rig::new(&document("delete", "/things", json!({})));
     assert_has(bare.refusal(json!({"filter": "old"})), "`filter`: unknown key");
 }
+
+#[test]
+fn a_parameter_whose_name_is_blank_costs_nothing() {
+    let parameters = json!([{"name": "", "in": "header"}, {"name": "", "in": "query"}, {"name": "a", "in": "query"}]);
+    let rig = Rig::new(&document("get", "/", json!({"parameters": parameters})));
+    assert_eq!(rig.sent(json!({"a": 1})).query, "a=1");
+}

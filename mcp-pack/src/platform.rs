@@ -6,7 +6,7 @@ use goblin::mach::constants::cputype;
 use goblin::mach::load_command::{CommandVariant, PLATFORM_MACOS};
 use goblin::mach::{Mach, MachO};
 use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86_64};
-use mcpfn::{Context, Result, bail};
+use mcpfn_core::{Context, Result};
 
 /// What manylinux lets a wheel expect of any system, as far as a version of glibc says all about it.
 const COMMON_LIBRARIES: [&str; 10] = [
@@ -25,13 +25,13 @@ const COMMON_LIBRARIES: [&str; 10] = [
 const OLDEST_GLIBC: u32 = 17;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Platform {
+pub(crate) struct Platform {
     pub system: System,
     pub processor: Processor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum System {
+pub(crate) enum System {
     /// It needs no C library.
     AnyLinux,
     Glibc {
@@ -46,17 +46,19 @@ pub(super) enum System {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Processor {
+pub(crate) enum Processor {
     X64,
     Arm64,
 }
 
 impl Platform {
-    pub(super) fn of(bytes: &[u8]) -> Result<Platform> {
+    pub(crate) fn of(bytes: &[u8]) -> Result<Platform> {
         let known = |machine: u32, x64: u32, arm64: u32| match machine {
             _ if machine == x64 => Ok(Processor::X64),
             _ if machine == arm64 => Ok(Processor::Arm64),
-            _ => Err(mcpfn::Error::msg("it is for a processor other than x86-64 and 64-bit ARM")),
+            _ => Err(mcpfn_core::Error::msg(
+                "it is for a processor other than x86-64 and 64-bit ARM",
+            )),
         };
         let (system, processor) = match Object::parse(bytes) {
             Ok(Object::Elf(elf)) => (
@@ -88,7 +90,7 @@ impl Platform {
     }
 
     /// Node's `process.platform` and `process.arch`.
-    pub(super) fn in_node(self) -> [&'static str; 2] {
+    pub(crate) fn in_node(self) -> [&'static str; 2] {
         let os = match self.system {
             System::MacOs { .. } => "darwin",
             System::Windows => "win32",
@@ -98,7 +100,7 @@ impl Platform {
     }
 
     /// The C library that it needs, as npm names it.
-    pub(super) fn libc(self) -> Option<&'static str> {
+    pub(crate) fn libc(self) -> Option<&'static str> {
         match self.system {
             System::Glibc { .. } => Some("glibc"),
             System::Musl => Some("musl"),
@@ -106,11 +108,11 @@ impl Platform {
         }
     }
 
-    pub(super) fn npm_name(self) -> String {
+    pub(crate) fn npm_name(self) -> String {
         Vec::from_iter(self.in_node().into_iter().chain(self.libc())).join("-")
     }
 
-    pub(super) fn wheel_tags(self) -> Vec<String> {
+    pub(crate) fn wheel_tags(self) -> Vec<String> {
         let [linux, mac_os, windows] = match self.processor {
             Processor::X64 => ["x86_64", "x86_64", "amd64"],
             Processor::Arm64 => ["aarch64", "arm64", "arm64"],
@@ -129,7 +131,7 @@ impl Platform {
         }
     }
 
-    pub(super) fn suffix(self) -> &'static str {
+    pub(crate) fn suffix(self) -> &'static str {
         if self.system == System::Windows { ".exe" } else { "" }
     }
 }

@@ -2,15 +2,16 @@
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use mcpfn::{Result, Value, bail, json};
 use mcpfn_command::package::npm_version;
+use mcpfn_core::Result;
+use serde_json::{Value, json};
 
-use super::details::Details;
+use crate::details::Details;
 
-const LAUNCHER: &str = include_str!("../../template/launcher.js");
+const LAUNCHER: &str = include_str!("launcher.js");
 
 /// The files to write, in the order in which to publish them.
-pub(super) fn pack(details: &Details) -> Result<Vec<(String, Vec<u8>)>> {
+pub fn npm_packages(details: &Details) -> Result<Vec<(String, Vec<u8>)>> {
     let (name, package) = (&details.name, &details.package);
     let (scope, command) =
         name.strip_prefix('@').and_then(|name| name.split_once('/')).unwrap_or(("a", name));

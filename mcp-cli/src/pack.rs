@@ -1,9 +1,4 @@
-//! `mcpfn pack`: turns built servers into packages for `npx` and `uvx`. It runs none of them.
-
-mod details;
-mod npm;
-mod platform;
-mod wheel;
+//! `mcpfn pack`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,9 +6,9 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use mcpfn::{Context, Result};
+use mcpfn_pack::{Details, npm_packages, wheels};
 
 use crate::serve::flag;
-use details::Details;
 
 pub(crate) fn command() -> Command {
     let path = |arg: Arg| arg.value_parser(value_parser!(PathBuf));
@@ -37,7 +32,7 @@ pub(crate) fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let programs = matches.get_many::<PathBuf>("programs").into_iter().flatten();
     let details = Details::read(programs, text("name"), text("mcp-name"), readme.transpose()?)?;
     let files =
-        if text("registry") == Some("npm") { npm::pack(&details)? } else { wheel::pack(&details)? };
+        if text("registry") == Some("npm") { npm_packages(&details)? } else { wheels(&details)? };
     let out = path("out").context("`pack` needs `--out`")?;
     for (name, bytes) in files {
         let path = out.join(name);

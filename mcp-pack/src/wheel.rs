@@ -5,16 +5,17 @@ use std::io::Write;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
-use mcpfn::{Result, bail};
 use mcpfn_command::package::python_version;
+use mcpfn_core::Result;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 use sha2::{Digest, Sha256};
 
-use super::details::Details;
+use crate::details::Details;
 
 const REGULAR_FILE: u32 = 0o100_000;
 
-pub(super) fn pack(details: &Details) -> Result<Vec<(String, Vec<u8>)>> {
+/// The name and the contents of each.
+pub fn wheels(details: &Details) -> Result<Vec<(String, Vec<u8>)>> {
     let name = &details.name;
     let is_plain = |c: char| c.is_ascii_alphanumeric();
     if !name.starts_with(is_plain)

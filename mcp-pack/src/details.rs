@@ -2,26 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpfn::{Context, Result, bail};
 use mcpfn_command::package::{Package, is_registry_name};
+use mcpfn_core::{Context, Result};
 
-use super::platform::Platform;
+use crate::platform::Platform;
 
-pub(super) struct Details {
-    pub name: String,
-    pub package: Package,
-    pub mcp_name: Option<String>,
-    pub readme: String,
-    pub programs: Vec<Program>,
+/// A server, built once for each platform.
+pub struct Details {
+    pub(crate) name: String,
+    pub(crate) package: Package,
+    pub(crate) mcp_name: Option<String>,
+    pub(crate) readme: String,
+    pub(crate) programs: Vec<Program>,
 }
 
-pub(super) struct Program {
+pub(crate) struct Program {
     pub bytes: &'static [u8],
     pub platform: Platform,
 }
 
 impl Details {
-    pub(super) fn read<'a>(
+    /// What is not given comes from the programs, or from the README.
+    pub fn read<'a>(
         paths: impl Iterator<Item = &'a PathBuf>,
         name: Option<&str>,
         mcp_name: Option<&str>,
@@ -81,12 +83,12 @@ impl Details {
     }
 
     /// On one line.
-    pub(super) fn description(&self) -> String {
+    pub(crate) fn description(&self) -> String {
         Vec::from_iter(self.package.description.split_whitespace()).join(" ")
     }
 
     /// Cargo still takes `MIT/Apache-2.0`, which is not SPDX.
-    pub(super) fn license(&self) -> String {
+    pub(crate) fn license(&self) -> String {
         Vec::from_iter(self.package.license.split('/').map(str::trim)).join(" OR ")
     }
 }
