@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpfn_client::{Client, ClientBuilder, Declined, Reply, WatchRequest, Watched};
+use mcpfn_client::{Client, ClientBuilder, Reply, WatchRequest, Watched};
 use mcpfn_core::catalog::ItemDetails;
 use mcpfn_core::{Error, ItemInfo, Kind, LogLevel, Result, Server};
 use mcpfn_stdio::{Peer, Pipes};
@@ -95,7 +95,7 @@ impl Console {
             })
             .on_sampling(move |request| {
                 let answered = sample(request);
-                async { Ok(answered.await?.ok_or(Declined)?) }
+                async { Ok(answered.await?.ok_or("no reply was typed")?) }
             })
     }
 
