@@ -164,18 +164,9 @@ macro_rules! server {
         $crate::__private::builder(
             $crate::__package!(),
             ::core::module_path!(),
-            &[$({
-                // The import shadows this only if the path names a function.
-                #[allow(dead_code)]
-                const __selected: $crate::__private::NotFunction = $crate::__private::NotFunction;
-                {
-                    #[allow(unused_imports)]
-                    use $($segment)::+ as __selected;
-                    $crate::__private::Selector {
-                        path: &[$(::core::stringify!($segment)),+],
-                        function: $crate::__private::type_id_of(&__selected),
-                    }
-                }
+            &[$($crate::__private::Selector {
+                path: &[$(::core::stringify!($segment)),+],
+                function: $crate::__function_at!($($segment)::+),
             }),*],
         )
     };

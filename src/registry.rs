@@ -199,3 +199,23 @@ macro_rules! __package {
         }
     };
 }
+
+/// The type of the function that a path names, or else that of `NotFunction`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __function_at {
+    // Rust 1.90 cannot import this.
+    (self) => {
+        $crate::__private::type_id_of(&$crate::__private::NotFunction)
+    };
+    ($($segment:ident)::+) => {{
+        // The import shadows this only if the path names a function.
+        #[allow(dead_code)]
+        const __selected: $crate::__private::NotFunction = $crate::__private::NotFunction;
+        {
+            #[allow(unused_imports)]
+            use $($segment)::+ as __selected;
+            $crate::__private::type_id_of(&__selected)
+        }
+    }};
+}

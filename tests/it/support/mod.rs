@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use mcpfn::testing::{Client, Reply, block_on};
 use mcpfn::{Builder, Item, Server, Value, json, server};
 
+#[cfg_attr(windows, allow(unused_imports))]
 pub use raw::{Raw, each_raw_revision};
 
 /// How long a test waits for what should happen at once, before it calls that a hang.
