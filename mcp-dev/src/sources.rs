@@ -36,13 +36,15 @@ impl Sources {
         let is_entered = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_apart = || {
-                ["CACHEDIR.TAG", "Cargo.toml"].iter().any(|mark| entry.path().join(mark).exists())
+                ["CACHEDIR.TAG", "Cargo.toml", "pyvenv.cfg"]
+                    .iter()
+                    .any(|mark| entry.path().join(mark).exists())
             };
+            // Cargo tags its folder only if it was the one to make it.
+            let is_output = name == "node_modules" || (name == "target" && entry.depth() == 1);
             let is_hidden = name.starts_with('.') && name != ".cargo";
             entry.depth() == 0
-                || !(is_hidden
-                    || name == "node_modules"
-                    || entry.file_type().is_dir() && is_apart())
+                || !(is_hidden || is_output || entry.file_type().is_dir() && is_apart())
         };
         let is_source =
             |path: &PathBuf| path.extension().is_some_and(|one| one == "rs" || one == "toml");
