@@ -27,6 +27,11 @@ fn summary(result: &Value) -> String {
     Vec::from_iter(texts.chain(flags)).join(" ")
 }
 
+/// Served without a store, every `board` would open the same file in the user's data folder.
+fn board_in_memory() -> Builder {
+    board().store(Memory::new(100, 1 << 20)).key("ab".repeat(32))
+}
+
 #[test]
 fn an_event_is_listed_with_both_of_its_schemas() {
     let server = board().build().unwrap();
@@ -221,7 +226,7 @@ fn a_mounted_servers_events_stay_apart_from_its_neighbours() {
 
 #[test]
 fn our_client_gets_them_over_http_and_through_a_gateway() {
-    let direct = format!("{}/mcp", serve(board()).origin);
+    let direct = format!("{}/mcp", serve(board_in_memory()).origin);
     let gateway =
         format!("{}/mcp", serve(Builder::new("gateway", "1").proxy("up", &*direct)).origin);
     block_on(async {
@@ -245,7 +250,7 @@ fn our_client_gets_them_over_http_and_through_a_gateway() {
 
 #[test]
 fn a_quiet_stream_has_heartbeats_and_its_headers_are_checked() {
-    let web = serve(board());
+    let web = serve(board_in_memory());
     let request = stateless(request(
         7,
         "events/stream",
@@ -302,7 +307,7 @@ fn the_card_needs_a_token_unless_it_is_published() {
     use mcpfn::http::{Auth, Options};
 
     let guarded = || {
-        board()
+        board_in_memory()
             .description("A board.")
             .http(Options::new().public_url("https://mcp.example.com/mcp").auth(Auth::token("t")))
     };
