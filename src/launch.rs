@@ -2,13 +2,16 @@
 //!
 //! Both `run` and the command line end here, and this module knows of neither.
 
+use std::future::poll_fn;
 use std::io::IsTerminal;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use mcpfn_core::transport::{Draining, Runtime, drive};
-use mcpfn_core::{Result, Server};
+use mcpfn_core::{Error, Result, Server};
 #[cfg(feature = "http")]
 use mcpfn_http::setup::Listen;
 use mcpfn_stdio::{Pipes, signal_or};
@@ -57,9 +60,7 @@ impl Launch {
     /// Starts the server, does the work, and then runs the `on_stop` hooks whatever came of it.
     async fn with_server(builder: Builder, work: Work) -> Result<()> {
         let server = builder.start().await?;
-        // As a task, it runs beside the calls that it spawns.
-        let outcome = tokio::spawn(work(server.clone())).await;
-        let outcome = outcome.unwrap_or_else(|panic| Err(panic.into()));
+        let outcome = beside_its_calls(work(server.clone())).await;
         let stopped = match outcome {
             Ok(Some(deadline))
                 if !server.has_stop_hooks()
@@ -100,6 +101,19 @@ impl Launch {
         let ended = std::thread::scope(|scope| scope.spawn(run).join());
         ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
+}
+
+/// Runs `work` on a thread that also runs the tasks which it spawns. A panic becomes its error.
+async fn beside_its_calls<T: Send + 'static>(mut work: BoxFuture<Result<T>>) -> Result<T> {
+    if runtime::Handle::current().runtime_flavor() != runtime::RuntimeFlavor::CurrentThread {
+        return tokio::spawn(work).await?;
+    }
+    // A task could have the thread step out for a plain function only after a poll of the sockets.
+    poll_fn(|cx| {
+        catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx)))
+            .unwrap_or_else(|_| Poll::Ready(Err(Error::msg("the server panicked"))))
+    })
+    .await
 }
 
 /// Serves standard input and output until the client leaves.

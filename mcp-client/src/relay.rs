@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use mcpfn_wire::field::Field;
 use mcpfn_wire::json::{self, Members};
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::shared::BoxFuture;
-use serde_json::json;
 
 pub use crate::attribution::Relay;
 use crate::client::Client;
@@ -34,7 +32,7 @@ use crate::{call, polling, rounds};
 pub struct Forward<'a> {
     pub method: Method,
     pub target: &'a str,
-    pub members: &'a [(&'static str, String)],
+    pub members: &'a [(&'static str, &'a str)],
     pub meta: &'a Members<'a>,
     /// Those of the proxy's own client. Only a stateless server is told them, and the log level.
     pub capabilities: &'a str,
@@ -90,14 +88,17 @@ impl Relaying for Client {
         request.members = json::on_one_line(request.members);
         request.meta = json::on_one_line(request.meta);
         if self.connection.link.is_stateless() {
-            let mut standing = self.connection.link.identity_meta.clone();
-            push_member(
-                &mut standing,
-                "io.modelcontextprotocol/clientCapabilities",
-                forward.capabilities,
-            );
-            if let Some(level) = forward.log_level {
-                push_member(&mut standing, Field::LogLevel.key(), &json!(level).to_string());
+            let identity = &self.connection.link.identity_meta;
+            let mut standing =
+                String::with_capacity(identity.len() + forward.capabilities.len() + 128);
+            standing.push_str(identity);
+            standing.push_str(r#","io.modelcontextprotocol/clientCapabilities":"#);
+            standing.push_str(forward.capabilities);
+            if let Some(level) =
+                forward.log_level.and_then(|level| serde_json::to_string(&level).ok())
+            {
+                standing.push_str(r#","io.modelcontextprotocol/logLevel":"#);
+                standing.push_str(&level);
             }
             request.standing_meta = Some(standing);
         }

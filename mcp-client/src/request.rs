@@ -48,7 +48,7 @@ impl Request {
     pub(crate) fn on(method: Method, target: &str) -> Request {
         let mut request = Request::new(method.as_str());
         if let Some(field) = method.target() {
-            request.members.reserve(128);
+            request.members = String::with_capacity(128);
             request = request.with_text(field.key(), target);
             request.target = Some(target.to_owned());
         }
@@ -119,8 +119,7 @@ pub(crate) fn push_member(members: &mut String, key: &str, raw: &str) {
 pub(crate) fn to_object(value: &impl Serialize, what: &str) -> Result<String> {
     match mcpfn_wire::finite::write(value).map(|written| written.json) {
         Ok(text) if text == "null" => Ok("{}".to_owned()),
-        // A `RawValue` keeps its layout, and a line break would end the message.
-        Ok(text) if text.starts_with('{') => Ok(json::on_one_line(text)),
+        Ok(text) if text.starts_with('{') => Ok(text),
         Ok(_) => Err(Error::invalid_input(format!("The {what} must be a JSON object."))),
         Err(error) => {
             Err(Error::invalid_input(format!("The {what} cannot be written as JSON: {error}.")))

@@ -1,8 +1,8 @@
 //! Takes each message from a server to whoever waits for it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::oversize::Oversize;
 use mcpfn_wire::scan;

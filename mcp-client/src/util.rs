@@ -10,7 +10,7 @@ const STEADY: Duration = Duration::from_secs(5);
 
 /// The JSON text of an object's member, unless that is absent or null.
 pub(crate) fn member<'a>(raw: &'a str, key: &str) -> Option<&'a str> {
-    json::find_member(raw, key)[0].filter(|value| *value != "null")
+    json::find_member(raw, key).filter(|value| *value != "null")
 }
 
 /// An object's member, if it is there and is a `T`.

@@ -38,6 +38,6 @@ pub async fn connect(
 
 /// The error's own text is cut short, for a log. A developer wants all that the server said.
 pub(crate) fn whole_message(error: &Error) -> String {
-    let sent = error.json().and_then(|sent| json::text(json::find_member(sent, "message")[0]?));
+    let sent = error.json().and_then(|sent| json::text(json::find_member(sent, "message")?));
     sent.map_or_else(|| error.to_string(), String::from)
 }

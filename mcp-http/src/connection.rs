@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http_body::Body;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -15,6 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::activity::{Activity, Quiet};
 use crate::endpoint::Endpoint;
 use crate::route;
+
+/// Larger replies go at once, as a round of them would not stay in the processor's caches.
+const LARGEST_HELD_BACK: u64 = 4 << 10;
 
 pub(crate) async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: CancellationToken) {
     // Without this, each small write on a stream waits for the last to be acknowledged.
@@ -31,7 +35,9 @@ pub(crate) async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: C
         async move {
             give_way().await;
             let mut response = route::respond(&endpoint, parts, body).await;
-            give_way().await;
+            if response.body().size_hint().lower() <= LARGEST_HELD_BACK {
+                give_way().await;
+            }
             response.body_mut().hold(open_request);
             Ok::<_, Infallible>(response)
         }

@@ -68,6 +68,10 @@ impl Events {
         .await
     }
 
+    pub(crate) fn into_messages(self) -> mpsc::Receiver<Outgoing> {
+        self.messages
+    }
+
     fn poll_work(&mut self, cx: &mut Context) {
         if let Work::Running { task, .. } = &mut self.work
             && let Poll::Ready(outcome) = Pin::new(task).poll(cx)

@@ -279,5 +279,5 @@ fn issuer_named_in(token: &str) -> Option<String> {
     let claims =
         String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     let claims = scan::whole(&claims, MAX_CLAIMS_DEPTH).ok()?;
-    json::text(find_member(claims, "iss")[0]?).map(String::from)
+    json::text(find_member(claims, "iss")?).map(String::from)
 }

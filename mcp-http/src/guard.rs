@@ -14,6 +14,8 @@ use crate::setup_error::SetupError;
 pub(crate) struct Guard {
     hosts: Vec<String>,
     origins: Vec<String>,
+    /// That of the public URL. Most requests have just this as their `Host`, which then needs no parsing.
+    own_authority: Option<String>,
 }
 
 fn without_port(authority: &str) -> &str {
@@ -60,6 +62,7 @@ impl Guard {
             false => Err(SetupError::OriginWithoutScheme { origin: origin.to_string() }),
         });
         Ok(Guard {
+            own_authority: public.and_then(|url| Some(url.origin.split_once("://")?.1.to_owned())),
             hosts: hosts.chain(public.map(|url| url.host.clone())).collect(),
             origins: origins
                 .chain(public.map(|url| Ok(url.origin.clone())))
@@ -84,6 +87,12 @@ impl Guard {
 
     /// DNS rebinding needs a name, so any IP address is fine.
     pub(crate) fn refuse_host(&self, parts: &Parts) -> Option<Response> {
+        let is_own = |(own, sent): (&String, &HeaderValue)| sent == own;
+        if parts.uri.host().is_none()
+            && self.own_authority.as_ref().zip(parts.headers.get(header::HOST)).is_some_and(is_own)
+        {
+            return None;
+        }
         let host = host_of(parts)?;
         let is_allowed = ip_address(host).is_some()
             || is_loopback(host)

@@ -13,7 +13,7 @@ use mcpfn_schema::number::integer_digits;
 use mcpfn_wire::envelope::{Envelope, Incoming};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
-use mcpfn_wire::json::{excerpt, find_member, text};
+use mcpfn_wire::json::{each_member, excerpt, text};
 use mcpfn_wire::method::Method;
 
 use crate::repeated::{self, is_copies_of, one_copy};
@@ -41,22 +41,27 @@ fn decoded<'a>(
 }
 
 fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<(), RpcError> {
+    if header == body { Ok(()) } else { Err(mismatch(name, header, body)) }
+}
+
+#[cold]
+fn mismatch(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> RpcError {
     let shown = |value: Option<&str>| {
         value.map_or("missing".to_owned(), |value| format!("`{}`", excerpt(value)))
     };
-    let mismatch = || {
-        RpcError::header_mismatch(format!(
-            "`{name}` is {}, but in the body it is {}",
-            shown(header),
-            shown(body)
-        ))
-    };
-    if header == body { Ok(()) } else { Err(mismatch()) }
+    RpcError::header_mismatch(format!(
+        "`{name}` is {}, but in the body it is {}",
+        shown(header),
+        shown(body)
+    ))
 }
 
 /// The revision that the headers state.
 pub(crate) fn stated_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
-    let date = repeated::token(headers, &VERSION)?;
+    revision_of(repeated::token(headers, &VERSION)?)
+}
+
+fn revision_of(date: Option<&str>) -> Result<Option<Revision>, RpcError> {
     date.map(|date| Revision::parse(date).ok_or_else(|| RpcError::unsupported_version(date)))
         .transpose()
 }
@@ -75,13 +80,16 @@ pub(crate) fn check(
             None => Ok(revision),
         };
     };
-    match message.text(Field::Version) {
-        Some(date) => agree(&VERSION, repeated::token(headers, &VERSION)?, Some(&date))?,
+    let in_body = message.text(Field::Version);
+    if in_body.is_none() && message.method() == Some(Method::Initialize) {
         // The revision is about to be negotiated.
-        None if message.method() == Some(Method::Initialize) => return Ok(None),
-        None => {}
+        return Ok(None);
     }
-    let revision = stated_revision(headers)?;
+    let stated = repeated::token(headers, &VERSION)?;
+    if in_body.is_some() {
+        agree(&VERSION, stated, in_body.as_deref())?;
+    }
+    let revision = revision_of(stated)?;
     if revision.is_some_and(Revision::is_stateless) && message.is_request() {
         check_request(server, headers, message, caller)?;
     }
@@ -130,9 +138,14 @@ fn check_argument(
     for key in &mirrored.path {
         // The runtime would unpack an object from a string, where a gateway sees no value.
         let is_packed = raw.and_then(text).is_some_and(|text| text.trim_start().starts_with('{'));
-        let [found, repeat] = find_member(raw.unwrap_or_default(), key);
+        let (mut found, mut count) = (None, 0);
+        each_member(raw.unwrap_or_default(), &mut |name, value| {
+            if name == key {
+                (found, count) = (Some(value), count + 1);
+            }
+        });
         raw = found.filter(|raw| *raw != "null");
-        if is_packed || repeat.is_some() {
+        if is_packed || count > 1 {
             return Err(RpcError::header_mismatch(format!(
                 "`{key}` must be in the arguments at most once, and those must be an object and not text"
             )));

@@ -1,7 +1,7 @@
 //! Headers that come more than once, because two layers of a client each add them. Proxies join
 //! such copies with commas. Copies that agree are one header.
 
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use mcpfn_wire::error::RpcError;
 
 /// The header's one line. Its copies may still be joined, as a name can have commas of its own.
@@ -11,7 +11,7 @@ pub(crate) fn line<'a>(
 ) -> Result<Option<&'a str>, RpcError> {
     let mut agreed: Option<&str> = None;
     for value in headers.get_all(name) {
-        let value = value.to_str().map_err(|_| refusal(name, "must be printable ASCII"))?;
+        let value = printable(value).ok_or_else(|| refusal(name, "must be printable ASCII"))?;
         agreed = Some(match (agreed, value.trim_ascii()) {
             (None, value) => value,
             (Some(first), value) if first == value => value,
@@ -22,23 +22,34 @@ pub(crate) fn line<'a>(
     Ok(agreed)
 }
 
+/// A session's id is long, and `to_str` goes byte by byte. No value has control characters but tabs.
+fn printable(value: &HeaderValue) -> Option<&str> {
+    match value.len() {
+        ..32 => value.to_str().ok(),
+        _ => str::from_utf8(value.as_bytes()).ok().filter(|text| text.is_ascii()),
+    }
+}
+
 /// The value of a header that has no commas of its own.
 pub(crate) fn token<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
 ) -> Result<Option<&'a str>, RpcError> {
     match line(headers, name)? {
-        Some(joined) if joined.contains(',') => match one_copy(joined) {
-            mixed if mixed.contains(',') => Err(refusal(name, DIFFER)),
-            value => Ok(Some(value)),
-        },
+        Some(joined) if joined.bytes().fold(false, |any, byte| any | (byte == b',')) => {
+            match one_copy(joined) {
+                mixed if mixed.contains(',') => Err(refusal(name, DIFFER)),
+                value => Ok(Some(value)),
+            }
+        }
         value => Ok(value),
     }
 }
 
 /// What is between the commas, if that is the same each time; otherwise the whole line.
 pub(crate) fn one_copy(line: &str) -> &str {
-    let first = line.split(',').next().unwrap_or_default().trim_ascii();
+    let Some(comma) = line.bytes().position(|byte| byte == b',') else { return line };
+    let first = line[..comma].trim_ascii();
     if is_copies_of(line, first) { first } else { line }
 }
 

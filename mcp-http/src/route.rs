@@ -26,6 +26,9 @@ enum Route {
 
 impl Route {
     fn of(endpoint: &Endpoint, path: &str) -> Route {
+        if path == "/mcp" {
+            return Route::Mcp;
+        }
         let path = path.trim_end_matches('/');
         let (parent, last) = path.rsplit_once('/').unwrap_or_default();
         let public = endpoint.public_url.as_ref();

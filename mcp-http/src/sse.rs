@@ -180,7 +180,7 @@ async fn relay(
     if let Err(error) = deliver(reply.text.clone()).await {
         // The client would otherwise wait for ever.
         let why = format!("This ran, but its reply could not be passed on. {}", error.message);
-        let apology = RpcError::unavailable(why).response(find_member(&reply.text, "id")[0]);
+        let apology = RpcError::unavailable(why).response(find_member(&reply.text, "id"));
         for _ in 0..APOLOGY_ATTEMPTS {
             if deliver(apology.text.clone()).await.is_ok() {
                 break;

@@ -34,6 +34,19 @@ thread_local! {
 }
 const MOST_SPARE_CHANNELS: usize = 64;
 
+/// The count comes first: once no handler holds a sender, the channel stays as it is.
+fn is_unused((outbox, messages): &Channel) -> bool {
+    outbox.strong_count() == 1 && messages.is_empty()
+}
+
+fn keep_spare(channel: Channel) {
+    SPARE_CHANNELS.with_borrow_mut(|spare| {
+        if spare.len() < MOST_SPARE_CHANNELS {
+            spare.push(channel);
+        }
+    });
+}
+
 /// Shell scripts that cut the header out of a response often keep a stray space, or find nothing.
 fn session_token(parts: &Parts) -> Result<Option<&str>, RpcError> {
     Ok(repeated::token(&parts.headers, &SESSION)?.filter(|token| !token.is_empty()))
@@ -72,7 +85,7 @@ pub(crate) async fn post(
         None => created.clone(),
     };
     let expects_reply = incoming.has_request();
-    let (outbox, messages) =
+    let channel =
         SPARE_CHANNELS.with_borrow_mut(Vec::pop).unwrap_or_else(|| mpsc::channel(OUTBOX_CAPACITY));
     let is_replayed =
         endpoint.options.replay && accepts.events && expects_reply && created.is_none();
@@ -84,7 +97,7 @@ pub(crate) async fn post(
         is_replayed: replayed.is_some(),
         session,
         revision,
-        outbox: accepts.events.then(|| outbox.clone()),
+        outbox: accepts.events.then(|| channel.0.clone()),
         charge: body.charge,
         ..endpoint.link(parts, caller)
     };
@@ -95,15 +108,8 @@ pub(crate) async fn post(
         done => done,
     };
     let mut response = match started {
-        // The count comes first: once no handler holds a sender, the channel stays as it is.
-        Started::Done(Some(reply))
-            if accepts.json && outbox.strong_count() == 1 && messages.is_empty() =>
-        {
-            SPARE_CHANNELS.with_borrow_mut(|spare| {
-                if spare.len() < MOST_SPARE_CHANNELS {
-                    spare.push((outbox, messages));
-                }
-            });
+        Started::Done(Some(reply)) if accepts.json && is_unused(&channel) => {
+            keep_spare(channel);
             endpoint.json(reply)
         }
         started => {
@@ -111,9 +117,9 @@ pub(crate) async fn post(
             match replayed {
                 Some((session, id)) => {
                     let log = Log::new(server, &session, id.as_deref());
-                    Box::pin(replay::answer(endpoint, log, work, messages, accepts)).await
+                    Box::pin(replay::answer(endpoint, log, work, channel.1, accepts)).await
                 }
-                None => Box::pin(follow(endpoint, work, messages, accepts, expects_reply)).await,
+                None => Box::pin(follow(endpoint, work, channel, accepts, expects_reply)).await,
             }
         }
     };
@@ -129,7 +135,7 @@ pub(crate) async fn post(
 async fn follow(
     endpoint: &Endpoint,
     mut work: Work,
-    messages: mpsc::Receiver<Outgoing>,
+    (outbox, messages): Channel,
     accepts: Accepts,
     expects_reply: bool,
 ) -> Response {
@@ -141,7 +147,13 @@ async fn follow(
     }
     let mut stream = Events::new(messages, work, endpoint.options.keep_alive);
     match stream.sole_reply().await {
-        Some(reply) if accepts.json || reply.status != Status::Ok => return endpoint.json(reply),
+        Some(reply) if accepts.json || reply.status != Status::Ok => {
+            let channel = (outbox, stream.into_messages());
+            if is_unused(&channel) {
+                keep_spare(channel);
+            }
+            return endpoint.json(reply);
+        }
         Some(reply) => stream.opening = Some(event(reply.into())),
         None => {}
     }

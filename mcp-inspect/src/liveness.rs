@@ -40,7 +40,7 @@ pub(crate) struct Probes {
 
 impl Probes {
     pub(crate) fn has(&self, traffic: Traffic, message: &str) -> bool {
-        let member = |object, key| find_member(object, key)[0];
+        let member = |object, key| find_member(object, key);
         let mut open_id = lock(&self.open_id);
         if traffic != Traffic::Sent {
             let is_answered = |id: &mut String| {

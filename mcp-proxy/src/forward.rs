@@ -13,6 +13,7 @@ use mcpfn_core::catalog::{Relayed, foreign_output};
 use mcpfn_core::{AskError, Ctx, Error, Kind, Output, Result};
 use mcpfn_wire::client_info::TASKS;
 use mcpfn_wire::error::MISSING_CAPABILITY;
+use mcpfn_wire::field::Field;
 use mcpfn_wire::json::{self, find_member, quoted};
 use mcpfn_wire::method::Method;
 use serde::{Deserialize, Serialize};
@@ -27,21 +28,20 @@ use crate::upstream_call::{Stop, UpstreamCall};
 /// In a result's `_meta`, for programs.
 const STATE_LOST: &str = "mcpfn/stateLost";
 
-fn uri_asked(params: &str) -> Cow<'_, str> {
-    find_member(params, "uri")[0].and_then(json::text).unwrap_or_default()
+fn uri_asked(ctx: &Ctx) -> Cow<'_, str> {
+    ctx.raw_field(Field::Uri).and_then(json::text).unwrap_or_default()
 }
 
 /// A host may match contents to its request by their URI, which may be another here.
 fn with_uri_asked<'a>(result: &'a str, target: &Target, ctx: &Ctx) -> Cow<'a, str> {
-    let params = ctx.params_but_arguments();
-    let ours = uri_asked(&params);
+    let ours = uri_asked(ctx);
     let theirs = target.their_uri(&ours);
     if ours == theirs {
         return result.into();
     }
     let mut uris = Vec::new();
-    json::each_item(find_member(result, "contents")[0].unwrap_or_default(), &mut |contents| {
-        uris.extend(find_member(contents, "uri")[0]);
+    json::each_item(find_member(result, "contents").unwrap_or_default(), &mut |contents| {
+        uris.extend(find_member(contents, "uri"));
     });
     with_uris(result, uris, |uri| if uri == theirs { &ours } else { uri }.to_owned())
 }
@@ -140,7 +140,8 @@ async fn see_through(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
     }
     let most = ctx.server().limits().max_rounds;
     for number in 0..=most {
-        let pause = match ctx.try_step(&format!("mcpfn-proxy/{number}"), call.advance(next)).await {
+        let key = if number == 0 { "mcpfn-proxy/0" } else { &format!("mcpfn-proxy/{number}") };
+        let pause = match ctx.try_step(key, call.advance(next)).await {
             Ok(pause) => pause,
             Err(End(outcome)) => return outcome,
         };
@@ -155,8 +156,8 @@ impl Call {
     async fn advance(&mut self, next: Next) -> Result<Pause, End> {
         let outcome = match next {
             Next::Send(more) => {
-                let has_tasks = self.ctx.client().capabilities()["extensions"][TASKS].is_object()
-                    && self.ctx.is_stateless();
+                let has_tasks = self.ctx.is_stateless()
+                    && self.ctx.client().capabilities()["extensions"][TASKS].is_object();
                 let first = self.send(&more, has_tasks).await?;
                 match self.run_on(first).await? {
                     // The call has not run. An old client has no tasks, so we follow this one for it.
@@ -244,30 +245,31 @@ impl Call {
         let client = self.connection.client().await?;
         let ctx = &self.ctx;
         let Target { kind, theirs, .. } = &*self.target;
-        let params = ctx.params_but_arguments();
-        let mut members = more.to_vec();
+        let mut members = Vec::from_iter(more.iter().map(|(key, raw)| (*key, raw.as_str())));
+        let their_uri;
         let (method, target) = match kind {
-            Kind::Tool => (Method::CallTool, theirs.clone()),
-            Kind::Prompt => (Method::GetPrompt, theirs.clone()),
+            Kind::Tool => (Method::CallTool, theirs),
+            Kind::Prompt => (Method::GetPrompt, theirs),
             Kind::Event => {
-                let given = |key| Some((key, find_member(&params, key)[0]?.to_owned()));
-                members.extend(["cursor", "maxEvents", "maxAgeMs"].into_iter().filter_map(given));
-                (Method::PollEvents, theirs.clone())
+                members.extend(given(ctx, &["cursor", "maxEvents", "maxAgeMs"]));
+                (Method::PollEvents, theirs)
             }
-            _ => (Method::ReadResource, self.target.their_uri(&uri_asked(&params))),
+            _ => {
+                their_uri = self.target.their_uri(&uri_asked(ctx));
+                (Method::ReadResource, &their_uri)
+            }
         };
         if *kind != Kind::Resource {
-            members.push(("arguments", ctx.raw_arguments().to_owned()));
+            members.push(("arguments", ctx.raw_arguments()));
         }
-        let mut meta =
-            json::members(find_member(&params, "_meta")[0].unwrap_or("{}")).unwrap_or_default();
+        let mut meta = ctx.raw_field(Field::Meta).and_then(json::members).unwrap_or_default();
         let wants_progress = meta.iter().any(|(key, _)| key == "progressToken");
         meta.retain(|(key, _)| {
             key != "progressToken" && !key.starts_with("io.modelcontextprotocol/")
         });
         let forward = Forward {
             method,
-            target: &target,
+            target,
             members: &members,
             meta: &meta,
             capabilities: &capabilities(ctx, has_tasks),
@@ -301,7 +303,7 @@ impl Call {
                 }
             }
             Pause::InputRequired(result) => {
-                let questions = find_member(&result, "inputRequests")[0]
+                let questions = find_member(&result, "inputRequests")
                     .and_then(json::members)
                     .unwrap_or_default();
                 let ask = |(key, question): (&str, &str)| {
@@ -330,8 +332,7 @@ impl Call {
                 let answers = try_join_all(asking).await?;
                 let answers =
                     (!answers.is_empty()).then(|| ("inputResponses", json::object(answers)));
-                let state =
-                    find_member(&result, "requestState")[0].filter(|state| *state != "null");
+                let state = find_member(&result, "requestState").filter(|state| *state != "null");
                 Ok(Next::Send(
                     answers
                         .into_iter()
@@ -343,6 +344,14 @@ impl Call {
     }
 }
 
+/// Those of these members of `params` that the caller has sent.
+fn given<'a>(
+    ctx: &'a Ctx,
+    keys: &'a [&'static str],
+) -> impl Iterator<Item = (&'static str, &'a str)> {
+    keys.iter().filter_map(|key| Some((*key, find_member(ctx.raw_params(), key)?)))
+}
+
 fn asks_for_tasks(error: &mcpfn_client::Error) -> bool {
     let names_tasks = |data: Value| data["requiredCapabilities"]["extensions"][TASKS].is_object();
     error.code() == Some(i64::from(MISSING_CAPABILITY)) && error.data().is_some_and(names_tasks)
@@ -350,7 +359,15 @@ fn asks_for_tasks(error: &mcpfn_client::Error) -> bool {
 
 /// The JSON text of what the caller can do.
 fn capabilities(ctx: &Ctx, has_tasks: bool) -> String {
-    let mut capabilities = ctx.client().capabilities().as_object().cloned().unwrap_or_default();
+    let stated = ctx.client().capabilities();
+    let is_about_tasks = has_tasks || stated.get("tasks").or(stated.get("extensions")).is_some();
+    if stated.is_object()
+        && !is_about_tasks
+        && let Ok(text) = serde_json::to_string(stated)
+    {
+        return text;
+    }
+    let mut capabilities = stated.as_object().cloned().unwrap_or_default();
     let mut extensions = capabilities
         .remove("extensions")
         .and_then(|all| all.as_object().cloned())
@@ -379,10 +396,8 @@ pub(crate) async fn complete(ctx: Ctx, target: Arc<Target>) -> Result<String> {
         }
         _ => json::object([("type", quoted("ref/resource")), ("uri", quoted(&target.theirs))]),
     };
-    let params = ctx.params_but_arguments();
-    let given = |key| Some((key, find_member(&params, key)[0]?.to_owned()));
-    let mut members = vec![("ref", reference)];
-    members.extend(["argument", "context"].into_iter().filter_map(given));
+    let mut members = vec![("ref", reference.as_str())];
+    members.extend(given(&ctx, &["argument", "context"]));
     let forward = Forward {
         method: Method::Complete,
         target: "",

@@ -21,10 +21,10 @@ pub(crate) fn with_our_links<'a>(
     };
     let mut uris = Vec::new();
     for list in ["content", "messages"] {
-        json::each_item(find_member(result, list)[0].unwrap_or_default(), &mut |item| {
-            let block = find_member(item, "content")[0].unwrap_or(item);
-            let is_link = find_member(block, "type")[0] == Some(r#""resource_link""#);
-            uris.extend(find_member(block, "uri")[0].filter(|_| is_link));
+        json::each_item(find_member(result, list).unwrap_or_default(), &mut |item| {
+            let block = find_member(item, "content").unwrap_or(item);
+            let is_link = find_member(block, "type") == Some(r#""resource_link""#);
+            uris.extend(find_member(block, "uri").filter(|_| is_link));
         });
     }
     with_uris(result, uris, |theirs| our_link(&server, route, subject_of(caller), theirs))

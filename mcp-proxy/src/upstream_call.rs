@@ -14,7 +14,7 @@ use mcpfn_core::{Ctx, Error, LogLevel, Result};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::shared::{BoxFuture, lock};
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::pool::InUse;
@@ -37,7 +37,9 @@ struct CallRelay {
     /// See `Ctx::holder_subject`.
     caller: Option<String>,
     ctx: Mutex<Option<Ctx>>,
-    questions: mpsc::Sender<Question>,
+    /// Not a channel, which takes more to make than most calls do to pass on. `None` once the call is dropped.
+    questions: Mutex<Option<Vec<Question>>>,
+    has_questions: Notify,
     meter: Mutex<ReplyMeter>,
 }
 
@@ -76,11 +78,11 @@ impl Relay for CallRelay {
 
     fn ask(&self, method: &str, params: &str) -> BoxFuture<Option<String>> {
         let (answer, answered) = oneshot::channel();
-        let _ = self.questions.try_send(Question {
-            method: method.to_owned(),
-            params: params.to_owned(),
-            answer,
-        });
+        let mut questions = lock(&self.questions);
+        if let Some(waiting) = questions.as_mut().filter(|waiting| waiting.len() < MOST_WAITING) {
+            waiting.push(Question { method: method.to_owned(), params: params.to_owned(), answer });
+            self.has_questions.notify_one();
+        }
         Box::pin(async { answered.await.ok() })
     }
 }
@@ -89,9 +91,15 @@ impl Relay for CallRelay {
 pub(crate) struct UpstreamCall {
     relay: Arc<CallRelay>,
     outcome: BoxFuture<mcpfn_client::Result<Forwarded>>,
-    questions: mpsc::Receiver<Question>,
     open_questions: Vec<oneshot::Sender<String>>,
     _connection: InUse,
+}
+
+impl Drop for UpstreamCall {
+    fn drop(&mut self) {
+        // The relay may be held for longer, and the upstream must hear that no answer is coming.
+        lock(&self.relay.questions).take();
+    }
 }
 
 pub(crate) enum Stop {
@@ -106,40 +114,36 @@ impl UpstreamCall {
         connection: &InUse,
         send: impl FnOnce(Arc<dyn Relay>) -> BoxFuture<mcpfn_client::Result<Forwarded>>,
     ) -> UpstreamCall {
-        let (sender, questions) = mpsc::channel(MOST_WAITING);
         let caller = ctx.holder_subject();
-        let of_session = ctx.session_id().map(|id| format!("session {id}"));
+        let of_session = ctx.session_id().map(|id| ["session ", id].concat());
         let owner =
-            of_session.or_else(|| caller.as_ref().map(|subject| format!("caller {subject}")));
+            of_session.or_else(|| caller.as_ref().map(|subject| ["caller ", subject].concat()));
         let relay = Arc::new(CallRelay {
             caller,
             owner,
             ctx: Mutex::new(Some(ctx.clone())),
-            questions: sender,
+            questions: Mutex::new(Some(Vec::new())),
+            has_questions: Notify::new(),
             meter: Mutex::new(ctx.reply_meter()),
         });
         let outcome = send(relay.clone());
-        UpstreamCall {
-            outcome,
-            relay,
-            questions,
-            open_questions: Vec::new(),
-            _connection: connection.clone(),
-        }
+        UpstreamCall { outcome, relay, open_questions: Vec::new(), _connection: connection.clone() }
     }
 
     pub(crate) async fn next(&mut self) -> Stop {
-        tokio::select! {
-            biased;
-            outcome = &mut self.outcome => Stop::Ended(outcome),
-            Some(question) = self.questions.recv() => {
-                let others = std::iter::from_fn(|| self.questions.try_recv().ok());
-                let mut asked = Vec::new();
-                for question in [question].into_iter().chain(others) {
-                    self.open_questions.push(question.answer);
-                    asked.push((question.method, question.params));
-                }
-                Stop::Asked(asked)
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut self.outcome => return Stop::Ended(outcome),
+                () = self.relay.has_questions.notified() => {}
+            }
+            let mut asked = Vec::new();
+            for question in lock(&self.relay.questions).iter_mut().flat_map(std::mem::take) {
+                self.open_questions.push(question.answer);
+                asked.push((question.method, question.params));
+            }
+            if !asked.is_empty() {
+                return Stop::Asked(asked);
             }
         }
     }

@@ -93,7 +93,7 @@ impl ViewCache {
         }
         if kind == Kind::Event {
             view.entries.retain(|event| {
-                let modes = json::find_member(&event.definition, "delivery")[0]
+                let modes = json::find_member(&event.definition, "delivery")
                     .and_then(|raw| json::decode::<Vec<String>>(raw).ok());
                 let is_polled = modes.is_some_and(|modes| modes.iter().any(|mode| mode == "poll"));
                 if !is_polled {
@@ -199,7 +199,7 @@ impl View {
         }
         let is_held_back = |tool: &mut Mended| {
             let Some(transform) = origin.transform_of(&tool.key) else { return !idle.is_empty() };
-            let schema = json::find_member(&tool.definition, "inputSchema")[0]
+            let schema = json::find_member(&tool.definition, "inputSchema")
                 .and_then(|raw| json::decode(raw).ok());
             let faults = transform.faults_for(&schema.unwrap_or_default());
             for why in &faults {

@@ -48,7 +48,12 @@ impl Faults {
     }
 
     /// Whether a fault may lie in or under the top-level key.
+    #[inline]
     pub fn covers(&self, key: &str) -> bool {
+        self.count > 0 && self.has_one_under(key)
+    }
+
+    fn has_one_under(&self, key: &str) -> bool {
         if self.count > self.shown.len() || self.shown.iter().any(|(path, _)| path.is_empty()) {
             return true;
         }

@@ -33,6 +33,7 @@ use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout_at};
 
 use crate::peer::Peer;
 use crate::signals::Signals;
+use crate::when_woken::WhenWoken;
 use crate::writer::{Sink, Writer};
 
 type Parsed = Result<Incoming, RpcResponse>;
@@ -45,6 +46,8 @@ const BACKLOG: usize = 16 << 20;
 const BATCH: usize = 4 << 10;
 /// So many calls at a time are started before any is finished, for the same reason.
 const MOST_FRESH: usize = 32;
+/// The same, where no other thread must be woken. The allocator has quick caches for so few.
+const MOST_FRESH_IN_PLACE: usize = 6;
 /// How long requests wait for a call slot, with none coming free, before they are refused.
 const SLOT_TIMEOUT: Duration = Duration::from_secs(1);
 /// What a waiting request costs, beyond its text.
@@ -116,8 +119,12 @@ pub(crate) async fn serve(
     };
     // After a signal, the client can still ask for the results of its tasks until this resolves.
     let mut lingering: Option<(BoxFuture<()>, Instant)> = None;
+    let mut stopping = WhenWoken::new();
     let ended = poll_fn(|cx| {
-        while signals.as_mut().is_some_and(|signals| signals.poll_next(cx).is_ready()) {
+        let mut woken = stopping.context(cx);
+        while let (Some(signals), Some(cx)) = (&mut signals, &mut woken)
+            && signals.poll_next(cx).is_ready()
+        {
             // Calls are waited for only beside tasks, or if a hook needs them done. A host that
             // signals after it has closed the input will soon kill the process, so nothing then waits.
             let server = connection.server.clone();
@@ -138,7 +145,9 @@ pub(crate) async fn serve(
         }) {
             connection.deadline = Some(Box::pin(sleep_until(due)));
         }
-        if connection.deadline.is_none() && shutdown.as_mut().poll(cx).is_ready() {
+        if connection.deadline.is_none()
+            && woken.is_some_and(|mut cx| shutdown.as_mut().poll(&mut cx).is_ready())
+        {
             connection.stop_reading();
         }
         connection.poll(cx)
@@ -186,6 +195,13 @@ impl Connection<'_> {
                 self.batch = None;
             }
             self.resume_fresh();
+            if self.writer.unwritten() < BATCH
+                && moved
+                && !self.lines.ready.is_empty()
+                && !should_yield
+            {
+                continue;
+            }
             moved |= self.writer.poll_progress(cx)?.is_ready();
             if let Some(buffer) = self.writer.take_large_buffer() {
                 self.lines.recycle(buffer);
@@ -234,9 +250,10 @@ impl Connection<'_> {
     fn take_lines(&mut self) -> bool {
         let waiting = self.lines.ready.len();
         let start = self.writer.unwritten();
+        let most_fresh = if BatchTurn::is_offered() { MOST_FRESH_IN_PLACE } else { MOST_FRESH };
         while self.backlog_size < BACKLOG
             && self.writer.unwritten() < start + BATCH
-            && self.fresh.len() < MOST_FRESH
+            && self.fresh.len() < most_fresh
             && let Some(line) = self.lines.ready.pop_front()
         {
             let limits = self.server.limits();

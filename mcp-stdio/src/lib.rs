@@ -6,6 +6,7 @@ mod peer;
 mod pipes;
 mod signals;
 mod thread_reader;
+mod when_woken;
 mod writer;
 
 use std::io;

@@ -1,4 +1,4 @@
-//! Reads a message in one pass, noting where each known field lies in its text.
+//! Reads a message in one pass, and checks its envelope.
 
 use std::borrow::Cow;
 
@@ -6,18 +6,17 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::error::{INVALID_REQUEST, PARSE_ERROR, RpcError};
-use crate::field::{ENVELOPE, FIELD_COUNT, Field, Keys, META, PARAMS};
+use crate::field::Field;
 use crate::json;
 use crate::method::Method;
 use crate::response::{RpcResponse, Status};
-use crate::scan::{self, Scanned, Scanner, Stop};
+use crate::scan::{self, Stop};
+use crate::spans::Spans;
 use crate::weight::{NoTree, tree_within};
 
 const MAX_TREE_WEIGHT: usize = 4 << 20;
 /// An id or a progress token comes back in every message about its request.
 const MAX_TOKEN_SIZE: usize = 4 << 10;
-/// In a message, its `params` or their `_meta`.
-const MAX_UNKNOWN_MEMBERS: usize = 10_000;
 
 /// The most that a message may ask of its reader.
 #[derive(Clone, Copy)]
@@ -29,7 +28,7 @@ pub struct ParseLimits {
 }
 
 /// One message, or a batch in which each is read on its own.
-#[allow(missing_docs, clippy::large_enum_variant)]
+#[allow(missing_docs)]
 pub enum Incoming {
     One(Envelope),
     Batch(Vec<Result<Envelope, RpcResponse>>),
@@ -84,24 +83,22 @@ impl Incoming {
 #[derive(Clone, Debug)]
 pub struct Envelope {
     text: String,
-    /// Where each field starts and ends in `text`. One that is absent ends at 0.
-    spans: [(u32, u32); FIELD_COUNT],
+    /// Boxed, because a message is moved many times.
+    spans: Box<Spans>,
     method: Option<Method>,
-    has_escapes: bool,
+    has_valid_id: bool,
 }
 
 impl Envelope {
     fn parse(text: String, limits: ParseLimits) -> Result<Envelope, RpcResponse> {
-        let mut reader =
-            FieldReader { base: text.as_ptr().addr(), spans: [(0, 0); FIELD_COUNT], fault: None };
-        let mut scanner = Scanner::new(&text, limits.max_depth);
-        let outcome = reader.read(&mut scanner, ENVELOPE).and_then(|()| scanner.end());
-        let FieldReader { spans, fault, .. } = reader;
         let mut message =
-            Envelope { has_escapes: scanner.has_met_escape, text, spans, method: None };
-        outcome.map_err(|stop| unreadable(&message.text, message.refusal_id(), stop, limits))?;
+            Envelope { text, spans: Box::default(), method: None, has_valid_id: false };
+        let outcome = message.spans.read(&message.text, limits.max_depth);
+        message.has_valid_id = message.token(Field::Id).is_some();
+        let fault = outcome
+            .map_err(|stop| unreadable(&message.text, message.refusal_id(), stop, limits))?;
         message.method = message.text(Field::Method).map(|name| Method::named(&name));
-        match fault.or_else(|| message.fault()) {
+        match fault.as_deref().or_else(|| message.fault()) {
             Some(why) => Err(refuse(
                 message.refusal_id(),
                 INVALID_REQUEST,
@@ -117,7 +114,7 @@ impl Envelope {
     }
 
     fn has(&self, field: Field) -> bool {
-        self.spans[field as usize].1 > 0
+        self.spans.has(field)
     }
 
     fn is_response(&self) -> bool {
@@ -129,38 +126,39 @@ impl Envelope {
         self.id().filter(|_| !self.is_response())
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<&'static str> {
         let is_response = self.is_response();
-        let why = if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
-            "`jsonrpc` must be \"2.0\""
+        if self.text(Field::JsonRpc).is_none_or(|version| version != "2.0") {
+            Some("`jsonrpc` must be \"2.0\"")
         } else if self.method.is_some() == is_response {
-            "a message needs a `method` that is a string, or else a `result` or an `error`"
-        } else if !is_response && self.has(Field::Id) && self.id().is_none() {
-            "`id` must be a string or an integer, of at most 4 KiB"
+            Some("a message needs a `method` that is a string, or else a `result` or an `error`")
+        } else if !is_response && self.has(Field::Id) && !self.has_valid_id {
+            Some("`id` must be a string or an integer, of at most 4 KiB")
         } else {
-            return None;
-        };
-        Some(why.to_owned())
+            None
+        }
     }
 
     /// A field's JSON text, unless it is absent or null.
     #[inline]
     pub fn raw(&self, field: Field) -> Option<&str> {
-        let (start, end) = self.spans[field as usize];
-        self.text
-            .get(start as usize..end as usize)
-            .filter(|raw| raw.as_bytes().first().is_some_and(|&first| first != b'n'))
+        self.text.get(self.spans.span(field)?)
     }
 
     /// A field's value, if it is a string.
     #[inline]
     pub fn text(&self, field: Field) -> Option<Cow<'_, str>> {
-        let raw = self.raw(field)?;
-        if self.has_escapes {
-            json::text(raw)
-        } else {
-            Some(raw.strip_prefix('"')?.strip_suffix('"')?.into())
+        let span = self.spans.span(field)?;
+        if self.spans.has_escapes {
+            return self.unescaped(field);
         }
+        let is_string = self.text.as_bytes().get(span.start) == Some(&b'"');
+        self.text.get(span.start + 1..span.end - 1).filter(|_| is_string).map(Cow::from)
+    }
+
+    #[inline(never)]
+    fn unescaped(&self, field: Field) -> Option<Cow<'_, str>> {
+        json::text(self.raw(field)?)
     }
 
     /// A field of `params` that must be a string.
@@ -185,15 +183,14 @@ impl Envelope {
 
     /// The JSON text of `params`, less one member. If they are absent, that is `{}`.
     pub fn params_without(&self, omitted: &str) -> String {
-        let members = json::members(&self.text).unwrap_or_default();
-        let params =
-            members.iter().find(|(key, _)| key == "params").and_then(|(_, raw)| json::members(raw));
+        let params = self.raw(Field::Params).and_then(json::members);
         json::object(params.into_iter().flatten().filter(|(key, _)| key != omitted))
     }
 
     /// The id's JSON text.
+    #[inline]
     pub fn id(&self) -> Option<&str> {
-        self.token(Field::Id)
+        self.raw(Field::Id).filter(|_| self.has_valid_id)
     }
 
     /// The JSON text of a field that must be a string or an integer.
@@ -212,8 +209,9 @@ impl Envelope {
     }
 
     /// Whether a reply is due.
+    #[inline]
     pub fn is_request(&self) -> bool {
-        self.method.is_some() && self.raw(Field::Id).is_some()
+        self.method.is_some() && self.has_valid_id
     }
 
     /// Whether this is the request that `notification` cancels.
@@ -242,63 +240,6 @@ pub fn tree(raw: &str) -> Result<Value, RpcError> {
             NoTree::Unreadable(error) => format!("`params` cannot be read: {error}."),
         })
     })
-}
-
-/// Notes where the known fields lie, and any fault that it passes.
-struct FieldReader {
-    /// The address of the message's text.
-    base: usize,
-    spans: [(u32, u32); FIELD_COUNT],
-    fault: Option<String>,
-}
-
-impl FieldReader {
-    /// Reads one of the three objects that hold known fields.
-    fn read(&mut self, scanner: &mut Scanner, keys: Keys) -> Scanned<()> {
-        if scanner.peek() != Some(b'{') {
-            let other = scanner.value()?;
-            if other != "null" && !json::is_empty_list(other) {
-                self.fault =
-                    Some("a message, its `params` and their `_meta` must be objects".into());
-            }
-            return Ok(());
-        }
-        let mut seen = 0u32;
-        let mut unknown = 0;
-        scanner.object(|scanner, quoted, has_escapes| {
-            let decoded = has_escapes.then(|| json::text(quoted)).flatten();
-            let key = decoded.as_deref().unwrap_or(&quoted[1..quoted.len() - 1]);
-            let Some(&(_, field)) = keys.iter().find(|(known, _)| *known == key) else {
-                unknown += 1;
-                if unknown == MAX_UNKNOWN_MEMBERS {
-                    self.fault = Some(format!("an object of it has {unknown} unknown members"));
-                }
-                // A gateway whose parser ignores case would read this as the real field.
-                let folded = if key.len() < 64 { key.to_uppercase() } else { String::new() };
-                if let Some((known, _)) =
-                    keys.iter().find(|(known, _)| known.eq_ignore_ascii_case(&folded))
-                {
-                    self.fault = Some(format!("`{key}` must be spelled `{known}`"));
-                }
-                return scanner.value().map(drop);
-            };
-            if seen & (1 << field as u32) != 0 {
-                self.fault = Some(format!("`{key}` appears twice"));
-            }
-            seen |= 1 << field as u32;
-            match field {
-                Field::Params => self.read(scanner, PARAMS),
-                Field::Meta => self.read(scanner, META),
-                // `Limits::check` keeps messages short enough for these offsets.
-                _ => {
-                    let raw = scanner.value()?;
-                    let start = raw.as_ptr().addr() - self.base;
-                    self.spans[field as usize] = (start as u32, (start + raw.len()) as u32);
-                    Ok(())
-                }
-            }
-        })
-    }
 }
 
 fn unreadable(text: &str, id: Option<&str>, stop: Stop, limits: ParseLimits) -> RpcResponse {

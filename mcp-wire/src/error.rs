@@ -55,8 +55,8 @@ impl RpcError {
 
     /// Another server's error, from its JSON text, which is passed on as it is.
     pub fn foreign(raw: &str) -> Self {
-        let code = json::find_member(raw, "code")[0].and_then(|code| code.parse().ok());
-        let message = json::find_member(raw, "message")[0].and_then(json::text);
+        let code = json::find_member(raw, "code").and_then(|code| code.parse().ok());
+        let message = json::find_member(raw, "message").and_then(json::text);
         let Some((code, message)) = code.zip(message) else {
             return Self::internal(format!("The upstream failed: {}", json::excerpt(raw)));
         };

@@ -12,42 +12,61 @@ pub enum Field {
 
 pub(crate) const FIELD_COUNT: usize = Field::TraceState as usize + 1;
 
-/// The fields of one object, each with its key.
-pub(crate) type Keys = &'static [(&'static str, Field)];
+/// The fields of one object.
+pub(crate) struct Keys {
+    pub all: &'static [(&'static str, Field)],
+    /// The field whose key and colon start these bytes, spelled as they nearly always are, and their
+    /// length. That takes a few comparisons, where finding a key's end would take many.
+    pub at_start: fn(&[u8]) -> Option<(Field, usize)>,
+}
 
-pub(crate) const ENVELOPE: Keys = &[
-    ("jsonrpc", Field::JsonRpc),
-    ("id", Field::Id),
-    ("method", Field::Method),
-    ("params", Field::Params),
-    ("result", Field::Result),
-    ("error", Field::Error),
-];
-pub(crate) const PARAMS: Keys = &[
-    ("name", Field::Name),
-    ("arguments", Field::Arguments),
-    ("_meta", Field::Meta),
-    ("uri", Field::Uri),
-    ("cursor", Field::Cursor),
-    ("taskId", Field::TaskId),
-    ("inputResponses", Field::InputResponses),
-    ("requestState", Field::RequestState),
-    ("requestId", Field::RequestId),
-];
-pub(crate) const META: Keys = &[
-    ("io.modelcontextprotocol/protocolVersion", Field::Version),
-    ("io.modelcontextprotocol/clientCapabilities", Field::Capabilities),
-    ("io.modelcontextprotocol/clientInfo", Field::ClientInfo),
-    ("io.modelcontextprotocol/logLevel", Field::LogLevel),
-    ("progressToken", Field::ProgressToken),
-    ("traceparent", Field::TraceParent),
-    ("tracestate", Field::TraceState),
-];
+macro_rules! keys {
+    ($($key:literal => $field:ident,)*) => {
+        Keys {
+            all: &[$(($key, Field::$field)),*],
+            at_start: |bytes| {
+                $(if bytes.starts_with(concat!('"', $key, "\":").as_bytes()) {
+                    return Some((Field::$field, $key.len() + 3));
+                })*
+                None
+            },
+        }
+    };
+}
+
+pub(crate) const ENVELOPE: Keys = keys! {
+    "jsonrpc" => JsonRpc,
+    "id" => Id,
+    "method" => Method,
+    "params" => Params,
+    "result" => Result,
+    "error" => Error,
+};
+pub(crate) const PARAMS: Keys = keys! {
+    "name" => Name,
+    "arguments" => Arguments,
+    "_meta" => Meta,
+    "uri" => Uri,
+    "cursor" => Cursor,
+    "taskId" => TaskId,
+    "inputResponses" => InputResponses,
+    "requestState" => RequestState,
+    "requestId" => RequestId,
+};
+pub(crate) const META: Keys = keys! {
+    "io.modelcontextprotocol/protocolVersion" => Version,
+    "io.modelcontextprotocol/clientCapabilities" => Capabilities,
+    "io.modelcontextprotocol/clientInfo" => ClientInfo,
+    "io.modelcontextprotocol/logLevel" => LogLevel,
+    "progressToken" => ProgressToken,
+    "traceparent" => TraceParent,
+    "tracestate" => TraceState,
+};
 
 impl Field {
     /// Its key in the object that holds it.
     pub fn key(self) -> &'static str {
-        let mut keys = ENVELOPE.iter().chain(PARAMS).chain(META);
+        let mut keys = PARAMS.all.iter().chain(META.all).chain(ENVELOPE.all);
         keys.find(|(_, field)| *field == self).map_or("", |(key, _)| key)
     }
 }

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use crate::scan::{Scanner, Stop, find_special};
+pub use crate::escape::{escaped_len, push_string};
+use crate::scan::{Scanner, Stop};
 use crate::unescape::unescape;
 
 /// Deeper than any argument can be, repairs included, and shallow enough for the stack.
@@ -22,27 +23,32 @@ pub fn text(raw: &str) -> Option<Cow<'_, str>> {
     }
 }
 
+#[inline(always)]
+fn key_of(quoted: &str, has_escapes: bool) -> Option<Cow<'_, str>> {
+    if has_escapes { text(quoted) } else { quoted.get(1..quoted.len() - 1).map(Cow::from) }
+}
+
 /// An object's keys, each with the JSON text of its value.
 pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
 /// An object's keys and raw values, in order and with any repeats.
 pub fn members(raw: &str) -> Option<Members<'_>> {
-    let mut members = Vec::new();
+    let mut members = Vec::with_capacity(4);
     let scanned = Scanner::of_valid(raw, MAX_DEPTH).object(|scanner, quoted, has_escapes| {
-        let key = if has_escapes { text(quoted) } else { Some(quoted[1..quoted.len() - 1].into()) };
-        members.push((key.ok_or(Stop::Syntax)?, scanner.value()?));
+        members.push((key_of(quoted, has_escapes).ok_or(Stop::Syntax)?, scanner.value()?));
         Ok(())
     });
     scanned.ok().map(|()| members)
 }
 
-/// The raw values of the first two members with this key, of which a second is a repeat.
-pub fn find_member<'a>(raw: &'a str, wanted: &str) -> [Option<&'a str>; 2] {
-    let mut found = [None; 2];
-    each_member(raw, &mut |key, value| {
-        if key == wanted {
-            found[usize::from(found[0].is_some())] = Some(value);
-        }
+/// The raw value of the first member with this key.
+pub fn find_member<'a>(raw: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut found = None;
+    let _ = Scanner::of_valid(raw, MAX_DEPTH).object(|scanner, quoted, has_escapes| {
+        let value = scanner.value()?;
+        found = (key_of(quoted, has_escapes).unwrap_or_default() == wanted).then_some(value);
+        // An error is the way to stop early.
+        found.map_or(Ok(()), |_| Err(Stop::Syntax))
     });
     found
 }
@@ -50,8 +56,9 @@ pub fn find_member<'a>(raw: &'a str, wanted: &str) -> [Option<&'a str>; 2] {
 /// Calls `each` on an object's keys and raw values, keeping none. A key that is not valid Unicode
 /// comes as an empty one.
 pub fn each_member<'a>(raw: &'a str, each: &mut dyn FnMut(&str, &'a str)) {
-    let _ = Scanner::of_valid(raw, MAX_DEPTH).object(|scanner, key, _| {
-        scanner.value().map(|value| each(&text(key).unwrap_or_default(), value))
+    let _ = Scanner::of_valid(raw, MAX_DEPTH).object(|scanner, quoted, has_escapes| {
+        let key = key_of(quoted, has_escapes).unwrap_or_default();
+        scanner.value().map(|value| each(&key, value))
     });
 }
 
@@ -103,35 +110,6 @@ pub fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K
         out.push_str(value.as_ref());
     }
     out + "}"
-}
-
-/// Appends `text` as a JSON string. Escaping it with `serde_json`, byte by byte, was most of the
-/// cost of a large result.
-pub fn push_string(out: &mut String, text: &str) {
-    /// The library sets aside six times what it is given.
-    const PIECE: usize = 8 << 10;
-    out.reserve(text.len() + text.len() / 16 + 2);
-    out.push('"');
-    let (plain, mut rest) = text.split_at(find_special(text.as_bytes()).unwrap_or(text.len()));
-    out.push_str(plain);
-    while !rest.is_empty() {
-        let end = (PIECE..rest.len()).find(|&end| rest.is_char_boundary(end)).unwrap_or(rest.len());
-        let quoted = json_escape_simd::escape(&rest[..end]);
-        out.push_str(&quoted[1..quoted.len() - 1]);
-        rest = &rest[end..];
-    }
-    out.push('"');
-}
-
-/// The bytes that `text` takes between the quotes of a JSON string.
-pub fn escaped_len(text: &str) -> usize {
-    let mut length = text.len();
-    let mut rest = text.as_bytes();
-    while let Some(at) = find_special(rest) {
-        length += if b"\"\\\n\r\t\x08\x0c".contains(&rest[at]) { 1 } else { 5 };
-        rest = &rest[at + 1..];
-    }
-    length
 }
 
 /// Appends members to an object that already has one.

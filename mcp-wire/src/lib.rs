@@ -11,6 +11,7 @@ mod cut;
 pub mod definition;
 pub mod envelope;
 pub mod error;
+mod escape;
 pub mod event_reader;
 pub mod events;
 pub mod expansion;
@@ -36,6 +37,9 @@ pub mod response;
 pub mod revision;
 pub mod scan;
 pub mod shared;
+mod skip;
+mod spans;
+mod special;
 pub mod syntax;
 pub mod task;
 #[allow(missing_docs)]

@@ -59,7 +59,11 @@ impl Lines {
     /// Takes in the next bytes of the stream.
     pub fn feed(&mut self, mut bytes: &[u8]) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            self.extend(&bytes[..end]);
+            if self.partial.is_empty() && self.head.is_none() && end <= self.limit {
+                self.partial = bytes[..end].to_vec();
+            } else {
+                self.extend(&bytes[..end]);
+            }
             self.end_line();
             bytes = &bytes[end + 1..];
         }

@@ -173,7 +173,7 @@ fn text_of(raw: &str) -> Option<Cow<'_, str>> {
 }
 
 fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    find_member(object, key)[0]
+    find_member(object, key)
 }
 
 #[cfg(test)]

@@ -65,7 +65,9 @@ impl ResultWriter {
     pub fn new(id: Option<&str>) -> Self {
         let mut out = String::with_capacity(384);
         if let Some(id) = id {
-            out.extend([r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#]);
+            out.push_str(r#"{"jsonrpc":"2.0","id":"#);
+            out.push_str(id);
+            out.push_str(r#","result":"#);
         }
         out.push('{');
         ResultWriter { start: out.len(), out }
@@ -124,12 +126,17 @@ impl ResultWriter {
                 ResultType::Task => "\"task\"",
             });
             if let ResultType::Cacheable(Cache { ttl, public }) = result_type {
-                let _ = write!(self.member("ttlMs"), "{}", ttl.as_millis().min(1 << 52) as u64);
+                let millis = ttl.as_millis().min(1 << 52) as u64;
+                self.member("ttlMs").push_str(itoa::Buffer::new().format(millis));
                 let scope = if public { "\"public\"" } else { "\"private\"" };
                 self.member("cacheScope").push_str(scope);
             }
         }
-        if stateless || meta.is_some() {
+        if stateless && meta.is_none() {
+            self.out.push_str(r#","_meta":{"io.modelcontextprotocol/serverInfo":"#);
+            self.out.push_str(server_info);
+            self.out.push('}');
+        } else if meta.is_some() {
             let out = self.member("_meta");
             out.push('{');
             for (key, raw) in meta.and_then(json::members).into_iter().flatten() {

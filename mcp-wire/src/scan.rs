@@ -3,14 +3,8 @@
 //! Doing this through `serde_json` was half the cost of a call. It still decodes every value that
 //! is used, and words every syntax error.
 
-/// Why a scan stopped early.
-#[derive(Debug, PartialEq)]
-pub enum Stop {
-    /// The text is not JSON.
-    Syntax,
-    /// It nests more deeply than is allowed.
-    TooDeep,
-}
+pub use crate::skip::Stop;
+use crate::skip::{Skipper, token};
 
 /// The outcome of a scan.
 pub type Scanned<T> = Result<T, Stop>;
@@ -19,74 +13,36 @@ pub type Scanned<T> = Result<T, Stop>;
 pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
-    depth_left: usize,
-    /// The text has been checked before, so the insides of its strings need not be.
-    is_valid: bool,
-    pub(crate) has_met_escape: bool,
-}
-
-/// The position of the first quote, backslash or control character.
-#[inline(always)]
-pub(crate) fn find_special(bytes: &[u8]) -> Option<usize> {
-    let is_special = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\');
-    // The compiler tests each block with vector instructions. Most strings are too short to repay
-    // a call of `memchr`, which could not look for a range either.
-    let (blocks, rest) = bytes.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
-        let mut marks = [0; 16];
-        for (mark, &byte) in marks.iter_mut().zip(block) {
-            *mark = if is_special(byte) { 0xff } else { 0 };
-        }
-        let marks = u128::from_le_bytes(marks);
-        if marks != 0 {
-            return Some(index * 16 + marks.trailing_zeros() as usize / 8);
-        }
-    }
-    rest.iter().position(|&byte| is_special(byte)).map(|index| blocks.len() * 16 + index)
-}
-
-/// The position of the quote that ends the string which `bytes` are inside.
-pub(crate) fn find_closing_quote(bytes: &[u8]) -> Option<usize> {
-    let backslashes_before =
-        |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
-    memchr::memchr_iter(b'"', bytes).find(|&at| backslashes_before(at) % 2 == 0)
+    skipper: Skipper,
 }
 
 impl<'a> Scanner<'a> {
     /// Starts at the beginning of `text`.
+    #[inline]
     pub fn new(text: &'a str, max_depth: usize) -> Self {
-        Scanner { text, at: 0, depth_left: max_depth, is_valid: false, has_met_escape: false }
+        Scanner { text, at: 0, skipper: Skipper::new(max_depth) }
     }
 
     /// For text that is known to be JSON.
-    pub fn of_valid(text: &'a str, max_depth: usize) -> Self {
-        Scanner { is_valid: true, ..Scanner::new(text, max_depth) }
-    }
-
     #[inline]
-    fn rest(&self) -> &'a [u8] {
-        self.text.as_bytes().get(self.at..).unwrap_or_default()
+    pub fn of_valid(text: &'a str, max_depth: usize) -> Self {
+        let mut scanner = Scanner::new(text, max_depth);
+        scanner.skipper.is_valid = true;
+        scanner
     }
 
     /// The next byte that is not white space.
     #[inline]
     pub fn peek(&mut self) -> Option<u8> {
-        loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                byte => return Some(byte),
-            }
-        }
+        let (at, byte) = token(self.text.as_bytes(), self.at)?;
+        self.at = at;
+        Some(byte)
     }
 
     #[inline(always)]
-    fn eat(&mut self, byte: u8) -> bool {
-        // Most JSON has no white space to pass over.
-        let is_next = self.text.as_bytes().get(self.at) == Some(&byte) || self.peek() == Some(byte);
-        if is_next {
-            self.at += 1;
-        }
-        is_next
+    fn eat(&mut self, wanted: u8) -> bool {
+        let next = token(self.text.as_bytes(), self.at).filter(|&(_, byte)| byte == wanted);
+        next.inspect(|(at, _)| self.at = at + 1).is_some()
     }
 
     #[inline(always)]
@@ -94,41 +50,16 @@ impl<'a> Scanner<'a> {
         if self.eat(byte) { Ok(()) } else { Err(Stop::Syntax) }
     }
 
-    pub(crate) fn end(&mut self) -> Scanned<()> {
+    fn end(&mut self) -> Scanned<()> {
         self.peek().map_or(Ok(()), |_| Err(Stop::Syntax))
     }
 
     /// Passes over one value, and returns its text.
-    #[inline]
     pub fn value(&mut self) -> Scanned<&'a str> {
-        self.peek();
-        let start = self.at;
-        self.skip()?;
-        Ok(&self.text[start..self.at])
-    }
-
-    #[inline(always)]
-    fn skip(&mut self) -> Scanned<()> {
-        if self.eat(b'"') { self.string().map(drop) } else { self.skip_other() }
-    }
-
-    fn skip_other(&mut self) -> Scanned<()> {
-        match self.rest() {
-            [b'{', ..] => self.sequence(*b"{}", |scanner| {
-                scanner.expect(b'"')?;
-                scanner.string()?;
-                scanner.expect(b':')?;
-                scanner.skip()
-            }),
-            [b'[', ..] => self.array(Scanner::skip),
-            [b'-' | b'0'..=b'9', ..] => self.number(),
-            rest => {
-                let words = ["true", "false", "null"];
-                let word = words.into_iter().find(|word| rest.starts_with(word.as_bytes()));
-                self.at += word.ok_or(Stop::Syntax)?.len();
-                Ok(())
-            }
-        }
+        let bytes = self.text.as_bytes();
+        let first = token(bytes, self.at).ok_or(Stop::Syntax)?;
+        self.at = self.skipper.value(bytes, first).ok_or_else(|| self.skipper.stop())?.get();
+        self.text.get(first.0..self.at).ok_or(Stop::Syntax)
     }
 
     /// `each` gets a key's text with its quotes, and whether it has escapes. It must pass over
@@ -141,10 +72,12 @@ impl<'a> Scanner<'a> {
         self.sequence(*b"{}", |scanner| {
             scanner.expect(b'"')?;
             let start = scanner.at - 1;
-            let has_escapes = scanner.string()?;
-            let key = &scanner.text[start..scanner.at];
+            scanner.skipper.has_met_escape = false;
+            let end = scanner.skipper.string(scanner.text.as_bytes(), scanner.at);
+            scanner.at = end.ok_or(Stop::Syntax)?.get();
+            let key = scanner.text.get(start..scanner.at).ok_or(Stop::Syntax)?;
             scanner.expect(b':')?;
-            each(scanner, key, has_escapes)
+            each(scanner, key, scanner.skipper.has_met_escape)
         })
     }
 
@@ -161,7 +94,7 @@ impl<'a> Scanner<'a> {
         mut each: impl FnMut(&mut Self) -> Scanned<()>,
     ) -> Scanned<()> {
         self.expect(open)?;
-        self.depth_left = self.depth_left.checked_sub(1).ok_or(Stop::TooDeep)?;
+        self.skipper.depth_left = self.skipper.depth_left.checked_sub(1).ok_or(Stop::TooDeep)?;
         if !self.eat(close) {
             loop {
                 each(self)?;
@@ -171,73 +104,8 @@ impl<'a> Scanner<'a> {
             }
             self.expect(close)?;
         }
-        self.depth_left += 1;
+        self.skipper.depth_left += 1;
         Ok(())
-    }
-
-    /// Passes over a string from after its opening quote, and returns whether it has escapes.
-    #[inline(always)]
-    fn string(&mut self) -> Scanned<bool> {
-        // Most strings are short, and end at the first byte that is special.
-        let rest = self.rest();
-        let plain = find_special(rest).ok_or(Stop::Syntax)?;
-        self.at += plain;
-        if rest[plain] != b'"' {
-            return self.rest_of_string();
-        }
-        self.at += 1;
-        Ok(false)
-    }
-
-    fn rest_of_string(&mut self) -> Scanned<bool> {
-        self.has_met_escape = true;
-        if self.is_valid {
-            self.at += find_closing_quote(self.rest()).ok_or(Stop::Syntax)? + 1;
-            return Ok(true);
-        }
-        loop {
-            self.at += find_special(self.rest()).ok_or(Stop::Syntax)?;
-            self.at += match self.rest() {
-                [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', a, b, c, d, ..]
-                    if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
-                {
-                    6
-                }
-                _ => return Err(Stop::Syntax),
-            };
-        }
-        self.at += 1;
-        Ok(true)
-    }
-
-    fn number(&mut self) -> Scanned<()> {
-        self.skip_one_of(b"-");
-        if !self.skip_one_of(b"0") {
-            self.digits()?;
-        }
-        if self.skip_one_of(b".") {
-            self.digits()?;
-        }
-        if self.skip_one_of(b"eE") {
-            self.skip_one_of(b"+-");
-            self.digits()?;
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn skip_one_of<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
-        let is_next = bytes.iter().any(|byte| self.rest().first() == Some(byte));
-        self.at += usize::from(is_next);
-        is_next
-    }
-
-    fn digits(&mut self) -> Scanned<()> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        if count > 0 { Ok(()) } else { Err(Stop::Syntax) }
     }
 }
 

@@ -97,12 +97,10 @@ impl Template {
 
     /// The variables in `uri` as a JSON object of strings, each decoded once after matching.
     pub fn capture(&self, uri: &str) -> Option<String> {
-        let parts = if self.is_by_segment { self.segments(uri) } else { self.groups(uri) };
-        let mut found = parts?.into_iter();
         let mut object = String::with_capacity(uri.len() + 64);
         object.push('{');
         let mut add = |name: &str, value: &str| {
-            let value = match value.as_bytes().contains(&b'%') {
+            let value = match value.bytes().any(|byte| byte == b'%') {
                 true => percent_decode_str(value).decode_utf8().ok()?,
                 false => value.into(),
             };
@@ -118,6 +116,10 @@ impl Template {
             json::push_string(&mut object, &value);
             Some(())
         };
+        if self.is_by_segment {
+            return self.each_segment(uri, &mut add).map(|()| object + "}");
+        }
+        let mut found = self.groups(uri)?.into_iter();
         for (name, value) in self.path_variables.iter().zip(&mut found) {
             add(name, value)?;
         }
@@ -144,19 +146,23 @@ impl Template {
         )
     }
 
-    fn segments<'a>(&self, uri: &'a str) -> Option<Vec<&'a str>> {
+    /// Calls `each` with the name and text of each variable, for as long as `uri` matches.
+    fn each_segment<'a>(
+        &self,
+        uri: &'a str,
+        mut each: impl FnMut(&str, &'a str) -> Option<()>,
+    ) -> Option<()> {
         let mut rest = uri.strip_prefix(&self.literals[0])?;
-        let mut values = Vec::new();
-        for literal in &self.literals[1..] {
+        for (name, literal) in self.path_variables.iter().zip(&self.literals[1..]) {
             let (value, after) = rest.split_at(
                 rest.bytes()
                     .position(|byte| matches!(byte, b'/' | b'?' | b'#'))
                     .unwrap_or(rest.len()),
             );
             rest = after.strip_prefix(literal).filter(|_| !value.is_empty())?;
-            values.push(value);
+            each(name, value)?;
         }
-        rest.is_empty().then_some(values)
+        rest.is_empty().then_some(())
     }
 }
 
@@ -217,8 +223,13 @@ mod tests {
         let mut matched = 0;
         for _ in 0..20_000 {
             let uri = format!("x:{}", noise(&mut rng, "abbb//?é"));
-            assert_eq!(template.segments(&uri), template.groups(&uri), "{uri}");
-            matched += usize::from(template.segments(&uri).is_some());
+            let mut values = Vec::new();
+            let outcome = template.each_segment(&uri, |_, value| {
+                values.push(value);
+                Some(())
+            });
+            assert_eq!(outcome.map(|()| values), template.groups(&uri), "{uri}");
+            matched += usize::from(outcome.is_some());
         }
         assert!(matched > 100);
     }

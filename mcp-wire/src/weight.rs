@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use crate::scan::{find_closing_quote, find_special};
+use crate::special::{find_closing_quote, find_special};
 
 /// The bytes that each thing takes, beyond any text that it holds.
 #[derive(Clone, Copy)]

@@ -99,10 +99,13 @@ impl ByteStream {
         self: Arc<Self>,
         mut output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
+        let mut lines = Vec::new();
         loop {
             self.has_unsent.notified().await;
-            let lines = std::mem::take(&mut *lock(&self.unsent));
+            std::mem::swap(&mut lines, &mut *lock(&self.unsent));
             output.write_all(&lines).await?;
+            lines.clear();
+            lines.shrink_to(READ_SIZE);
             output.flush().await?;
         }
     }

@@ -566,7 +566,7 @@ impl Client {
 
 /// The message, if it is a notification from the server that the client has not used up itself.
 fn as_notification(traffic: Traffic, text: &str) -> Option<Value> {
-    let member = |key| mcpfn_wire::json::find_member(text, key)[0];
+    let member = |key| mcpfn_wire::json::find_member(text, key);
     let is_own = member("method")? == r#""notifications/subscriptions/acknowledged""#;
     (traffic == Traffic::Received && member("id").is_none() && !is_own)
         .then(|| text.parse().ok())?

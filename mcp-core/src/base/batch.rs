@@ -71,14 +71,20 @@ pub(super) fn poll_awaited(cx: &mut Context) -> Poll<Arc<Batch>> {
 pub struct BatchTurn(Arc<Batch>);
 
 impl BatchTurn {
+    /// Whether a batch costs so little here that a transport need not gather many calls for it.
+    pub fn is_offered() -> bool {
+        OFFER.with_borrow(Option::is_some)
+    }
+
     /// For the functions that have just been started. `None` if there are none, or if they will be handed over.
     pub fn of_open_batch() -> Option<BatchTurn> {
         OFFER.with_borrow_mut(|offer| {
             let offer = offer.as_mut()?;
             let open =
                 OPEN.with_borrow(Weak::upgrade).filter(|open| !lock(&open.state).is_started)?;
-            if offer.awaited.is_none() {
-                offer.driver.as_ref()?.wake_by_ref();
+            // A driver that is not yet waiting is about to look.
+            if let (None, Some(driver)) = (&offer.awaited, &offer.driver) {
+                driver.wake_by_ref();
             }
             Arc::ptr_eq(offer.awaited.get_or_insert_with(|| open.clone()), &open)
                 .then(|| BatchTurn(open))
@@ -131,15 +137,19 @@ struct Job {
 }
 
 impl Job {
-    fn run(self) {
-        let start = Instant::now();
+    /// Returns when it ended.
+    fn run(self, start: Instant) -> Instant {
         // The call learns of a panic when its result never comes.
         let _ = catch_unwind(AssertUnwindSafe(self.work));
-        self.pace.record(start.elapsed());
+        let end = Instant::now();
+        self.pace.record(end - start);
+        end
     }
 
     fn start_alone(self) -> Result<()> {
-        threads::start(Box::new(|| self.run()))
+        threads::start(Box::new(|| {
+            self.run(Instant::now());
+        }))
     }
 }
 
@@ -174,7 +184,9 @@ impl Batch {
                 return batch;
             }
         }
-        let state = Mutex::new(State { waiting: [job].into(), ..State::default() });
+        let mut waiting = VecDeque::with_capacity(8);
+        waiting.push_back(job);
+        let state = Mutex::new(State { waiting, ..State::default() });
         let batch = Arc::new(Batch { runtime, state, finished: Condvar::new() });
         OPEN.set(Arc::downgrade(&batch));
         batch
@@ -202,10 +214,11 @@ impl Batch {
         }
     }
 
-    pub(super) fn wake_waiting(&self) {
+    /// The task of `running` is about to be polled anyway.
+    pub(super) fn wake_all_but(&self, running: &Waker) {
         let mut state = lock(&self.state);
         state.has_had_turn = true;
-        state.transports.drain(..).for_each(Waker::wake);
+        state.transports.drain(..).filter(|waker| !waker.will_wake(running)).for_each(Waker::wake);
     }
 
     /// For a batch that is late.
@@ -225,8 +238,9 @@ impl Batch {
     }
 
     fn work_through(&self) {
+        let mut now = Instant::now();
         while let Some(job) = self.next_job() {
-            job.run();
+            now = job.run(now);
         }
     }
 

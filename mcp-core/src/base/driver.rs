@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ use super::{BoxFuture, lock};
 
 /// A batch is late once the standby has seen it twice.
 const LOOK_INTERVAL: Duration = Duration::from_millis(1);
+/// After so many batches with nothing between them, the runtime's tasks, timers and sockets get a turn.
+const LONGEST_STREAK: u32 = 8;
 /// As much as a main thread usually has.
 const STACK_SIZE: usize = 8 << 20;
 
@@ -57,7 +59,7 @@ pub fn drive<T: Send + 'static>(runtime: &Arc<Runtime>, work: BoxFuture<T>) -> T
         standby: thread::current(),
         is_standby_asleep: AtomicBool::new(false),
     });
-    let mut first = match shared.serve(runtime, None) {
+    let mut first = match shared.serve(runtime, None, &mut 0) {
         Next::Run(batch) => batch,
         Next::Return(value) => return value,
     };
@@ -68,7 +70,7 @@ pub fn drive<T: Send + 'static>(runtime: &Arc<Runtime>, work: BoxFuture<T>) -> T
             .spawn(move || own.take_over(batch))
             .is_err()
         {
-            first.wake_waiting();
+            first.wake_all_but(Waker::noop());
             return runtime.block_on(poll_fn(|cx| lock(&shared.work).as_mut().poll(cx)));
         }
         first = match shared.stand_by() {
@@ -80,32 +82,43 @@ pub fn drive<T: Send + 'static>(runtime: &Arc<Runtime>, work: BoxFuture<T>) -> T
 
 impl<T> Shared<T> {
     /// Runs the runtime until a transport waits for a batch. Those that waited for `done` go on.
-    fn serve(&self, runtime: &Runtime, mut done: Option<Arc<Batch>>) -> Next<T> {
+    /// `streak` counts the batches since the runtime last had a turn.
+    fn serve(&self, runtime: &Runtime, mut done: Option<Arc<Batch>>, streak: &mut u32) -> Next<T> {
         let _offer = batch::offer_this_thread();
         runtime.block_on(poll_fn(|cx| {
             // From inside the runtime, waking a task takes no lock.
-            done.take().inspect(|batch| batch.wake_waiting());
+            done.take().inspect(|batch| batch.wake_all_but(cx.waker()));
             if let Poll::Ready(value) = lock(&self.work).as_mut().poll(cx) {
                 return Poll::Ready(Next::Return(value));
             }
-            batch::poll_awaited(cx).map(Next::Run)
+            if *streak == LONGEST_STREAK {
+                *streak = 0;
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            let awaited = batch::poll_awaited(cx);
+            *streak = if awaited.is_ready() { *streak + 1 } else { 0 };
+            awaited.map(Next::Run)
         }))
     }
 
     fn take_over(&self, mut batch: Arc<Batch>) {
         let _entered = self.handle.enter();
+        let mut streak = 0;
         while self.run_in_place(&batch) {
             // It is not held during a batch, which may never end.
             let Some(runtime) = self.runtime.upgrade() else { return };
-            let outcome =
-                match catch_unwind(AssertUnwindSafe(move || self.serve(&runtime, Some(batch)))) {
-                    Ok(Next::Run(next)) => {
-                        batch = next;
-                        continue;
-                    }
-                    Ok(Next::Return(value)) => Ok(value),
-                    Err(panic) => Err(panic),
-                };
+            let streak = &mut streak;
+            let outcome = match catch_unwind(AssertUnwindSafe(move || {
+                self.serve(&runtime, Some(batch), streak)
+            })) {
+                Ok(Next::Run(next)) => {
+                    batch = next;
+                    continue;
+                }
+                Ok(Next::Return(value)) => Ok(value),
+                Err(panic) => Err(panic),
+            };
             *lock(&self.outcome) = Some(outcome);
             return self.standby.unpark();
         }
@@ -170,9 +183,7 @@ mod tests {
         pace.record(Duration::ZERO);
         let mut call: BoxFuture<T> = Box::pin(async { run_paced(pace, function).await.unwrap() });
         assert!(
-            call.as_mut()
-                .poll(&mut std::task::Context::from_waker(std::task::Waker::noop()))
-                .is_pending()
+            call.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())).is_pending()
         );
         BatchTurn::of_open_batch().unwrap().await;
         call
@@ -190,6 +201,21 @@ mod tests {
             }
             count > 0
         }));
+    }
+
+    /// The work never waits for anything else, as when a client keeps its pipe full.
+    #[test]
+    fn batch_after_batch_leaves_a_turn_for_tasks() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let work = async {
+            start(|| ()).await.await;
+            let task = tokio::spawn(async {});
+            for _ in 0..=LONGEST_STREAK {
+                start(|| ()).await.await;
+            }
+            task.is_finished()
+        };
+        assert!(drive(&Arc::new(runtime), Box::pin(work)));
     }
 
     #[test]

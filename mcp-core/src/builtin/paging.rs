@@ -110,7 +110,7 @@ async fn paged(request: Arc<Request>, response: RpcResponse, size: usize) -> Rpc
 /// A task's result has no message around it.
 fn result_in(response: &str) -> &str {
     let is_message = response.starts_with(r#"{"jsonrpc":"#);
-    find_member(response, "result")[0].filter(|_| is_message).unwrap_or(response)
+    find_member(response, "result").filter(|_| is_message).unwrap_or(response)
 }
 
 /// What follows the content of a page.

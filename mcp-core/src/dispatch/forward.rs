@@ -28,7 +28,7 @@ pub(crate) fn through(request: &Request, named: Arc<ItemInfo>) -> Result<Arc<Ite
     weigh_members(request)?;
     let outcome = target(request, is_read_only);
     if outcome.is_err() && !request.server.settings().observers.is_empty() {
-        let name = json::find_member(request.arguments(), "name")[0].and_then(json::text);
+        let name = json::find_member(request.arguments(), "name").and_then(json::text);
         request.attempted.get_or_init(|| name.unwrap_or_default().trim().into());
     }
     match outcome {

@@ -44,7 +44,7 @@ pub(super) fn outcome(
     // Room for the escapes and for what follows, so that a large result is never moved.
     let text_copy = output.data_as_text().filter(|_| info.kind() == Kind::Tool).map_or(0, str::len);
     let size = output.size() + text_copy;
-    writer.out.reserve(size + size / 8);
+    writer.out.reserve(size + size / 8 + text_copy / 8);
     let mut result_type = ResultType::Complete;
     match info.kind() {
         Kind::Tool => {

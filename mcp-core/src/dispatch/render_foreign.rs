@@ -48,6 +48,7 @@ pub(crate) fn render(
             }
             // Before 2026-07-28 it must be an object.
             "structuredContent" if !revision.is_stateless() && !raw.starts_with('{') => {}
+            "isError" | "structuredContent" => writer.member(&key).push_str(raw),
             _ => writer
                 .member(
                     quoted(&key)
@@ -84,8 +85,8 @@ pub(crate) fn render(
 
 /// The JSON text of the cursor in a result that is one of several pages.
 pub(crate) fn cursor_in(result: &str) -> Option<&str> {
-    let meta = result.contains(CURSOR_KEY).then(|| find_member(result, "_meta")[0])??;
-    find_member(meta, CURSOR_KEY)[0]
+    let meta = result.contains(CURSOR_KEY).then(|| find_member(result, "_meta"))??;
+    find_member(meta, CURSOR_KEY)
 }
 
 /// A page of an upstream's result tells the model of a tool that has a prefix here.
@@ -103,10 +104,14 @@ fn with_reader_renamed<'a>(request: &Request, result: &'a str) -> Cow<'a, str> {
 /// A client that will not get a tool's structured output needs it as text. Any other still needs
 /// the member `content`.
 fn with_data_as_text<'a>(request: &Request, result: &'a str) -> Cow<'a, str> {
-    if request.method() != Method::CallTool || !result.contains("structuredContent") {
+    let starts_with_a_block = result.starts_with(r#"{"content":[{"#);
+    if request.method() != Method::CallTool
+        || starts_with_a_block
+        || !result.contains("structuredContent")
+    {
         return result.into();
     }
-    let [content, data] = ["content", "structuredContent"].map(|key| find_member(result, key)[0]);
+    let [content, data] = ["content", "structuredContent"].map(|key| find_member(result, key));
     let has_content = content.is_some_and(|raw| raw.starts_with('[') && !json::is_empty_list(raw));
     let Some(data) = data.filter(|data| !has_content && *data != "null") else {
         return result.into();
@@ -131,7 +136,7 @@ fn write_list(out: &mut String, list: &str, output: &Output, request: &Request) 
     }
     out.push('[');
     json::each_item(list, &mut |item| {
-        match (find_member(item, "role")[0], find_member(item, "content")[0]) {
+        match (find_member(item, "role"), find_member(item, "content")) {
             (Some(role), Some(block)) => out
                 .push_str(&json::object([("role", role), ("content", &adapted(block, revision))])),
             _ => out.push_str(&adapted(item, revision)),
@@ -159,7 +164,7 @@ fn write_list(out: &mut String, list: &str, output: &Output, request: &Request) 
 
 /// A block of a type that `revision` has, as our own would be written for it.
 fn adapted(block: &str, revision: Revision) -> String {
-    let raw = |key| find_member(block, key)[0].unwrap_or(r#""""#);
+    let raw = |key| find_member(block, key).unwrap_or(r#""""#);
     let text = |key| json::text(raw(key)).unwrap_or_default();
     match &*text("type") {
         "resource_link" if !revision.has_resource_links() => json::object([

@@ -1,5 +1,7 @@
 //! Starts one message, whether it came alone or in a batch.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::task::Poll;
 
 use mcpfn_wire::envelope::Envelope;
@@ -44,11 +46,23 @@ fn start_request(server: &Server, envelope: Envelope, mut link: Link) -> Started
         session.map(|session| server.bus().running.register(session.id(), request.clone()));
     Started::Running(Box::pin(async move {
         let _registration = registration;
-        tokio::select! {
-            biased;
-            () = request.control().cancelled() => None,
-            response = work => Some(counted(&request.server, &request.link, response)),
-        }
+        // It ends before the call leaves the table.
+        let mut work = work;
+        let control = request.control();
+        let mut cancelled = pin!(control.cancelled());
+        // In this order, a call that is done by now never joins the list of those that wait.
+        poll_fn(|cx| {
+            if control.is_cancelled() {
+                return Poll::Ready(None);
+            }
+            match work.as_mut().poll(cx) {
+                Poll::Ready(response) => {
+                    Poll::Ready(Some(counted(&request.server, &request.link, response)))
+                }
+                Poll::Pending => cancelled.as_mut().poll(cx).map(|()| None),
+            }
+        })
+        .await
     }))
 }
 
@@ -72,7 +86,7 @@ pub(super) fn counted(server: &Server, link: &Link, mut response: RpcResponse) -
 }
 
 pub(super) fn id_of(response: &RpcResponse) -> Option<&str> {
-    find_member(&response.text, "id")[0]
+    find_member(&response.text, "id")
 }
 
 /// A notification is served as a request is, but never answered.

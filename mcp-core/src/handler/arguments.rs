@@ -1,6 +1,6 @@
 //! Reads a call's arguments from JSON text into the types of its parameters.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
 
 use mcpfn_schema::conform::{Rules, declares};
 use mcpfn_schema::fault::Faults;
@@ -104,10 +104,9 @@ impl Arguments<'_> {
         {
             return Some(cleared);
         }
-        let raw = if self.is_from_uri { unquoted_if_integer(raw, TypeId::of::<T>()) } else { raw };
-        let mut string: Option<T> = None;
-        read_if_string(&mut string, raw);
-        let value = string.map_or_else(|| serde_json::from_str(raw), Ok);
+        let mut simple: Option<T> = None;
+        read_if_simple(&mut simple, raw, self.is_from_uri);
+        let value = simple.map_or_else(|| serde_json::from_str(raw), Ok);
         if let Err(error) = &value
             && !self.is_first_try
         {
@@ -135,32 +134,29 @@ impl Arguments<'_> {
     }
 }
 
-/// An id in a URI is too common to be left to the repairs, which would cost more than the rest of the read.
-fn unquoted_if_integer(raw: &str, wanted: TypeId) -> &str {
-    let integers = [
-        TypeId::of::<u64>(),
-        TypeId::of::<i64>(),
-        TypeId::of::<u32>(),
-        TypeId::of::<i32>(),
-        TypeId::of::<usize>(),
-    ];
-    let inner = raw.trim_matches('"');
-    if integers.contains(&wanted)
-        && !inner.is_empty()
-        && inner.bytes().all(|byte| byte.is_ascii_digit())
-    {
-        inner
-    } else {
-        raw
+/// If `value` is an `Option` of a `String` or of a common integer, and `raw` is just that, this fills it.
+/// `serde_json` would copy a string several times. An id in a URI comes as text, and is too common to
+/// be left to the repairs, which would cost more than the rest of the read.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn read_if_simple(value: &mut dyn Any, raw: &str, is_from_uri: bool) {
+    macro_rules! integers {
+        ($($Integer:ty),*) => {$(
+            if let Some(integer) = value.downcast_mut::<Option<$Integer>>() {
+                *integer = digits(raw, is_from_uri).and_then(|digits| digits.parse().ok());
+            }
+        )*};
     }
-}
-
-/// If `value` is an `Option<String>`, and `raw` is a string, this fills it with one copy of the
-/// text, where `serde_json` would make several.
-fn read_if_string(value: &mut dyn Any, raw: &str) {
+    integers!(i64, u64, i32, u32, usize);
     if let Some(string) = value.downcast_mut::<Option<String>>() {
         *string = json::text(raw).map(String::from);
     }
+}
+
+/// The text that may be an integer, unless it starts as only Rust's and not JSON's could.
+fn digits(raw: &str, is_from_uri: bool) -> Option<&str> {
+    let digits = if is_from_uri { raw.strip_prefix('"')?.strip_suffix('"')? } else { raw };
+    matches!(digits.as_bytes(), [b'0'] | [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
+        .then_some(digits)
 }
 
 /// Turns serde's line and column into a path.

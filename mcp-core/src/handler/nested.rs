@@ -93,7 +93,7 @@ async fn run(outer: &Request, request: &Arc<Request>, info: &Arc<ItemInfo>) -> R
 /// a schema of its own, or show it to a model.
 fn as_our_own(outer: &Request, mut output: Output) -> Result<Output> {
     let Some(result) = output.foreign.take() else { return Ok(output) };
-    let member = |key| find_member(&result, key)[0].filter(|raw| *raw != "null");
+    let member = |key| find_member(&result, key).filter(|raw| *raw != "null");
     let tree = |key| -> Result<Value> {
         let raw = member(key).unwrap_or("null");
         let limits = outer.server.limits();

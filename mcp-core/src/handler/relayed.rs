@@ -1,5 +1,6 @@
 //! What a proxy needs of a [`Ctx`], to serve a call by making it elsewhere.
 
+use mcpfn_wire::field::Field;
 use mcpfn_wire::log_level::LogLevel;
 use mcpfn_wire::revision::RevisionFeatures;
 use serde_json::Value;
@@ -16,8 +17,10 @@ use crate::session::ask_error::{AskError, Problem};
 pub trait Relayed {
     /// The JSON text of the arguments, as they were sent.
     fn raw_arguments(&self) -> &str;
-    /// The JSON text of the rest of `params`.
-    fn params_but_arguments(&self) -> String;
+    /// The JSON text of `params`.
+    fn raw_params(&self) -> &str;
+    /// The JSON text of one of the fields that every request may have, unless it is absent or null.
+    fn raw_field(&self, field: Field) -> Option<&str>;
     fn is_stateless(&self) -> bool;
     /// The least level that the client wants to hear of.
     fn log_level(&self) -> Option<LogLevel>;
@@ -43,8 +46,12 @@ impl Relayed for Ctx {
         self.request().arguments()
     }
 
-    fn params_but_arguments(&self) -> String {
-        self.request().envelope.params_without("arguments")
+    fn raw_params(&self) -> &str {
+        self.raw_field(Field::Params).unwrap_or("{}")
+    }
+
+    fn raw_field(&self, field: Field) -> Option<&str> {
+        self.request().envelope.raw(field)
     }
 
     fn is_stateless(&self) -> bool {

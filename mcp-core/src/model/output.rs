@@ -66,7 +66,7 @@ impl Output {
     pub fn from_data<T: Serialize + ?Sized>(value: &T) -> Result<Output> {
         let Written { json, has_untyped_null } =
             finite::write(value).map_err(|fault| Error::unwritable("The result", fault))?;
-        Ok(Output { data: Some(on_one_line(json)), has_untyped_null, ..Output::default() })
+        Ok(Output { data: Some(json), has_untyped_null, ..Output::default() })
     }
 
     /// Adds a piece of content at the end.
@@ -132,7 +132,7 @@ impl Output {
 
     /// Returns the data as JSON, if there is any.
     pub fn to_data(&self) -> Option<Value> {
-        let foreign = || find_member(self.foreign.as_ref()?, "structuredContent")[0];
+        let foreign = || find_member(self.foreign.as_ref()?, "structuredContent");
         serde_json::from_str(self.data.as_deref().or_else(foreign)?).ok()
     }
 
@@ -229,7 +229,7 @@ pub fn foreign_output(result: &str) -> Result<Output> {
     if !result.starts_with('{') {
         return Err(Error::msg("The upstream's result is not a JSON object."));
     }
-    let is_error = find_member(result, "isError")[0] == Some("true");
+    let is_error = find_member(result, "isError") == Some("true");
     Ok(Output {
         foreign: Some(on_one_line(result.to_owned()).into()),
         is_error,

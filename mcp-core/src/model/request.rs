@@ -27,8 +27,7 @@ use crate::base::caller::Caller;
 use crate::base::lock;
 use crate::base::pool::{Held, Holder};
 use crate::session::Session;
-use crate::session::control::{Control, Controlled};
-use crate::session::conversation::Conversation;
+use crate::session::control::{Control, Controlled, LazyConversation};
 use crate::session::event_log::Logged;
 use crate::session::outbox::Outgoing;
 use crate::store::Store;
@@ -333,7 +332,7 @@ impl Request {
         self.link.session.as_deref().ok_or_else(|| RpcError::invalid_request(why))
     }
 
-    pub(crate) fn conversation(&self) -> MutexGuard<'_, Conversation> {
+    pub(crate) fn conversation(&self) -> MutexGuard<'_, LazyConversation> {
         self.control().conversation()
     }
 

@@ -75,7 +75,7 @@ pub(super) fn wording(transform: &Transform, definition: &mut Value) {
 pub(super) fn foreign(transform: &Transform, definition: &str) -> String {
     let mut members = json::members(definition).unwrap_or_default();
     let tree =
-        |key| json::find_member(definition, key)[0].and_then(|raw| json::decode::<Value>(raw).ok());
+        |key| json::find_member(definition, key).and_then(|raw| json::decode::<Value>(raw).ok());
     let mut changed = json!({});
     if !transform.hints.is_empty() {
         changed["annotations"] = tree("annotations").unwrap_or_default();

@@ -14,16 +14,16 @@ use super::item_info::{ItemDetails, ItemInfo};
 pub(super) struct Router {
     /// Which of an item's templates it goes by.
     form: fn(&ItemInfo) -> Option<&Template>,
-    by_word: HashMap<String, Vec<Arc<ItemInfo>>>,
+    by_word: HashMap<Vec<u8>, Vec<Arc<ItemInfo>>>,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric())
+fn words(text: &str) -> impl Iterator<Item = &[u8]> {
+    text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric())
 }
 
 /// The words that every matching URI has. One that touches a variable may run into its value.
 /// The scheme is always among them.
-fn whole_words(template: &Template) -> impl Iterator<Item = &str> {
+fn whole_words(template: &Template) -> impl Iterator<Item = &[u8]> {
     template.literals.iter().enumerate().flat_map(|(index, literal)| {
         let mut words: Vec<_> = words(literal).skip(usize::from(index > 0)).collect();
         if index + 1 < template.literals.len() {
@@ -44,7 +44,7 @@ impl Router {
         Router { form, by_word: HashMap::default() }
     }
 
-    fn filed(&self, word: &str) -> &[Arc<ItemInfo>] {
+    fn filed(&self, word: &[u8]) -> &[Arc<ItemInfo>] {
         self.by_word.get(word).map_or(&[], Vec::as_slice)
     }
 

@@ -139,10 +139,10 @@ pub(super) fn edited(definition: &str, name: &str, keeps_output_schema: bool) ->
 pub(super) fn texts(result: &str) -> Vec<String> {
     let mut texts = Vec::new();
     for key in ["content", "contents", "messages"] {
-        json::each_item(find_member(result, key)[0].unwrap_or_default(), &mut |item| {
-            let inside = |raw, key| find_member(raw, key)[0].unwrap_or(raw);
+        json::each_item(find_member(result, key).unwrap_or_default(), &mut |item| {
+            let inside = |raw, key| find_member(raw, key).unwrap_or(raw);
             let block = inside(inside(item, "content"), "resource");
-            texts.extend(find_member(block, "text")[0].and_then(json::text).map(String::from));
+            texts.extend(find_member(block, "text").and_then(json::text).map(String::from));
         });
     }
     texts

@@ -1,5 +1,6 @@
 //! The part of a running call that other requests can reach.
 
+use std::cell::LazyCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -9,12 +10,30 @@ use crate::base::lock;
 use crate::session::conversation::Conversation;
 
 /// Cancels a call, wakes the code that drives it, and holds its questions.
-#[derive(Default)]
 pub(crate) struct Control {
     is_over: AtomicBool,
+    is_cancelled: AtomicBool,
     cancellation: Notify,
     attention: Notify,
-    conversation: Mutex<Conversation>,
+    conversation: Mutex<LazyConversation>,
+    /// It is read and written only under the lock of `conversation`.
+    has_conversation: AtomicBool,
+}
+
+/// Most calls never need one, and it is larger than the rest of a request.
+pub(crate) type LazyConversation = LazyCell<Box<Conversation>>;
+
+impl Default for Control {
+    fn default() -> Control {
+        Control {
+            is_over: AtomicBool::new(false),
+            is_cancelled: AtomicBool::new(false),
+            cancellation: Notify::new(),
+            attention: Notify::new(),
+            conversation: Mutex::new(LazyCell::new(Box::default)),
+            has_conversation: AtomicBool::new(false),
+        }
+    }
 }
 
 /// A running call, as the rest of its session sees it.
@@ -32,8 +51,10 @@ pub(crate) trait Controlled: Send + Sync {
 }
 
 impl Control {
-    pub(crate) fn conversation(&self) -> MutexGuard<'_, Conversation> {
-        lock(&self.conversation)
+    pub(crate) fn conversation(&self) -> MutexGuard<'_, LazyConversation> {
+        let conversation = lock(&self.conversation);
+        self.has_conversation.store(true, Ordering::Relaxed);
+        conversation
     }
 
     /// Whether nobody waits for the result any more.
@@ -44,13 +65,26 @@ impl Control {
     /// Marks the handler as done with, so that whatever it left running stops talking.
     pub(crate) fn end(&self) {
         self.is_over.store(true, Ordering::Relaxed);
-        self.conversation().end();
+        let mut conversation = lock(&self.conversation);
+        if self.has_conversation.load(Ordering::Relaxed) {
+            return conversation.end();
+        }
+        *conversation = LazyCell::new(|| {
+            let mut ended = Box::<Conversation>::default();
+            ended.end();
+            ended
+        });
     }
 
     /// Stops the call, without letting the handler run any further.
     pub(crate) fn cancel(&self) {
         self.is_over.store(true, Ordering::Relaxed);
+        self.is_cancelled.store(true, Ordering::Relaxed);
         self.cancellation.notify_one();
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
     }
 
     pub(crate) async fn cancelled(&self) {

@@ -1,6 +1,6 @@
 //! The questions that a call is waiting on, and what else it has told its client.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use mcpfn_wire::error::RpcError;
@@ -17,7 +17,7 @@ use crate::session::request_state::RequestState;
 pub(crate) struct Conversation {
     /// What is known from earlier rounds.
     pub request_state: RequestState,
-    used_keys: HashSet<String>,
+    used_keys: BTreeSet<String>,
     pending: Vec<Question>,
     /// The ids of URL questions, by key.
     pub elicitation_ids: HashMap<String, String>,

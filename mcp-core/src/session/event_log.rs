@@ -84,7 +84,7 @@ pub(crate) fn occurrence_members(id: &str, time: SystemTime, data: &str) -> Stri
 
 impl Logged {
     fn of(Entry { position, text }: Entry) -> Arc<Logged> {
-        let member = |key| find_member(&text, key)[0];
+        let member = |key| find_member(&text, key);
         let text_of = |key| member(key).and_then(json::text).unwrap_or_default();
         let is_unreadable = member("version") != Some(VERSION);
         let occurrence = member("data").filter(|_| !is_unreadable).map(|data| {

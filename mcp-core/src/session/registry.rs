@@ -1,10 +1,10 @@
 //! The life of a server's sessions, from `initialize` to their end.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use mcpfn_store::backend::{Condition, Table, Write};
 use mcpfn_wire::client_info::ClientInfo;
 use mcpfn_wire::error::RpcError;

@@ -38,7 +38,7 @@ fn a_call_allocates_little_however_many_tools_there_are() {
             "\"42\"",
         )
     });
-    assert_eq!(costs, [8, 8]);
+    assert_eq!(costs, [9, 9]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(super) fn is_final(error: &RpcError) -> bool {
 impl Wanted {
     pub(super) fn of(request: &Request) -> Result<Wanted, RpcError> {
         let params = request.envelope.params_without("arguments");
-        let member = |key| json::find_member(&params, key)[0].filter(|raw| *raw != "null");
+        let member = |key| json::find_member(&params, key).filter(|raw| *raw != "null");
         let cursor = member("cursor").map(|raw| {
             json::text(raw).filter(|text| text.len() <= LONGEST_CURSOR).map(String::from)
         });
@@ -71,7 +71,7 @@ impl Wanted {
 
 pub(super) fn number(request: &Request, key: &str) -> Result<Option<u64>, RpcError> {
     let params = request.envelope.params_without("arguments");
-    let Some(raw) = json::find_member(&params, key)[0].filter(|raw| *raw != "null") else {
+    let Some(raw) = json::find_member(&params, key).filter(|raw| *raw != "null") else {
         return Ok(None);
     };
     let number = raw.parse::<f64>().ok().filter(|number| *number >= 0.0);

@@ -45,8 +45,8 @@ impl Found {
 
 /// `result` comes from an upstream, or from a function that keeps its own history.
 pub(super) fn read(result: &str, wanted: &Wanted) -> Batch {
-    let text = |object, key| find_member(object, key)[0].and_then(json::text).map(String::from);
-    let member = |key| find_member(result, key)[0].unwrap_or_default();
+    let text = |object, key| find_member(object, key).and_then(json::text).map(String::from);
+    let member = |key| find_member(result, key).unwrap_or_default();
     let mut all = Vec::new();
     json::each_item(member("events"), &mut |event| all.push(event));
     let mut batch = Batch {

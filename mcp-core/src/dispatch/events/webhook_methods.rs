@@ -44,9 +44,7 @@ pub(super) async fn serve(request: &Arc<Request>) -> Result<RpcResponse, RpcErro
     };
     let params = request.envelope.params_without("arguments");
     let delivery = |key| {
-        find_member(find_member(&params, "delivery")[0]?, key)[0]
-            .and_then(json::text)
-            .map(String::from)
+        find_member(find_member(&params, "delivery")?, key).and_then(json::text).map(String::from)
     };
     let url = delivery("url")
         .ok_or_else(|| RpcError::invalid_params("`params.delivery.url` must be a string."))?;
