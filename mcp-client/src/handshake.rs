@@ -7,6 +7,7 @@ use mcpfn_wire::error::UNSUPPORTED_VERSION;
 use mcpfn_wire::json::excerpt;
 use mcpfn_wire::method::Method;
 use mcpfn_wire::revision::Revision;
+use mcpfn_wire::shared::boxed;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
@@ -109,7 +110,7 @@ impl Handshake {
     ) -> Result<Connection> {
         let router = self.router();
         let stream = ByteStream::new("the server".to_owned(), &router);
-        tokio::spawn(stream.clone().run(input, output, router.clone()));
+        tokio::spawn(boxed(stream.clone().run(input, output, router.clone())));
         let connection = self.connection(Transport::Stream(stream), router);
         self.timed(&connection, self.greet_stream(&connection.link)).await.map(|()| connection)
     }

@@ -14,7 +14,7 @@ use crate::clock::Clock;
 use crate::handlers::Handlers;
 use crate::incoming::Message;
 use crate::outbox::Outbox;
-use crate::util::member;
+use crate::util::{member, spawn_until};
 
 /// The specification's code for a request that the user has rejected.
 const USER_DECLINED: i32 = -1;
@@ -74,7 +74,7 @@ impl Questions {
         all.insert(id.clone(), answering.clone());
         drop(all);
         let mut open = OpenQuestion { questions: self.clone(), id, response: None };
-        tokio::spawn(answering.run_until_cancelled_owned(async move {
+        spawn_until(answering, async move {
             let _pause = open.questions.clock.pause();
             let params = question.params();
             match open.questions.handlers.answer(&method, params, relay.as_deref()).await {
@@ -91,7 +91,7 @@ impl Questions {
                 }
             }
             drop(open);
-        }));
+        });
     }
 
     /// Stops answering a question that the server has given up.

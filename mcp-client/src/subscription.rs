@@ -18,7 +18,7 @@ use crate::notice::Change;
 use crate::request::Request;
 use crate::router::Observer;
 use crate::session;
-use crate::util::{back_off, failures_after, items, member};
+use crate::util::{back_off, failures_after, items, member, spawn_until};
 use crate::watchers::Watcher;
 
 /// Reports the changes of a resource, or of the lists, from when it was made until it is dropped.
@@ -58,11 +58,7 @@ impl Subscription {
         };
         if link.is_stateless() {
             let (acknowledged, acknowledgement) = oneshot::channel();
-            tokio::spawn(stop.run_until_cancelled_owned(listen(
-                link.clone(),
-                watcher,
-                acknowledged,
-            )));
+            spawn_until(stop, listen(link.clone(), watcher, acknowledged));
             let router = &link.router;
             tokio::select! {
                 outcome = acknowledgement => outcome.unwrap_or_else(|_| Err(subscription.why_closed()))?,

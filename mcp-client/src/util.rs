@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use mcpfn_wire::json::{self, decode};
+use mcpfn_wire::shared::boxed;
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 
 /// A stream that lasted this long did not fail.
 const STEADY: Duration = Duration::from_secs(5);
@@ -28,8 +30,16 @@ pub(crate) fn items(raw: Option<&str>) -> Vec<&str> {
 /// Runs a last job, such as a cancellation, from a place that cannot wait for it.
 pub(crate) fn spawn_if_possible(work: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(work);
+        runtime.spawn(boxed(work));
     }
+}
+
+/// Runs `work` as a task, until `stop` is cancelled.
+pub(crate) fn spawn_until(
+    stop: CancellationToken,
+    work: impl Future<Output = ()> + Send + 'static,
+) {
+    tokio::spawn(boxed(async { stop.run_until_cancelled_owned(work).await.unwrap_or_default() }));
 }
 
 /// The count of failures in a row, once a stream has ended that `lasted` so long.

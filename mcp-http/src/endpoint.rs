@@ -8,6 +8,7 @@ use http::request::Parts;
 use mcpfn_core::transport::{Draining, Link, Outgoing, Runtime, Tracker, open_store, resume_tasks};
 use mcpfn_core::{Caller, Server};
 use mcpfn_wire::response::{RpcResponse, Status};
+use mcpfn_wire::shared::boxed;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -141,10 +142,10 @@ impl Endpoint {
         messages: mpsc::Receiver<Outgoing>,
         run: impl Future<Output = ()> + Send + 'static,
     ) -> Events {
-        let task = tokio::spawn(async {
+        let task = tokio::spawn(boxed(async {
             run.await;
             None
-        });
+        }));
         let work = Work::Running { task, stops_with_client: false };
         let mut events = Events::new(messages, work, self.options.keep_alive);
         events.opening = Some(opening.into());

@@ -11,7 +11,7 @@ use mcpfn_wire::response::RpcResponse;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep, sleep};
 
-use crate::work::Work;
+use crate::work::{Unspawned, Work};
 
 /// Messages as they are sent, then the reply if there is one, with comments in any silence.
 pub(crate) struct Events {
@@ -52,17 +52,20 @@ impl Events {
         }
     }
 
-    /// Waits for the first thing to send. If that is the reply, it needs no stream, and its status
-    /// code can still be chosen.
-    pub(crate) async fn sole_reply(&mut self) -> Option<RpcResponse> {
+    /// Waits for the first thing that `call` has to send. If that is its reply, it needs no stream, and its
+    /// status code can still be chosen. Otherwise the stream takes `call` over. This task must have just
+    /// polled it.
+    pub(crate) async fn sole_reply(&mut self, call: &mut Unspawned<'_>) -> Option<RpcResponse> {
+        let mut is_woken = false;
         std::future::poll_fn(|cx| {
-            self.poll_work(cx);
-            if let Work::Done(reply) = &mut self.work
-                && self.messages.is_empty()
-            {
-                return Poll::Ready(reply.take());
+            if std::mem::replace(&mut is_woken, true) {
+                let _ = call.poll(cx);
+            }
+            if call.is_done() && self.messages.is_empty() {
+                return Poll::Ready(call.take_reply());
             }
             self.opening = ready!(self.poll_waiting(cx));
+            self.work = call.spawn();
             Poll::Ready(None)
         })
         .await
@@ -70,14 +73,6 @@ impl Events {
 
     pub(crate) fn into_messages(self) -> mpsc::Receiver<Outgoing> {
         self.messages
-    }
-
-    fn poll_work(&mut self, cx: &mut Context) {
-        if let Work::Running { task, .. } = &mut self.work
-            && let Poll::Ready(outcome) = Pin::new(task).poll(cx)
-        {
-            self.work = Work::Done(outcome.ok().flatten());
-        }
     }
 
     fn poll_waiting(&mut self, cx: &mut Context) -> Poll<Option<Outgoing>> {
@@ -99,7 +94,11 @@ impl Events {
         } else if self.ends_with_sender {
             return self.poll_waiting(cx);
         }
-        self.poll_work(cx);
+        if let Work::Running { task, .. } = &mut self.work
+            && let Poll::Ready(outcome) = Pin::new(task).poll(cx)
+        {
+            self.work = Work::Done(outcome.ok().flatten());
+        }
         let Work::Done(reply) = &mut self.work else { return self.poll_waiting(cx) };
         self.messages.close();
         let next = self.messages.try_recv().ok().or_else(|| reply.take().map(Outgoing::from));

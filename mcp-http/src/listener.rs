@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use mcpfn_core::transport::{Draining, Runtime, resume_tasks};
 use mcpfn_wire::error::RpcError;
+use mcpfn_wire::shared::boxed;
 use mcpfn_wire::throttle::Throttle;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, ToSocketAddrs, lookup_host};
@@ -69,10 +70,14 @@ pub(crate) async fn serve(
         forget_finished(&mut refusals);
         match accepted {
             Ok((socket, _)) if connections.len() < endpoint.options.max_connections => {
-                connections.spawn(connection::serve(endpoint.clone(), socket, closing.clone()));
+                connections.spawn(boxed(connection::serve(
+                    endpoint.clone(),
+                    socket,
+                    closing.clone(),
+                )));
             }
             Ok((socket, _)) if refusals.len() < MAX_REFUSALS => {
-                refusals.spawn(refuse(socket));
+                refusals.spawn(boxed(refuse(socket)));
             }
             Ok(_) => {}
             Err(error) => {

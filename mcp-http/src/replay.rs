@@ -10,6 +10,7 @@ use mcpfn_core::transport::{OUTBOX_CAPACITY, Outgoing, Session, token_expiry};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
 use mcpfn_wire::response::Status;
+use mcpfn_wire::shared::boxed;
 use tokio::sync::mpsc;
 
 use crate::accept::Accepts;
@@ -39,10 +40,10 @@ pub(crate) async fn answer(
     }
     let (client, events) = mpsc::channel(OUTBOX_CAPACITY);
     let tracked = endpoint.calls.track();
-    tokio::spawn(async move {
+    tokio::spawn(boxed(async move {
         let _tracked = tracked;
         log.record(messages, work.finish(), client).await;
-    });
+    }));
     response::stream(Events::framed(events, endpoint.options.keep_alive))
 }
 
@@ -60,13 +61,13 @@ pub(crate) async fn resume(
     };
     let stopping = endpoint.stopping.clone();
     let expiry = token_expiry(caller);
-    tokio::spawn(async move {
+    tokio::spawn(boxed(async move {
         tokio::select! {
             () = sending => {}
             () = stopping.cancelled() => {}
             () = expiry => {}
         }
-    });
+    }));
     Ok(response::stream(Events::framed(events, endpoint.options.keep_alive)))
 }
 

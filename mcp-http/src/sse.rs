@@ -15,6 +15,7 @@ use mcpfn_wire::error::RpcError;
 use mcpfn_wire::events;
 use mcpfn_wire::json::find_member;
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::shared::boxed;
 use mcpfn_wire::throttle::Throttle;
 use tokio::sync::mpsc;
 
@@ -110,10 +111,10 @@ pub(crate) async fn post(
         Err(refusal) => Started::Done(Some(refusal)),
     };
     let relaying = relay(server.clone(), session, started, messages);
-    let relayed = tokio::spawn(async move {
+    let relayed = tokio::spawn(boxed(async move {
         let _tracked = tracked;
         relaying.await
-    });
+    }));
     let reply = async { relayed.await.ok().flatten() };
     // A notification or an answer takes no time, and its sender should hear if it was lost.
     let reply = if expects_reply {

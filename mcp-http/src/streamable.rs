@@ -1,12 +1,13 @@
 //! Streamable HTTP: stateless requests, and the sessions of the 2025 revisions.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, StatusCode};
 use mcpfn_core::transport::replay::Log;
-use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Outgoing, Runtime, SessionKind, Started};
+use mcpfn_core::transport::{self, Link, OUTBOX_CAPACITY, Outgoing, Runtime, SessionKind};
 use mcpfn_core::{Caller, Revision};
 use mcpfn_wire::envelope::Incoming;
 use mcpfn_wire::error::RpcError;
@@ -21,7 +22,7 @@ use crate::endpoint::Endpoint;
 use crate::events::{Events, event};
 use crate::request::Received;
 use crate::response::{self, Response, without_id};
-use crate::work::{self, Work};
+use crate::work::{Unspawned, Work};
 use crate::{mirror, repeated, replay};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -103,25 +104,20 @@ pub(crate) async fn post(
     };
     // Only on a stateless revision does hanging up mean cancelling a request.
     let stops_with_client = is_stateless && expects_reply;
-    let started = match transport::start(server, incoming, link) {
-        Started::Running(work) => work::resume(work, &endpoint.calls, stops_with_client).await,
-        done => done,
-    };
-    let mut response = match started {
-        Started::Done(Some(reply)) if accepts.json && is_unused(&channel) => {
-            keep_spare(channel);
-            endpoint.json(reply)
-        }
-        started => {
-            let work = Work::of(started, &endpoint.calls, stops_with_client);
-            match replayed {
-                Some((session, id)) => {
-                    let log = Log::new(server, &session, id.as_deref());
-                    Box::pin(replay::answer(endpoint, log, work, channel.1, accepts)).await
-                }
-                None => Box::pin(follow(endpoint, work, channel, accepts, expects_reply)).await,
-            }
-        }
+    let started = transport::start(server, incoming, link);
+    let mut call = Unspawned { started, calls: &endpoint.calls, stops_with_client };
+    call.resume().await;
+    let mut response = if accepts.json
+        && is_unused(&channel)
+        && let Some(reply) = call.take_reply()
+    {
+        keep_spare(channel);
+        endpoint.json(reply)
+    } else if let Some((session, id)) = replayed {
+        let log = Log::new(server, &session, id.as_deref());
+        Box::pin(replay::answer(endpoint, log, call.spawn(), channel.1, accepts)).await
+    } else {
+        Box::pin(follow(endpoint, &mut call, channel, accepts, expects_reply)).await
     };
     if let Some(session) = created.filter(|session| session.is_initialized())
         && let Ok(token) = HeaderValue::try_from(sessions.token(&session))
@@ -134,19 +130,20 @@ pub(crate) async fn post(
 /// Answers a message that could not be answered at once with plain JSON.
 async fn follow(
     endpoint: &Endpoint,
-    mut work: Work,
+    call: &mut Unspawned<'_>,
     (outbox, messages): Channel,
     accepts: Accepts,
     expects_reply: bool,
 ) -> Response {
     if !accepts.events || !expects_reply {
-        return match work.finish().await {
+        poll_fn(|cx| call.poll(cx)).await;
+        return match call.take_reply() {
             Some(reply) => endpoint.json(reply),
             None => response::empty(StatusCode::ACCEPTED),
         };
     }
-    let mut stream = Events::new(messages, work, endpoint.options.keep_alive);
-    match stream.sole_reply().await {
+    let mut stream = Events::new(messages, Work::Done(None), endpoint.options.keep_alive);
+    match stream.sole_reply(call).await {
         Some(reply) if accepts.json || reply.status != Status::Ok => {
             let channel = (outbox, stream.into_messages());
             if is_unused(&channel) {

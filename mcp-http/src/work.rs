@@ -1,7 +1,11 @@
 //! A message that is still being served, and what becomes of it when its client hangs up.
 
-use mcpfn_core::transport::{BatchTurn, Running, Started, Tracker, give_way};
+use std::future::poll_fn;
+use std::task::{Context, Poll, ready};
+
+use mcpfn_core::transport::{BatchTurn, Started, Tracker, give_way};
 use mcpfn_wire::response::RpcResponse;
+use mcpfn_wire::shared::boxed;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
@@ -12,20 +16,6 @@ pub(crate) enum Work {
 }
 
 impl Work {
-    pub(crate) fn of(started: Started, calls: &Tracker, stops_with_client: bool) -> Work {
-        match started {
-            Started::Done(reply) => Work::Done(reply),
-            Started::Running(work) => {
-                let tracked = calls.track();
-                let task = tokio::spawn(async move {
-                    let _tracked = tracked;
-                    work.await
-                });
-                Work::Running { task, stops_with_client }
-            }
-        }
-    }
-
     pub(crate) async fn finish(&mut self) -> Option<RpcResponse> {
         match self {
             Work::Running { task, .. } => task.await.ok().flatten(),
@@ -42,30 +32,62 @@ impl Drop for Work {
     }
 }
 
-/// Lets the other connections start their calls, and then polls `work` once more.
-pub(crate) async fn resume(work: Running, calls: &Tracker, stops_with_client: bool) -> Started {
-    let mut unspawned = Unspawned { work: Some(work), calls, stops_with_client };
-    match BatchTurn::of_open_batch() {
-        Some(turn) => turn.await,
-        None => give_way().await,
-    }
-    unspawned.work.take().map_or(Started::Done(None), Started::resume)
+/// Work that is part of its connection's task. Most is done before it needs a task of its own, which it
+/// does to feed a stream or to outlive its client.
+pub(crate) struct Unspawned<'a> {
+    pub started: Started,
+    pub calls: &'a Tracker,
+    pub stops_with_client: bool,
 }
 
-/// Work that is still part of its connection's task, but may have to outlive it.
-struct Unspawned<'a> {
-    work: Option<Running>,
-    calls: &'a Tracker,
-    stops_with_client: bool,
+impl Unspawned<'_> {
+    /// Lets the other connections start their calls, and then polls it once more.
+    pub(crate) async fn resume(&mut self) {
+        if let Started::Running(_) = self.started {
+            match BatchTurn::of_open_batch() {
+                Some(turn) => turn.await,
+                None => give_way().await,
+            }
+            let _ = poll_fn(|cx| Poll::Ready(self.poll(cx))).await;
+        }
+    }
+
+    pub(crate) fn poll(&mut self, cx: &mut Context) -> Poll<()> {
+        if let Started::Running(work) = &mut self.started {
+            self.started = Started::Done(ready!(work.as_mut().poll(cx)));
+        }
+        Poll::Ready(())
+    }
+
+    pub(crate) fn is_done(&self) -> bool {
+        matches!(self.started, Started::Done(_))
+    }
+
+    pub(crate) fn take_reply(&mut self) -> Option<RpcResponse> {
+        let Started::Done(reply) = &mut self.started else { return None };
+        reply.take()
+    }
+
+    /// Gives it a task, unless it is done.
+    pub(crate) fn spawn(&mut self) -> Work {
+        match std::mem::replace(&mut self.started, Started::Done(None)) {
+            Started::Done(reply) => Work::Done(reply),
+            Started::Running(work) => {
+                let tracked = self.calls.track();
+                let task = tokio::spawn(boxed(async move {
+                    let _tracked = tracked;
+                    work.await
+                }));
+                Work::Running { task, stops_with_client: self.stops_with_client }
+            }
+        }
+    }
 }
 
 impl Drop for Unspawned<'_> {
     fn drop(&mut self) {
-        if let Some(work) = self.work.take()
-            && !self.stops_with_client
-            && Handle::try_current().is_ok()
-        {
-            Work::of(Started::Running(work), self.calls, false);
+        if !self.is_done() && !self.stops_with_client && Handle::try_current().is_ok() {
+            self.spawn();
         }
     }
 }

@@ -25,7 +25,7 @@ use mcpfn_wire::lines::{Line, Lines};
 use mcpfn_wire::method::Method;
 use mcpfn_wire::oversize::Oversize;
 use mcpfn_wire::response::RpcResponse;
-use mcpfn_wire::shared::BoxFuture;
+use mcpfn_wire::shared::{BoxFuture, boxed};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -342,7 +342,7 @@ impl Connection<'_> {
                 &self.link,
             ) {
                 Ok(stream) => {
-                    self.running.spawn(async move { stream.run().await });
+                    self.running.spawn(boxed(async move { stream.run().await }));
                 }
                 Err(refusal) => return self.writer.queue(refusal.response(message.id()).text),
             }
@@ -377,11 +377,11 @@ impl Connection<'_> {
 
     fn spawn(&mut self, work: Running) {
         let outbox = self.outbox.clone();
-        self.running.spawn(async move {
+        self.running.spawn(boxed(async move {
             if let Some(reply) = work.await {
                 let _ = outbox.send(reply.into()).await;
             }
-        });
+        }));
     }
 
     /// Takes in what running calls have sent.

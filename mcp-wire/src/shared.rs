@@ -6,6 +6,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// A boxed future that can move between threads.
 pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
+/// Every user's build compiles tokio's task code again for each type of future that is spawned. Boxed
+/// futures are all of one type.
+pub fn boxed<T>(future: impl Future<Output = T> + Send + 'static) -> BoxFuture<T> {
+    Box::pin(future)
+}
+
 /// Locks a mutex. Nothing is left half changed by a panic under our locks, so a poisoned one still
 /// holds valid data.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

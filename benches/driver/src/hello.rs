@@ -1,5 +1,6 @@
 //! What a hello world costs to build and to ship.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -47,12 +48,19 @@ fn target(sdk: Sdk) -> Result<PathBuf> {
 
 fn build(sdk: Sdk, flags: &[&str]) -> Result<()> {
     let target = target(sdk)?;
-    run(Command::new("cargo")
+    let mut cargo = Command::new("cargo");
+    let is_of_profile = |name: &OsString| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_");
+    for name in std::env::vars_os().map(|(name, _)| name).filter(is_of_profile) {
+        cargo.env_remove(name);
+    }
+    run(cargo
         .args(["build", "--quiet", "--bin", "hello"])
         .args(flags)
         .arg("--target-dir")
         .arg(&target)
         .current_dir(directory("BENCH_SOURCES")?.join(sdk.name()))
+        // Cargo would build mcpfn's crates incrementally, as it never does those from a registry.
+        .env("CARGO_INCREMENTAL", "0")
         // A compiler cache would make the build anything but clean.
         .env("RUSTC_WRAPPER", ""))
 }

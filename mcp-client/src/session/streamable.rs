@@ -20,7 +20,7 @@ use crate::request::Request;
 use crate::router::Observer;
 use crate::transport::http::events::Events;
 use crate::transport::http::streamable::{Session, Streamable};
-use crate::util::{back_off, failures_after};
+use crate::util::{back_off, failures_after, spawn_until};
 
 /// Some servers drop a question unless the session's stream is open, so that is waited for. Others
 /// send nothing on it, not even headers, until they have an event, so it is not waited for long.
@@ -30,7 +30,7 @@ const PING_WAIT: Duration = Duration::from_secs(5);
 pub(super) async fn start_listening(link: &Arc<Link>, streamable: &Arc<Streamable>) {
     let (tried, first_try) = oneshot::channel();
     let listening = listen(link.clone(), streamable.clone(), tried);
-    tokio::spawn(link.router.closed.clone().run_until_cancelled_owned(listening));
+    spawn_until(link.router.closed.clone(), listening);
     let _ = timeout(STREAM_WAIT, first_try).await;
 }
 

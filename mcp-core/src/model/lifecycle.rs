@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use mcpfn_wire::shared::boxed;
 use tokio::time::{Instant, timeout_at};
 
 use super::server::{Runtime, Server};
@@ -91,7 +92,7 @@ fn run_stop_hooks(server: Server, deadline: Instant) -> BoxFuture<Vec<Error>> {
 
 async fn run_stop_hook(hook: Hook, server: Server, deadline: Instant) -> Result<()> {
     // In a task, its panic does not reach the hooks after it.
-    let mut running = tokio::spawn(async { hook(server).await });
+    let mut running = tokio::spawn(boxed(async { hook(server).await }));
     match timeout_at(deadline, &mut running).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(_)) => Err(Error::msg("an `on_stop` hook panicked")),

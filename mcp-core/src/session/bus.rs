@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mcpfn_store::backend::{Backend, Delivery, Outcome, StoreError, Table};
 use mcpfn_wire::notification::notification;
+use mcpfn_wire::shared::boxed;
 use serde_json::json;
 
 use crate::base::now;
@@ -95,11 +96,11 @@ impl Bus {
             let Some(bus) = bus.upgrade() else { return };
             match delivery {
                 Delivery::Down => {
-                    tokio::spawn(bus.catch_up());
+                    tokio::spawn(boxed(bus.catch_up()));
                 }
                 Delivery::Gap => {
                     bus.subscribers.assume_all_changed();
-                    tokio::spawn(bus.catch_up());
+                    tokio::spawn(boxed(bus.catch_up()));
                 }
                 Delivery::Event(text) => {
                     if let Some(published) = parse(&text)

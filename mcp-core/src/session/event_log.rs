@@ -14,6 +14,7 @@ use std::time::{Duration, SystemTime};
 use mcpfn_store::backend::{Entry, Table};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::json::{self, find_member, quoted};
+use mcpfn_wire::shared::boxed;
 use tokio::sync::watch;
 
 use super::bus::Bus;
@@ -232,7 +233,7 @@ impl EventLog {
         let changes = self.grown.subscribe();
         if !self.is_followed.swap(true, Relaxed) {
             let (log, watch) = (Arc::downgrade(self), self.bus.watchers.watch(vec![self.signal()]));
-            tokio::spawn(async move {
+            tokio::spawn(boxed(async move {
                 while let Some(log) = log.upgrade() {
                     if log.grown.receiver_count() > 0 {
                         // Its readers learn of a store that is down when they next use it.
@@ -241,7 +242,7 @@ impl EventLog {
                     drop(log);
                     watch.changed(LOOK_INTERVAL).await;
                 }
-            });
+            }));
         }
         changes
     }

@@ -9,6 +9,7 @@ use super::events::Events;
 use super::remote::{Outgoing, Remote};
 use crate::error::{Error, Result};
 use crate::router::Router;
+use crate::util::spawn_until;
 use crate::web;
 
 pub(crate) struct Sse {
@@ -50,12 +51,12 @@ impl Sse {
             return Err(Error::connection(why));
         }
         let router = router.clone();
-        tokio::spawn(router.closed.clone().run_until_cancelled_owned(async move {
+        spawn_until(router.closed.clone(), async move {
             let ended = events.deliver(&router, None).await;
             router.close(
                 ended.err().unwrap_or(Error::connection("The server closed its event stream.")),
             );
-        }));
+        });
         Ok(Sse { remote, endpoint })
     }
 

@@ -9,6 +9,7 @@ use mcpfn_store::backend::{Condition, Record, Table, Write};
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::field::Field;
 use mcpfn_wire::kind::Kind;
+use mcpfn_wire::shared::boxed;
 
 use super::record::{self, ENDING, Ending, TaskField};
 use super::resumption::{self, ATTEMPTS, CALL, LIST};
@@ -43,7 +44,7 @@ pub fn resume_tasks(server: &Server) {
     let watch = server.bus().watchers.watch(vec![LIST.to_owned()]);
     let interval = server.limits().heartbeat();
     let server = server.notifier();
-    runtime.spawn(async move {
+    runtime.spawn(boxed(async move {
         let mut heartbeats = Heartbeats::new();
         while let Some(server) = server_of(&server).filter(|server| !server.is_draining()) {
             // While the store is down no replica can show that it is alive, so that time does not count.
@@ -55,7 +56,7 @@ pub fn resume_tasks(server: &Server) {
             drop(server);
             watch.changed(interval).await;
         }
-    });
+    }));
 }
 
 async fn sweep(server: &Server, heartbeats: &mut Heartbeats) -> Result<(), RpcError> {

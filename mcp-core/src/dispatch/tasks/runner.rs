@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::{ResultType, ResultWriter, RpcResponse};
+use mcpfn_wire::shared::boxed;
 use mcpfn_wire::task::{Status, Task};
 use mcpfn_wire::{json, scan};
 use serde_json::json;
@@ -119,7 +120,7 @@ impl RunningTask {
             *fetched_by = fetched_by.max(Some(Instant::now() + next_poll));
             drop((tracked, registration, admitted));
         };
-        tokio::spawn(work.in_current_span());
+        tokio::spawn(boxed(work.in_current_span()));
     }
 
     async fn run(mut self, mut handler: Handler<Output>, mut watch: Watch) {
