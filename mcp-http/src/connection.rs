@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::activity::{Activity, Quiet};
 use crate::endpoint::Endpoint;
-use crate::route;
+use crate::{response, route};
 
 /// Larger replies go at once, as a round of them would not stay in the processor's caches.
 const LARGEST_HELD_BACK: u64 = 4 << 10;
@@ -34,7 +34,10 @@ pub(crate) async fn serve(endpoint: Arc<Endpoint>, socket: TcpStream, closing: C
         // caches between one call and the next.
         async move {
             give_way().await;
-            let mut response = route::respond(&endpoint, parts, body).await;
+            let mut response = route::respond(&endpoint, parts.clone(), body).await;
+            if let Some(parts) = Arc::into_inner(parts) {
+                response::recycle(parts.headers);
+            }
             if response.body().size_hint().lower() <= LARGEST_HELD_BACK {
                 give_way().await;
             }

@@ -1,7 +1,9 @@
 //! The few shapes that a response takes.
 
+use std::cell::Cell;
+
 use http::StatusCode;
-use http::header::{self, HeaderValue};
+use http::header::{self, HeaderMap, HeaderValue};
 use mcpfn_core::transport::Outgoing;
 use mcpfn_wire::error::RpcError;
 use mcpfn_wire::response::RpcResponse;
@@ -10,6 +12,20 @@ use crate::body::Body;
 use crate::events::Events;
 
 pub(crate) type Response = http::Response<Body>;
+
+thread_local! {
+    /// hyper reads each request into the last response's map, and makes a new one if that is too small.
+    static SPARE_HEADERS: Cell<HeaderMap> = Cell::default();
+}
+const LARGEST_SPARE_HEADERS: usize = 48;
+
+/// Keeps the room that a request's headers took, for a later response.
+pub(crate) fn recycle(mut headers: HeaderMap) {
+    if headers.capacity() <= LARGEST_SPARE_HEADERS {
+        headers.clear();
+        SPARE_HEADERS.set(headers);
+    }
+}
 
 pub(crate) fn empty(status: StatusCode) -> Response {
     let mut response = Response::new(Body::whole(String::new().into()));
@@ -20,6 +36,7 @@ pub(crate) fn empty(status: StatusCode) -> Response {
 pub(crate) fn json(status: StatusCode, message: impl Into<Outgoing>) -> Response {
     let mut response = Response::new(Body::whole(message.into()));
     *response.status_mut() = status;
+    *response.headers_mut() = SPARE_HEADERS.take();
     response
         .headers_mut()
         .insert(header::CONTENT_TYPE, const { HeaderValue::from_static("application/json") });

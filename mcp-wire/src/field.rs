@@ -20,12 +20,19 @@ pub(crate) struct Keys {
     pub at_start: fn(&[u8]) -> Option<(Field, usize)>,
 }
 
+/// In two parts, the longest keys are still short enough to be compared without a call.
+#[inline(always)]
+fn starts_with(bytes: &[u8], key: &[u8]) -> bool {
+    let (head, tail) = key.split_at(key.len().min("\"io.modelcontextprotocol/".len()));
+    bytes.strip_prefix(head).is_some_and(|rest| rest.starts_with(tail))
+}
+
 macro_rules! keys {
     ($($key:literal => $field:ident,)*) => {
         Keys {
             all: &[$(($key, Field::$field)),*],
             at_start: |bytes| {
-                $(if bytes.starts_with(concat!('"', $key, "\":").as_bytes()) {
+                $(if starts_with(bytes, concat!('"', $key, "\":").as_bytes()) {
                     return Some((Field::$field, $key.len() + 3));
                 })*
                 None

@@ -87,6 +87,12 @@ impl Writer {
         self.push(opening).map(|()| Open { writer: self, closing })
     }
 
+    #[cold]
+    fn push_verbatim(&mut self, text: &str) -> Step {
+        self.is_verbatim = false;
+        self.push(&json::on_one_line(text.to_owned()))
+    }
+
     fn open_variant(&mut self, variant: Name) {
         self.out.push('{');
         json::push_string(&mut self.out, variant);
@@ -162,9 +168,10 @@ impl<'a> Serializer for &'a mut Writer {
         self.serialize_str(value.encode_utf8(&mut [0; 4]))
     }
 
+    #[inline]
     fn serialize_str(self, value: &str) -> Step {
-        if std::mem::take(&mut self.is_verbatim) {
-            return self.push(&json::on_one_line(value.to_owned()));
+        if self.is_verbatim {
+            return self.push_verbatim(value);
         }
         json::push_string(&mut self.out, value);
         Ok(())
@@ -212,7 +219,9 @@ impl<'a> Serializer for &'a mut Writer {
         self.push("}")
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Step<Open<'a>> {
+    fn serialize_seq(self, length: Option<usize>) -> Step<Open<'a>> {
+        // A guess, which spares a long list most of its moves to a larger buffer.
+        self.out.reserve(length.unwrap_or(0).min(1 << 10) * 64);
         self.open("[", "]")
     }
 
@@ -249,7 +258,7 @@ impl<'a> Serializer for &'a mut Writer {
 }
 
 impl Open<'_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
         value.serialize(&mut *self.writer)?;
         self.writer.push(",")
@@ -265,7 +274,7 @@ impl Open<'_> {
         self.item(value)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(self) -> Step {
         let out = &mut self.writer.out;
         out.truncate(out.len() - usize::from(out.ends_with(',')));
@@ -284,7 +293,7 @@ macro_rules! containers {
                 self.$write($($name,)? value)
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(self) -> Step {
                 self.close()
             }

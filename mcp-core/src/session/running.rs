@@ -13,24 +13,40 @@ type Call = Arc<dyn Controlled>;
 /// Clones share the one table.
 #[derive(Clone, Default)]
 pub(crate) struct RunningCalls {
-    by_owner: Arc<Mutex<HashMap<Arc<str>, Vec<Call>>>>,
+    by_owner: Arc<Mutex<HashMap<Arc<str>, Owned>>>,
+}
+
+struct Owned {
+    /// The key again, so that one lookup gives both.
+    owner: Arc<str>,
+    calls: Vec<Call>,
 }
 
 /// Keeps a call in the table until it is dropped.
 pub(crate) struct Registration {
     table: RunningCalls,
     owner: Arc<str>,
-    call: Call,
+    /// Where the call lies. The table keeps it there.
+    address: usize,
+}
+
+fn address_of(call: &Call) -> usize {
+    Arc::as_ptr(call).addr()
 }
 
 impl RunningCalls {
     /// `owner` is the id of a session or of a task.
     pub(crate) fn register(&self, owner: &str, call: Call) -> Registration {
+        let (table, address) = (self.clone(), address_of(&call));
         let mut by_owner = lock(&self.by_owner);
-        let owner =
-            by_owner.get_key_value(owner).map_or_else(|| owner.into(), |(known, _)| known.clone());
-        by_owner.entry(Arc::clone(&owner)).or_default().push(call.clone());
-        Registration { table: self.clone(), owner, call }
+        if let Some(Owned { owner, calls }) = by_owner.get_mut(owner) {
+            calls.push(call);
+            return Registration { table, owner: owner.clone(), address };
+        }
+        let (owner, mut calls) = (Arc::<str>::from(owner), Vec::with_capacity(8));
+        calls.push(call);
+        by_owner.insert(owner.clone(), Owned { owner: owner.clone(), calls });
+        Registration { table, owner, address }
     }
 
     pub(crate) fn owners(&self) -> Vec<String> {
@@ -38,7 +54,7 @@ impl RunningCalls {
     }
 
     fn owned_by(&self, owner: &str) -> Vec<Call> {
-        lock(&self.by_owner).get(owner).cloned().unwrap_or_default()
+        lock(&self.by_owner).get(owner).map(|owned| owned.calls.clone()).unwrap_or_default()
     }
 
     pub(crate) fn cancel_all(&self, session: &str) {
@@ -98,12 +114,14 @@ impl RunningCalls {
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut by_owner = lock(&self.table.by_owner);
-        let Some(calls) = by_owner.get_mut(&self.owner) else { return };
-        if let Some(index) = calls.iter().position(|call| Arc::ptr_eq(call, &self.call)) {
-            calls.swap_remove(index);
-        }
+        let Some(Owned { calls, .. }) = by_owner.get_mut(&self.owner) else { return };
+        let index = calls.iter().position(|call| address_of(call) == self.address);
+        let call = index.map(|index| calls.swap_remove(index));
         if calls.is_empty() {
             by_owner.remove(&self.owner);
         }
+        // This may be the last hold on the call, whose end must not run under the lock.
+        drop(by_owner);
+        drop(call);
     }
 }
