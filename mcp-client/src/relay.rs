@@ -108,11 +108,12 @@ impl Relaying for Client {
         Box::pin(async move {
             let asks_for_task = call::ask_for_old_task(&catalog, &mut request, false).await;
             let reply = rounds::send(&catalog, &mut request, observer).await?;
-            let result_type = connection
-                .link
-                .is_stateless()
-                .then(|| member(reply.json(), "resultType"))
-                .flatten();
+            // Searching the text is many times quicker than passing over its members.
+            let may_go_on = connection.link.is_stateless()
+                && [r#""input_required""#, r#""task""#]
+                    .iter()
+                    .any(|raw| reply.json().contains(raw));
+            let result_type = may_go_on.then(|| member(reply.json(), "resultType")).flatten();
             match (result_type, asks_for_task.then(|| member(reply.json(), "task")).flatten()) {
                 (Some(r#""input_required""#), _) => Ok(Forwarded::InputRequired(reply)),
                 (Some(r#""task""#), _) => polling::id_of(reply.json()).map(Forwarded::Task),

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
@@ -141,7 +142,9 @@ async fn see_through(ctx: Ctx, target: Arc<Target>) -> Result<Output> {
     let most = ctx.server().limits().max_rounds;
     for number in 0..=most {
         let key = if number == 0 { "mcpfn-proxy/0" } else { &format!("mcpfn-proxy/{number}") };
-        let pause = match ctx.try_step(key, call.advance(next)).await {
+        // Pinned here, it is not copied into each future that the step passes it through.
+        let outcome = ctx.try_step(key, pin!(call.advance(next))).await;
+        let pause = match outcome {
             Ok(pause) => pause,
             Err(End(outcome)) => return outcome,
         };

@@ -229,7 +229,8 @@ pub fn foreign_output(result: &str) -> Result<Output> {
     if !result.starts_with('{') {
         return Err(Error::msg("The upstream's result is not a JSON object."));
     }
-    let is_error = find_member(result, "isError") == Some("true");
+    // Searching the text is many times quicker than passing over its members.
+    let is_error = result.contains("true") && find_member(result, "isError") == Some("true");
     Ok(Output {
         foreign: Some(on_one_line(result.to_owned()).into()),
         is_error,
