@@ -97,10 +97,9 @@ impl Builds {
         if let Some(used) = request.params.ticket().filter(|_| !goes_on) {
             tickets.retain(|(one, _)| one != used);
         }
-        if !request.method.starts_with("tasks/") {
-            tickets
-                .extend(response.result.ticket().map(|ticket| (ticket.to_owned(), server.clone())));
-        }
+        let given = response.result.ticket().filter(|_| !request.method.starts_with("tasks/"));
+        let Some(given) = given else { return };
+        tickets.push_back((given.to_owned(), server.clone()));
         let builds = |tickets: &VecDeque<(_, Arc<Server>)>| {
             let mut all = Vec::from_iter(tickets.iter().map(|(_, server)| Arc::as_ptr(server)));
             all.sort();

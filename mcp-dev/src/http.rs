@@ -6,6 +6,7 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::body::{Body, Bytes, Frame, Incoming};
@@ -17,7 +18,7 @@ use hyper_util::rt::TokioIo;
 use mcpfn_wire::host::{is_loopback, with_host};
 use mcpfn_wire::shared::lock;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::builds::Builds;
@@ -30,6 +31,8 @@ use crate::stderr::say;
 
 /// Past this, the oldest is forgotten, and its client starts another.
 const MOST_SESSIONS: usize = 1000;
+/// Each carries one request at a time.
+const MOST_CONNECTIONS: usize = 1024;
 
 type Answer = Response<Either<Full<Bytes>, Events>>;
 
@@ -72,23 +75,37 @@ impl Listener {
         let (builds, keeping) = Builds::start(project, Transport::Http, stopping.clone());
         let endpoint = Arc::new(Endpoint { builds, sessions: Mutex::default() });
         let accepting = async {
+            let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
             loop {
-                let (socket, endpoint) = (listener.accept().await?.0, endpoint.clone());
+                let Ok((socket, _)) = listener.accept().await else {
+                    // Usually the process is out of file descriptors, until a connection closes.
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                };
+                let endpoint = endpoint.clone();
+                let Ok(place) = places.clone().try_acquire_owned() else {
+                    say(&format!("A connection was closed, as {MOST_CONNECTIONS} are open."));
+                    continue;
+                };
                 let service = service_fn(move |request| {
                     let endpoint = endpoint.clone();
                     async move { Ok::<_, Infallible>(endpoint.answer(request).await) }
                 });
                 socket.set_nodelay(true).unwrap_or_default();
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+                let serving = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
+                tokio::spawn(async move {
+                    let _place = place;
+                    serving.await
+                });
             }
         };
-        let outcome = tokio::select! {
-            failure = accepting => failure,
-            () = stop => Ok(()),
-        };
+        tokio::select! {
+            () = accepting => {}
+            () = stop => {}
+        }
         stopping.cancel();
         let _ = keeping.await;
-        outcome
+        Ok(())
     }
 }
 

@@ -88,7 +88,7 @@ impl Session {
             Ok(server) => self.forward(server, &message, headers, client).await,
             Err(own) => Some(own.into()),
         };
-        if matches!(&last, Some(Reply::Message(response)) if response.error.is_none()) {
+        if matches!(&last, Some(Reply::Message(response)) if !response.is_error) {
             self.remember(message);
         }
         if let Some(last) = last {
@@ -263,7 +263,7 @@ impl Session {
                     }
                     // These say that a build is stopping.
                     (Reply::Message(message), Some(_))
-                        if message.error.is_none()
+                        if !message.is_error
                             && (message.is_response()
                                 || message.method == "notifications/cancelled") =>
                     {
