@@ -205,6 +205,22 @@ fn hanging_up_cancels_only_a_stateless_call() {
     session.post(&cancellation(2));
     assert!(!stream.text().contains("result"));
     await_tally(&web, "[4, 4, 1]");
+    // This one has sent nothing when its client goes.
+    let socket = session.post_on_socket(&tool_call(3, "wait", json!({"millis": 1000})));
+    eventually(|| text(&web.post(&tool_call(0, "tally", json!({}))).json()).starts_with("[5,"));
+    drop(socket);
+    await_tally(&web, "[5, 5, 2]");
+}
+
+#[test]
+fn no_response_repeats_a_header_of_an_earlier_request() {
+    let web = serve(fixture()).with("x-secret", "hunter2");
+    for _ in 0..3 {
+        let mut names =
+            Vec::from_iter(web.post(&echo()).headers.keys().map(|name| name.to_string()));
+        names.sort();
+        assert_eq!(names, ["content-length", "content-type", "date"]);
+    }
 }
 
 #[test]
