@@ -77,10 +77,14 @@ impl Listener {
         let accepting = async {
             let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
             loop {
-                let Ok((socket, _)) = listener.accept().await else {
+                let socket = match listener.accept().await {
+                    Ok((socket, _)) => socket,
                     // Usually the process is out of file descriptors, until a connection closes.
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
+                    Err(error) => {
+                        say(&format!("A connection could not be accepted: {error}"));
+                        tokio::time::sleep(Duration::from_secs(1)).await;
+                        continue;
+                    }
                 };
                 let endpoint = endpoint.clone();
                 let Ok(place) = places.clone().try_acquire_owned() else {

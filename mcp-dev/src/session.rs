@@ -88,7 +88,7 @@ impl Session {
             Ok(server) => self.forward(server, &message, headers, client).await,
             Err(own) => Some(own.into()),
         };
-        if matches!(&last, Some(Reply::Message(response)) if !response.is_error) {
+        if matches!(&last, Some(Reply::Message(response)) if response.error.is_none()) {
             self.remember(message);
         }
         if let Some(last) = last {
@@ -186,9 +186,7 @@ impl Session {
             own.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             own.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
             ["mcp-method", "mcp-name"].into_iter().for_each(|name| drop(own.remove(name)));
-            let renumbered = message.edited(|message| {
-                message.get_mut("id").into_iter().for_each(|id| *id = "mcpfn-dev".into())
-            });
+            let renumbered = message.clone().edited(&["id"], |id| *id = "mcpfn-dev".into());
             let mut replies = server.send(Some(renumbered), own);
             while let Some(reply) = replies.recv().await {
                 match reply {
@@ -263,7 +261,7 @@ impl Session {
                     }
                     // These say that a build is stopping.
                     (Reply::Message(message), Some(_))
-                        if !message.is_error
+                        if message.error.is_none()
                             && (message.is_response()
                                 || message.method == "notifications/cancelled") =>
                     {

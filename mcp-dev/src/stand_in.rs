@@ -65,13 +65,9 @@ pub(crate) fn handshake(request: &Message, name: &str) -> Message {
 
 /// A later build may have what this one lacks, so nothing is ruled out and nothing is cached.
 pub(crate) fn open_to_change(response: Message) -> Message {
-    response.edited(|response| {
-        if let Some(ttl) = response.pointer_mut("/result/ttlMs") {
-            *ttl = 0.into();
-        }
-        let Some(Value::Object(capabilities)) = response.pointer_mut("/result/capabilities") else {
-            return;
-        };
+    let uncached = response.edited(&["result", "ttlMs"], |ttl| *ttl = 0.into());
+    uncached.edited(&["result", "capabilities"], |capabilities| {
+        let Value::Object(capabilities) = capabilities else { return };
         capabilities.extend(KINDS.map(|kind| (kind.to_owned(), json!({"listChanged": true}))));
         capabilities["resources"]["subscribe"] = true.into();
         capabilities.extend(["logging", "completions"].map(|name| (name.to_owned(), json!({}))));
