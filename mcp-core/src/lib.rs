@@ -63,7 +63,7 @@ pub mod transport {
     pub use crate::base::driver::drive;
     pub use crate::base::error::build_error;
     pub use crate::base::give_way;
-    pub use crate::base::tracker::Tracker;
+    pub use crate::base::tracker::{Tracked, Tracker};
     pub use crate::dispatch::replay;
     pub use crate::dispatch::start::start;
     pub use crate::dispatch::started::{Running, Started};

@@ -105,7 +105,7 @@ pub(crate) async fn post(
     // Only on a stateless revision does hanging up mean cancelling a request.
     let stops_with_client = is_stateless && expects_reply;
     let started = transport::start(server, incoming, link);
-    let mut call = Unspawned { started, calls: &endpoint.calls, stops_with_client };
+    let mut call = Unspawned::new(started, &endpoint.calls, stops_with_client);
     call.resume().await;
     let mut response = if accepts.json
         && is_unused(&channel)

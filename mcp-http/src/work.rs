@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll, ready};
 
-use mcpfn_core::transport::{BatchTurn, Started, Tracker, give_way};
+use mcpfn_core::transport::{BatchTurn, Started, Tracked, Tracker, give_way};
 use mcpfn_wire::response::RpcResponse;
 use mcpfn_wire::shared::boxed;
 use tokio::runtime::Handle;
@@ -35,12 +35,18 @@ impl Drop for Work {
 /// Work that is part of its connection's task. Most is done before it needs a task of its own, which it
 /// does to feed a stream or to outlive its client.
 pub(crate) struct Unspawned<'a> {
-    pub started: Started,
-    pub calls: &'a Tracker,
-    pub stops_with_client: bool,
+    started: Started,
+    calls: &'a Tracker,
+    /// Shutdown waits for this. An HTTP/2 connection can end before its requests' tasks have.
+    tracked: Option<Tracked>,
+    stops_with_client: bool,
 }
 
-impl Unspawned<'_> {
+impl<'a> Unspawned<'a> {
+    pub(crate) fn new(started: Started, calls: &'a Tracker, stops_with_client: bool) -> Self {
+        Unspawned { started, calls, tracked: None, stops_with_client }
+    }
+
     /// Lets the other connections start their calls, and then polls it once more.
     pub(crate) async fn resume(&mut self) {
         if let Started::Running(_) = self.started {
@@ -48,7 +54,9 @@ impl Unspawned<'_> {
                 Some(turn) => turn.await,
                 None => give_way().await,
             }
-            let _ = poll_fn(|cx| Poll::Ready(self.poll(cx))).await;
+            if poll_fn(|cx| Poll::Ready(self.poll(cx))).await.is_pending() {
+                self.tracked = Some(self.calls.track());
+            }
         }
     }
 
@@ -73,7 +81,7 @@ impl Unspawned<'_> {
         match std::mem::replace(&mut self.started, Started::Done(None)) {
             Started::Done(reply) => Work::Done(reply),
             Started::Running(work) => {
-                let tracked = self.calls.track();
+                let tracked = self.tracked.take().unwrap_or_else(|| self.calls.track());
                 let task = tokio::spawn(boxed(async move {
                     let _tracked = tracked;
                     work.await

@@ -40,17 +40,17 @@ pub(crate) struct Probes {
 
 impl Probes {
     pub(crate) fn has(&self, traffic: Traffic, message: &str) -> bool {
-        let member = |object, key| find_member(object, key);
         let mut open_id = lock(&self.open_id);
         if traffic != Traffic::Sent {
             let is_answered = |id: &mut String| {
-                member(message, "id") == Some(id) && member(message, "method").is_none()
+                find_member(message, "id") == Some(id) && find_member(message, "method").is_none()
             };
             return open_id.take_if(is_answered).is_some();
         }
-        let is_probe = ["params", "_meta", MARK].into_iter().try_fold(message, member).is_some();
+        let is_probe =
+            ["params", "_meta", MARK].into_iter().try_fold(message, find_member).is_some();
         if is_probe {
-            *open_id = member(message, "id").map(String::from);
+            *open_id = find_member(message, "id").map(String::from);
         }
         is_probe
     }

@@ -32,11 +32,12 @@ struct Block<'a> {
 /// The pages of `result`, unless it fits on one.
 pub fn into_pages(result: &str, size: usize) -> Option<Vec<ResultPage>> {
     let mut blocks = Vec::new();
-    json::each_item(member(result, "content").unwrap_or("[]"), &mut |raw| {
-        let text = member(member(raw, "resource").unwrap_or(raw), "text").and_then(text_of);
+    json::each_item(find_member(result, "content").unwrap_or("[]"), &mut |raw| {
+        let text =
+            find_member(find_member(raw, "resource").unwrap_or(raw), "text").and_then(text_of);
         blocks.push(Block { raw, text });
     })?;
-    let structured = member(result, "structuredContent").filter(|raw| *raw != "null");
+    let structured = find_member(result, "structuredContent").filter(|raw| *raw != "null");
     let content_size: usize = blocks.iter().map(Block::size).sum();
     let is_repeated = structured.is_some_and(|data| is_repeated_in(&blocks, data));
     let unrepeated = structured.filter(|_| !is_repeated);
@@ -65,7 +66,7 @@ impl Block<'_> {
     fn size(&self) -> usize {
         match &self.text {
             Some(text) => text.len(),
-            None if member(self.raw, "type") == Some(r#""resource_link""#) => self.raw.len(),
+            None if find_member(self.raw, "type") == Some(r#""resource_link""#) => self.raw.len(),
             None => 0,
         }
     }
@@ -170,10 +171,6 @@ fn unwrapped(data: &str) -> &str {
 /// JavaScript leaves half a character where it has cut a string.
 fn text_of(raw: &str) -> Option<Cow<'_, str>> {
     json::text(raw).or_else(|| Some(json::text(&without_lone_surrogates(raw))?.into_owned().into()))
-}
-
-fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    find_member(object, key)
 }
 
 #[cfg(test)]

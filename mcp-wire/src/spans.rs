@@ -95,7 +95,8 @@ impl Reader<'_> {
 
     #[cold]
     fn note_repeat(&mut self, field: Field) {
-        self.fault = Some(format!("`{}` appears twice", field.key()));
+        // The fields inside a repeated object come twice too, but they are not the cause.
+        self.fault.get_or_insert_with(|| format!("`{}` appears twice", field.key()));
     }
 
     /// Passes over a key that is unknown, or has escapes or a space before its colon.

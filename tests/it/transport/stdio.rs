@@ -233,6 +233,10 @@ fn an_envelope_that_could_be_read_two_ways_is_refused() {
     let mut server = start();
     for (members, why) in [
         (r#""method":"ping","method":"tools/list""#, "`method` appears twice"),
+        (
+            r#""method":"ping","params":{"name":"a"},"params":{"name":"b"}"#,
+            "`params` appears twice",
+        ),
         (r#""method":"ping","m\u0065thod":"tools/list""#, "`method` appears twice"),
         (r#""method":"ping","Method":"tools/list""#, "`Method` must be spelled `method`"),
         (r#""method":"ping","paramſ":{}"#, "must be spelled `params`"),
